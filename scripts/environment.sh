@@ -1,0 +1,9 @@
+# Sourced from the repository's root by the other scripts.
+
+export PATH=$PWD/build/venv/bin:$PATH
+
+# With paths relative to the root, clones in different folders share ccache's entries.
+export CCACHE_BASEDIR=$PWD
+export CCACHE_NOHASHDIR=1
+
+export CMAKE_BUILD_PARALLEL_LEVEL=${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}
