@@ -1,0 +1,42 @@
+#pragma once
+
+#include <clarion/program.hpp>
+
+namespace clarion {
+
+/// A network's memory for intermediate tensors, at the shapes of its last run.
+struct ArenaUsage {
+    std::int64_t bytes = 0;
+    /// The largest sum of tensors that are live at one time, which no arena can go below.
+    std::int64_t live_bytes = 0;
+};
+
+/// An instance of a program: its queue, its arena and its bindings. One thread at a time may use a
+/// network; any number of networks may share a program.
+class CLARION_API Network {
+public:
+    explicit Network(const Program& program);
+    Network(Network&& other) noexcept;
+    Network& operator=(Network&& other) noexcept;
+    ~Network();
+
+    /// Binds memory of the program's engine to an input, with no copy, until it is bound again.
+    void set_input(const std::string& name, const Memory& memory);
+    /// Has an output written to the caller's memory, which no other input or output may be bound to.
+    void set_output(const std::string& name, const Memory& memory);
+
+    /// Enqueues one run, to start after `dependencies` and this network's earlier runs. Does not block.
+    Event execute(const std::vector<Event>& dependencies = {});
+
+    /// An output of the last run, valid until the next. It may be bound as an input of that next run.
+    Memory output(const std::string& name) const;
+    ArenaUsage arena() const;
+
+    struct Impl;
+    Impl& impl() { return *impl_; }
+
+private:
+    std::unique_ptr<Impl> impl_;
+};
+
+}  // namespace clarion

@@ -1,0 +1,64 @@
+#pragma once
+
+#include <clarion/engine.hpp>
+#include <clarion/topology.hpp>
+
+namespace clarion {
+
+/// The type of floating-point tensors inside a program. Sums are kept in f32 under each.
+enum class Precision { model, f32, f16 };
+
+struct CompileOptions {
+    Precision precision = Precision::model;
+    /// Gives floating-point inputs and outputs the type that `precision` names, not their declared one.
+    bool convert_ports = false;
+    /// Constant shapes for inputs that have symbolic ones. Pinned shapes give the fastest program.
+    std::map<std::string, Shape> shapes;
+    /// The names of any nodes, to be computed instead of the topology's own outputs.
+    std::vector<std::string> outputs;
+
+    /// Names from `optimization_names()` to switch off.
+    std::set<std::string> disabled_optimizations;
+    /// Names from `kernel_names()`. A node takes the first of these that accepts it, whatever the cost.
+    std::vector<std::string> forced_kernels;
+    /// Allows kernels that use one vendor's instructions.
+    bool vendor_kernels = true;
+    /// Fills memory with NaN before each run, so that a kernel that reads stale bytes shows.
+    bool poison_memory = false;
+};
+
+CLARION_API std::vector<std::string> optimization_names();
+CLARION_API std::vector<std::string> kernel_names();
+
+/// What the compiler made of one node that runs in each `Network::execute`.
+struct NodeInfo {
+    std::string name;
+    std::string primitive;
+    /// The kernel that was selected, and the parameters that it chose.
+    std::string kernel;
+    std::string parameters;
+    /// For each other kernel of this primitive, why it was not selected.
+    std::map<std::string, std::string> declined;
+};
+
+/// A topology compiled for one engine, with its weights on the device. Immutable and thread-safe;
+/// copies refer to the same program, which does not need the topology any more.
+class CLARION_API Program {
+public:
+    Program(const Engine& engine, const Topology& topology, const CompileOptions& options = {});
+
+    const std::vector<Port>& inputs() const;
+    const std::vector<Port>& outputs() const;
+    /// In processing order.
+    std::vector<NodeInfo> nodes() const;
+    /// The kernel launches of one run.
+    std::size_t launch_count() const;
+
+    struct Impl;
+    const std::shared_ptr<const Impl>& impl() const { return impl_; }
+
+private:
+    std::shared_ptr<const Impl> impl_;
+};
+
+}  // namespace clarion

@@ -1,0 +1,1 @@
+clarion_part(core PUBLIC thirdparty_fmt)

@@ -1,0 +1,70 @@
+#include "core/functions.hpp"
+
+#include "core/errors.hpp"
+
+#include <algorithm>
+#include <array>
+
+namespace clarion {
+namespace {
+
+using enum FunctionInfo::Domain;
+using F = Function;
+
+// Comparisons stand where fmin and fmax would swallow a NaN. Capitals are macros of kernels/common.cl.
+// clang-format off
+constexpr auto functions = std::to_array<FunctionInfo>({
+    {F::identity,      "identity",      1, any,      "{0}"},
+    {F::negate,        "negate",        1, numbers,  "-{0}"},
+    {F::abs,           "abs",           1, numbers,  "fabs({0})", "abs({0})"},
+    {F::sign,          "sign",          1, numbers,  "isnan({0}) ? {0} : sign({0})", "({0} > 0) - ({0} < 0)"},
+    {F::floor,         "floor",         1, floats,   "floor({0})"},
+    {F::ceil,          "ceil",          1, floats,   "ceil({0})"},
+    {F::round,         "round",         1, floats,   "rint({0})"},
+    {F::reciprocal,    "reciprocal",    1, floats,   "1.0f / {0}"},
+    {F::sqrt,          "sqrt",          1, floats,   "sqrt({0})"},
+    {F::exp,           "exp",           1, floats,   "exp({0})"},
+    {F::log,           "log",           1, floats,   "log({0})"},
+    {F::sin,           "sin",           1, floats,   "sin({0})"},
+    {F::cos,           "cos",           1, floats,   "cos({0})"},
+    {F::tanh,          "tanh",          1, floats,   "tanh({0})"},
+    {F::erf,           "erf",           1, floats,   "erf({0})"},
+    {F::relu,          "relu",          1, numbers,  "{0} < 0.0f ? ({type})0 : {0}", "max({0}, ({type})0)"},
+    {F::sigmoid,       "sigmoid",       1, floats,   "SIGMOID({0})"},
+    {F::swish,         "swish",         1, floats,   "{0} * SIGMOID({0})"},
+    {F::softplus,      "softplus",      1, floats,   "fmax({0}, 0.0f) + log1p(exp(-fabs({0})))"},
+    {F::gelu,          "gelu",          1, floats,   "GELU({0})"},
+    {F::gelu_tanh,     "gelu_tanh",     1, floats,   "{0} * SIGMOID({0} * (1.5957691f + 0.071354816f * {0} * {0}))"},
+    {F::hard_swish,    "hard_swish",    1, floats,   "{0} * clamp({0} * (1.0f / 6) + 0.5f, 0.0f, 1.0f)"},
+    {F::is_nan,        "is_nan",        1, floats,   "isnan({0})", {}, true},
+    {F::logical_not,   "logical_not",   1, booleans, "!{0}"},
+    {F::add,           "add",           2, numbers,  "{0} + {1}"},
+    {F::subtract,      "subtract",      2, numbers,  "{0} - {1}"},
+    {F::multiply,      "multiply",      2, numbers,  "{0} * {1}"},
+    {F::divide,        "divide",        2, numbers,  "{0} / {1}", "DIVIDE_INTEGERS({type}, {0}, {1})"},
+    {F::power,         "power",         2, floats,   "pow({0}, {1})"},
+    {F::minimum,       "minimum",       2, numbers,  "{0} < {1} || isnan({0}) ? {0} : {1}", "min({0}, {1})"},
+    {F::maximum,       "maximum",       2, numbers,  "{0} > {1} || isnan({0}) ? {0} : {1}", "max({0}, {1})"},
+    {F::leaky_relu,    "leaky_relu",    2, floats,   "{0} < 0.0f ? {0} * {1} : {0}"},
+    {F::equal,         "equal",         2, any,      "{0} == {1}", {}, true},
+    {F::less,          "less",          2, numbers,  "{0} < {1}",  {}, true},
+    {F::less_equal,    "less_equal",    2, numbers,  "{0} <= {1}", {}, true},
+    {F::greater,       "greater",       2, numbers,  "{0} > {1}",  {}, true},
+    {F::greater_equal, "greater_equal", 2, numbers,  "{0} >= {1}", {}, true},
+    {F::logical_and,   "logical_and",   2, booleans, "{0} && {1}"},
+    {F::logical_or,    "logical_or",    2, booleans, "{0} || {1}"},
+    {F::logical_xor,   "logical_xor",   2, booleans, "{0} != {1}"},
+    {F::clamp,         "clamp",         3, numbers,  "CLAMP({0}, {1}, {2})"},
+    {F::select,        "select",        3, any,      "{0} ? {1} : {2}"},
+});
+// clang-format on
+
+}  // namespace
+
+const FunctionInfo& info_of(Function function) {
+    const auto* const found = std::ranges::find(functions, function, &FunctionInfo::function);
+    require(found != functions.end(), "{} is no pointwise function", static_cast<int>(function));
+    return *found;
+}
+
+}  // namespace clarion

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <clarion/primitives.hpp>
+
+namespace clarion {
+
+/// All that Clarion knows of one pointwise function.
+struct FunctionInfo {
+    enum class Domain { floats, numbers, booleans, any };
+
+    Function function;
+    std::string_view name;
+    std::size_t arity;
+    Domain domain;
+    /// OpenCL C over the arguments {0}, {1} and {2}, which have the scalar or vector type {type}.
+    std::string_view formula;
+    /// For integers, where the formula above does not serve.
+    std::string_view integer_formula = {};
+    bool gives_boolean = false;
+};
+
+const FunctionInfo& info_of(Function function);
+
+}  // namespace clarion
