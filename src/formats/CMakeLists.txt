@@ -1,0 +1,1 @@
+clarion_part(formats PUBLIC clarion_core PRIVATE thirdparty_stb)
