@@ -1,0 +1,1 @@
+clarion_part(onnx PUBLIC clarion_core PRIVATE thirdparty_onnx)

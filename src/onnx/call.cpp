@@ -1,0 +1,83 @@
+#include "onnx/call.hpp"
+
+#include "core/utility.hpp"
+
+namespace clarion::onnx {
+
+Call::Call(Builder& builder, const Node& node, std::int64_t opset, std::vector<std::optional<Operand>> inputs)
+    : builder_(builder), node_(node), opset_(opset), inputs_(std::move(inputs)) {}
+
+std::optional<Operand> Call::optional_input(std::size_t index) {
+    read_inputs_.insert(index);
+    return index < inputs_.size() ? inputs_[index] : std::nullopt;
+}
+
+Operand Call::input(std::size_t index) {
+    const auto operand = optional_input(index);
+    if (!operand) fail(ErrorCode::invalid_argument, "input {} is missing", index);
+    return *operand;
+}
+
+std::vector<Operand> Call::inputs() {
+    std::vector<Operand> operands{input(0)};
+    while (operands.size() < inputs_.size()) operands.push_back(input(operands.size()));
+    return operands;
+}
+
+template <typename Item>
+std::vector<Item> Call::items(std::size_t index) {
+    const auto value = input(index).known();
+    if (!value) refuse("its input '{}' must be known when the model is loaded", node_.inputs[index]);
+    return map(value->items, [&](const ShapeValue::Item& item) {
+        require(std::holds_alternative<Item>(item), "its input '{}' cannot be {}", node_.inputs[index],
+                value->type);
+        return std::get<Item>(item);
+    });
+}
+
+Shape Call::sizes(std::size_t index) { return items<Dimension>(index); }
+
+std::vector<float> Call::floats(std::size_t index) { return items<float>(index); }
+
+Integers Call::integers(std::size_t index) {
+    return map(sizes(index), [&](const Dimension& size) {
+        if (!size.is_constant())
+            refuse("its input '{}' must not depend on a symbolic size", node_.inputs[index]);
+        return size.value();
+    });
+}
+
+std::optional<Integers> Call::integers(const std::string& attribute, std::size_t index) {
+    if (optional_input(index)) return integers(index);
+    return find<Integers>(attribute);
+}
+
+std::int64_t Call::integer(const std::string& attribute, std::int64_t usual) {
+    return find<std::int64_t>(attribute).value_or(usual);
+}
+
+float Call::number(const std::string& attribute, float usual) {
+    return find<float>(attribute).value_or(usual);
+}
+
+bool Call::flag(const std::string& attribute, bool usual) { return integer(attribute, usual ? 1 : 0) != 0; }
+
+void Call::refuse_unread() const {
+    for (const auto& attribute : node_.attributes)
+        if (!read_attributes_.contains(attribute.first))
+            refuse("the attribute '{}' is not supported", attribute.first);
+    for (std::size_t index = 0; index < inputs_.size(); ++index)
+        if (inputs_[index] && !read_inputs_.contains(index))
+            refuse("input {} ('{}') is not supported", index, node_.inputs[index]);
+}
+
+const Attribute* Call::look_up(const std::string& attribute) {
+    read_attributes_.insert(attribute);
+    const auto found = node_.attributes.find(attribute);
+    if (found == node_.attributes.end()) return nullptr;
+    if (const auto* const unsupported = std::get_if<Unsupported>(&found->second))
+        refuse("attribute '{}': {}", attribute, unsupported->reason);
+    return &found->second;
+}
+
+}  // namespace clarion::onnx

@@ -1,0 +1,13 @@
+#pragma once
+
+#include "onnx/model.hpp"
+
+#include <clarion/topology.hpp>
+
+namespace clarion::onnx {
+
+/// Every tensor name of the model can be found in the result, and every node name that nothing else has.
+/// A node that fails does not end the work: the one error lists all missing operators and other failures.
+Topology lower(const Model& model);
+
+}  // namespace clarion::onnx

@@ -1,0 +1,49 @@
+#pragma once
+
+// An ONNX model as plain values, so that lowering depends neither on protobuf nor on files.
+
+#include <clarion/primitives.hpp>
+
+namespace clarion::onnx {
+
+/// Stands for a valid part of a model that Clarion cannot hold. It is an error only where it is needed.
+struct Unsupported {
+    std::string reason;
+};
+
+using Attribute =
+    std::variant<Unsupported, std::int64_t, float, std::string, Integers, std::vector<float>, Tensor>;
+
+struct Node {
+    /// May be empty, and need not be unique.
+    std::string name;
+    /// For example "Conv", or "com.example.Warp" for one outside ONNX's default domain.
+    std::string operator_name;
+    /// An empty name is an optional input or output that is left out.
+    std::vector<std::string> inputs;
+    std::vector<std::string> outputs;
+    std::map<std::string, Attribute> attributes;
+};
+
+/// A value that exists before any node runs: an input of the graph, or an initializer.
+struct Source {
+    std::string name;
+    std::variant<Unsupported, Input, Constant> content;
+};
+
+struct Model {
+    /// The version of the default domain, if the model imports it.
+    std::optional<std::int64_t> opset;
+    std::vector<Source> sources;
+    /// Each node comes after those that it uses.
+    std::vector<Node> nodes;
+    std::vector<std::string> outputs;
+};
+
+/// What messages call a node: its name, or else that of its first output.
+std::string label_of(const Node& node);
+
+/// The element type for a number of ONNX's `TensorProto.DataType`. Throws if Clarion has none.
+ElementType element_type(std::int64_t data_type);
+
+}  // namespace clarion::onnx

@@ -1,0 +1,129 @@
+#include "core/element_type.hpp"
+#include "core/shape.hpp"
+#include "onnx/operators.hpp"
+
+namespace clarion::onnx {
+namespace {
+
+using enum Function;
+
+Results lower_gelu(Call& call) {
+    return call.input(0).then(call.choose<Function>("approximate", {{"none", gelu}, {"tanh", gelu_tanh}}));
+}
+
+Results lower_leaky_relu(Call& call) {
+    const Operand input = call.input(0);
+    return input.then(leaky_relu, {input.scalar(call.number("alpha", 0.01F))});
+}
+
+/// The input where it is positive, and alpha * (exp(rate * input) - 1) elsewhere.
+Operand exponential_linear(const Operand& input, double alpha, double rate = 1) {
+    // Through tanh, since exp(x) - 1 would cancel near zero.
+    const Operand half_tangent = (input * (rate / 2)).then(tanh);
+    const Operand curve = half_tangent * (2 * alpha) / (input.scalar(1) - half_tangent);
+    return input.then(greater, {input.scalar(0)}).then(select, {input, curve});
+}
+
+Results lower_elu(Call& call) { return exponential_linear(call.input(0), call.number("alpha", 1)); }
+
+Results lower_selu(Call& call) {
+    return exponential_linear(call.input(0), call.number("alpha", 1.67326324F)) *
+           call.number("gamma", 1.05070102F);
+}
+
+Results lower_celu(Call& call) {
+    const double alpha = call.number("alpha", 1);
+    return exponential_linear(call.input(0), alpha, 1 / alpha);
+}
+
+Results lower_hard_sigmoid(Call& call) {
+    const Operand line = call.input(0) * call.number("alpha", 0.2F) + call.number("beta", 0.5F);
+    return line.then(clamp, {line.scalar(0), line.scalar(1)});
+}
+
+Results lower_swish(Call& call) {
+    const Operand input = call.input(0);
+    const float alpha = call.number("alpha", 1);
+    return alpha == 1 ? input.then(swish) : input * (input * alpha).then(sigmoid);
+}
+
+Results lower_mish(Call& call) { return call.input(0) * call.input(0).then(softplus).then(tanh); }
+
+Results lower_softsign(Call& call) { return call.input(0) / (call.input(0).then(abs) + 1); }
+
+Results lower_thresholded_relu(Call& call) {
+    const Operand input = call.input(0);
+    return input.then(greater, {input.scalar(call.number("alpha", 1))})
+        .then(select, {input, input.scalar(0)});
+}
+
+Results lower_shrink(Call& call) {
+    const Operand input = call.input(0);
+    if (!is_float(input.element())) refuse("it takes floating-point tensors, not {}", input.element());
+    const float bias = call.number("bias", 0);
+    const float threshold = call.number("lambd", 0.5F);
+    const Operand upper =
+        input.then(greater, {input.scalar(threshold)}).then(select, {input - bias, input.scalar(0)});
+    return input.then(less, {input.scalar(-threshold)}).then(select, {input + bias, upper});
+}
+
+Results lower_dropout(Call& call) {
+    if (call.optional_input(2) && only(call.integers(2)) != 0) refuse("training mode is not supported");
+    // Outside training the ratio has no effect.
+    call.disregard({"ratio", "seed"});
+    call.optional_input(1);
+    const Operand input = call.input(0);
+    if (!call.wants_output(1)) return input;
+    const Operand kept = input.scalar(1).cast(call.opset() < 10 ? input.element() : ElementType::boolean);
+    return {input, kept.then(Broadcast{input.shape()})};
+}
+
+/// Applies `along(input, axis)`. Before opset 13, the axis and all later ones counted as one.
+Results softmax_family(Call& call, Operand (*along)(const Operand&, std::int64_t)) {
+    const Operand input = call.input(0);
+    const std::int64_t axis = resolve_axis(call.integer("axis", call.opset() < 13 ? 1 : -1), input.rank());
+    if (call.opset() >= 13) return along(input, axis);
+    Shape merged = pick(input.shape(), axis_range(0, axis));
+    merged.push_back(element_count(pick(input.shape(), axis_range(axis, input.rank()))));
+    return along(input.reshape(merged), axis).reshape(input.shape());
+}
+
+Results lower_softmax(Call& call) {
+    return softmax_family(call,
+                          [](const Operand& input, std::int64_t axis) { return input.then(Softmax{axis}); });
+}
+
+Results lower_log_softmax(Call& call) {
+    return softmax_family(call, [](const Operand& input, std::int64_t axis) {
+        const Operand shifted = input - input.then(Reduce{Reduction::max, {axis}});
+        return shifted - shifted.then(exp).then(Reduce{Reduction::sum, {axis}}).then(log);
+    });
+}
+
+}  // namespace
+
+OperatorTable activation_operators() {
+    return {
+        {"Celu", lower_celu},
+        {"Dropout", lower_dropout},
+        {"Elu", lower_elu},
+        {"Gelu", lower_gelu},
+        {"HardSigmoid", lower_hard_sigmoid},
+        {"HardSwish", pointwise<hard_swish>},
+        {"LeakyRelu", lower_leaky_relu},
+        {"LogSoftmax", lower_log_softmax},
+        {"Mish", lower_mish},
+        {"PRelu", pointwise<leaky_relu>},
+        {"Relu", pointwise<relu>},
+        {"Selu", lower_selu},
+        {"Shrink", lower_shrink},
+        {"Sigmoid", pointwise<sigmoid>},
+        {"Softmax", lower_softmax},
+        {"Softplus", pointwise<softplus>},
+        {"Softsign", lower_softsign},
+        {"Swish", lower_swish},
+        {"ThresholdedRelu", lower_thresholded_relu},
+    };
+}
+
+}  // namespace clarion::onnx

@@ -1,0 +1,147 @@
+// Arithmetic, comparison, logic and casts.
+
+#include "core/element_type.hpp"
+#include "onnx/operators.hpp"
+
+#include <limits>
+
+namespace clarion::onnx {
+namespace {
+
+using enum Function;
+
+template <Function Applied>
+Results variadic(Call& call) {
+    const std::vector<Operand> inputs = call.inputs();
+    Operand result = inputs[0];
+    for (const Operand& input : std::span(inputs).subspan(1)) result = result.then(Applied, {input});
+    return result;
+}
+
+Results lower_mean(Call& call) {
+    return variadic<add>(call)[0] * (1.0 / static_cast<double>(call.inputs().size()));
+}
+
+bool is_two(const Operand& operand) {
+    const auto value = element_count(operand.shape()) == 1 ? operand.known() : std::nullopt;
+    return value &&
+           (value->items[0] == ShapeValue::Item(2.0F) || value->items[0] == ShapeValue::Item(Dimension(2)));
+}
+
+Results lower_power(Call& call) {
+    const Operand base = call.input(0);
+    const Operand exponent = call.input(1);
+    if (is_two(exponent) && exponent.rank() <= base.rank()) return base * base;
+    if (exponent.element() == base.element() || !is_float(base.element()))
+        return base.then(power, {exponent});
+    // f16 could not hold the exponent.
+    return base.cast(ElementType::f32).then(power, {exponent.cast(ElementType::f32)}).cast(base.element());
+}
+
+Results lower_modulo(Call& call) {
+    const Operand dividend = call.input(0);
+    const Operand divisor = call.input(1);
+    if (is_float(dividend.element())) refuse("it takes integers, not {}", dividend.element());
+    const Operand rest = dividend - dividend / divisor * divisor;
+    if (call.flag("fmod")) return rest;
+    // The result takes the divisor's sign.
+    const Operand zero = rest.scalar(0);
+    const Operand opposed =
+        divisor.then(less, {zero}).then(select, {rest.then(greater, {zero}), rest.then(less, {zero})});
+    return opposed.then(select, {rest + divisor, rest});
+}
+
+Results lower_clip(Call& call) {
+    const Operand input = call.input(0);
+    const auto bound = [&](const std::string& attribute, std::size_t index) -> std::optional<Operand> {
+        if (const auto number = call.find<float>(attribute)) return input.scalar(*number);
+        const auto operand = call.optional_input(index);
+        return operand ? std::optional(operand->reshape({})) : std::nullopt;
+    };
+    const auto low = bound("min", 1);
+    const auto high = bound("max", 2);
+    if (low && high) return input.then(clamp, {*low, *high});
+    if (low) return input.then(maximum, {*low});
+    return high ? input.then(minimum, {*high}) : input;
+}
+
+Results lower_is_infinite(Call& call) {
+    const Operand input = call.input(0);
+    const auto detects = [&](const std::string& attribute, double direction) {
+        // Nothing equals NaN.
+        using Limits = std::numeric_limits<double>;
+        const double sought =
+            call.flag(attribute, true) ? direction * Limits::infinity() : Limits::quiet_NaN();
+        return input.then(equal, {input.scalar(sought)});
+    };
+    return detects("detect_negative", -1).then(logical_or, {detects("detect_positive", 1)});
+}
+
+Results lower_tangent(Call& call) { return call.input(0).then(sin) / call.input(0).then(cos); }
+
+Operand hyperbolic_cosine(const Operand& input) { return (input.then(exp) + (-input).then(exp)) * 0.5; }
+
+Results lower_cosh(Call& call) { return hyperbolic_cosine(call.input(0)); }
+
+/// A difference of exponentials would cancel near zero.
+Results lower_sinh(Call& call) { return call.input(0).then(tanh) * hyperbolic_cosine(call.input(0)); }
+
+Results cast_to(Call& call, ElementType element) {
+    call.disregard({"saturate", "round_mode"});  // They concern float8 alone.
+    return call.input(0).cast(element);
+}
+
+Results lower_cast(Call& call) { return cast_to(call, element_type(call.get<std::int64_t>("to"))); }
+
+Results lower_cast_like(Call& call) { return cast_to(call, call.input(1).element()); }
+
+}  // namespace
+
+OperatorTable arithmetic_operators() {
+    return {
+        {"Abs", pointwise<abs>},
+        {"Add", pointwise<add>},
+        {"And", pointwise<logical_and>},
+        {"Cast", lower_cast},
+        {"CastLike", lower_cast_like},
+        {"Ceil", pointwise<ceil>},
+        {"Clip", lower_clip},
+        {"Cos", pointwise<cos>},
+        {"Cosh", lower_cosh},
+        {"Div", pointwise<divide>},
+        {"Equal", pointwise<equal>},
+        {"Erf", pointwise<erf>},
+        {"Exp", pointwise<exp>},
+        {"Floor", pointwise<floor>},
+        {"Greater", pointwise<greater>},
+        {"GreaterOrEqual", pointwise<greater_equal>},
+        {"IsInf", lower_is_infinite},
+        {"IsNaN", pointwise<is_nan>},
+        {"Less", pointwise<less>},
+        {"LessOrEqual", pointwise<less_equal>},
+        {"Log", pointwise<log>},
+        {"Max", variadic<maximum>},
+        {"Mean", lower_mean},
+        {"Min", variadic<minimum>},
+        {"Mod", lower_modulo},
+        {"Mul", pointwise<multiply>},
+        {"Neg", pointwise<negate>},
+        {"Not", pointwise<logical_not>},
+        {"Or", pointwise<logical_or>},
+        {"Pow", lower_power},
+        {"Reciprocal", pointwise<reciprocal>},
+        {"Round", pointwise<round>},
+        {"Sign", pointwise<sign>},
+        {"Sin", pointwise<sin>},
+        {"Sinh", lower_sinh},
+        {"Sqrt", pointwise<sqrt>},
+        {"Sub", pointwise<subtract>},
+        {"Sum", variadic<add>},
+        {"Tan", lower_tangent},
+        {"Tanh", pointwise<tanh>},
+        {"Where", pointwise<select>},
+        {"Xor", pointwise<logical_xor>},
+    };
+}
+
+}  // namespace clarion::onnx

@@ -1,0 +1,92 @@
+#include "core/element_type.hpp"
+#include "core/shape.hpp"
+#include "onnx/operators.hpp"
+
+#include <limits>
+
+namespace clarion::onnx {
+namespace {
+
+using enum Function;
+
+Reduce read_reduce(Call& call, Reduction reduction) {
+    Reduce reduce{reduction, call.integers("axes", 1).value_or(Integers()), call.flag("keepdims", true)};
+    if (!call.flag("noop_with_empty_axes") && reduce.axes.empty())
+        reduce.axes = axis_range(0, call.input(0).rank());
+    return reduce;
+}
+
+/// The primitive takes no integers, but a list of sizes can be combined item by item, which folds.
+template <Reduction Kind, Function Combine>
+Results reduce_or_combine(Call& call) {
+    const Operand input = call.input(0);
+    const Reduce reduce = read_reduce(call, Kind);
+    const bool is_list = is_integer(input.element()) && input.rank() == 1 && is_short(input.type());
+    if (!is_list || input.shape()[0] == 0 || reduce.axes.size() != 1) return input.then(reduce);
+    const std::int64_t axis = reduce.axes[0];
+    Operand result = input.slice(axis, 0, 1);
+    for (std::int64_t index = 1; index < input.shape()[0].value(); ++index)
+        result = result.then(Combine, {input.slice(axis, index, 1)});
+    return reduce.keep_axes ? result : result.reshape({});
+}
+
+/// For booleans, the maximum is "any" and the minimum is "all".
+template <Reduction Kind, Function Combine>
+Results lower_extremum(Call& call) {
+    if (call.input(0).element() != ElementType::boolean) return reduce_or_combine<Kind, Combine>(call);
+    const Operand extremum = call.input(0).cast(ElementType::f32).then(read_reduce(call, Kind));
+    return extremum.then(greater, {extremum.scalar(0)});
+}
+
+Operand sum_of(Call& call, const Operand& terms) { return terms.then(read_reduce(call, Reduction::sum)); }
+
+Results lower_mean(Call& call) { return call.input(0).then(read_reduce(call, Reduction::mean)); }
+
+Results lower_l1(Call& call) { return sum_of(call, call.input(0).then(abs)); }
+
+Results lower_sum_square(Call& call) { return sum_of(call, call.input(0) * call.input(0)); }
+
+Results lower_log_sum(Call& call) { return sum_of(call, call.input(0)).then(log); }
+
+Results lower_l2(Call& call) {
+    const Operand input = call.input(0);
+    const Operand wide = input.element() == ElementType::f16 ? input.cast(ElementType::f32) : input;
+    return sum_of(call, wide * wide).then(sqrt).cast(input.element());
+}
+
+Results lower_log_sum_exp(Call& call) {
+    const Operand input = call.input(0);
+    const Operand peak = input.then(Reduce{Reduction::max, read_reduce(call, Reduction::max).axes});
+    // An infinite peak would give infinity minus infinity.
+    const Operand is_finite =
+        peak.then(abs).then(less, {peak.scalar(std::numeric_limits<double>::infinity())});
+    const Operand shift = is_finite.then(select, {peak, peak.scalar(0)});
+    const Operand logarithm = sum_of(call, (input - shift).then(exp)).then(log);
+    return logarithm + shift.reshape(logarithm.shape());
+}
+
+template <Reduction Kind>
+Results global_pool(Call& call) {
+    return call.input(0).then(Reduce{Kind, axis_range(2, call.input(0).rank())});
+}
+
+}  // namespace
+
+OperatorTable reduction_operators() {
+    return {
+        {"GlobalAveragePool", global_pool<Reduction::mean>},
+        {"GlobalMaxPool", global_pool<Reduction::max>},
+        {"ReduceL1", lower_l1},
+        {"ReduceL2", lower_l2},
+        {"ReduceLogSum", lower_log_sum},
+        {"ReduceLogSumExp", lower_log_sum_exp},
+        {"ReduceMax", lower_extremum<Reduction::max, maximum>},
+        {"ReduceMean", lower_mean},
+        {"ReduceMin", lower_extremum<Reduction::min, minimum>},
+        {"ReduceProd", reduce_or_combine<Reduction::product, multiply>},
+        {"ReduceSum", reduce_or_combine<Reduction::sum, add>},
+        {"ReduceSumSquare", lower_sum_square},
+    };
+}
+
+}  // namespace clarion::onnx

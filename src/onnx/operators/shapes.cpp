@@ -1,0 +1,141 @@
+// Operators that read a shape, or give the same elements another.
+
+#include "core/shape.hpp"
+#include "core/utility.hpp"
+#include "onnx/operators.hpp"
+
+namespace clarion::onnx {
+namespace {
+
+Results lower_identity(Call& call) { return call.input(0); }
+
+Results lower_shape(Call& call) {
+    const Operand input = call.input(0);
+    const auto bound = [&](const std::string& attribute, std::int64_t usual) {
+        const std::int64_t axis = call.integer(attribute, usual);
+        return std::clamp<std::int64_t>(axis < 0 ? axis + input.rank() : axis, 0, input.rank());
+    };
+    return call.builder().sizes(
+        pick(input.shape(), axis_range(bound("start", 0), bound("end", input.rank()))));
+}
+
+Results lower_size(Call& call) { return call.builder().size(element_count(call.input(0).shape())); }
+
+Results lower_reshape(Call& call) {
+    const Operand input = call.input(0);
+    Shape shape = call.sizes(1);
+    const bool zero_copies = !call.flag("allowzero");
+    for (std::size_t axis = 0; axis < shape.size(); ++axis)
+        if (zero_copies && shape[axis] == 0) shape[axis] = input.shape()[resolve_axis(axis, input.rank())];
+    return input.reshape(shape);
+}
+
+Results lower_flatten(Call& call) {
+    const Operand input = call.input(0);
+    const Shape& shape = input.shape();
+    const std::int64_t axis = call.integer("axis", 1);
+    const auto split = axis == input.rank() ? shape.end() : shape.begin() + resolve_axis(axis, shape.size());
+    return input.reshape({element_count({shape.begin(), split}), element_count({split, shape.end()})});
+}
+
+Results lower_squeeze(Call& call) {
+    const Operand input = call.input(0);
+    Shape shape = input.shape();
+    const Integers axes = call.integers("axes", 1).value_or(Integers());
+    if (axes.empty()) {
+        if (!is_constant(shape)) refuse("with no axes, the rank would depend on the sizes in {}", shape);
+        std::erase(shape, 1);
+        return input.reshape(shape);
+    }
+    const Integers dropped = map(axes, [&](std::int64_t axis) { return resolve_axis(axis, shape.size()); });
+    return input.reshape(pick(shape, other_axes(dropped, shape.size())));
+}
+
+Results lower_unsqueeze(Call& call) {
+    const Operand input = call.input(0);
+    const Integers axes = call.integers("axes", 1).value_or(Integers());
+    Shape shape(input.shape().size() + axes.size(), 1);
+    if (shape.size() > max_rank) refuse("a rank of {} is above the limit of {}", shape.size(), max_rank);
+    const Integers added = map(axes, [&](std::int64_t axis) { return resolve_axis(axis, shape.size()); });
+    const Integers kept = other_axes(added, shape.size());
+    require(kept.size() == input.shape().size(), "an axis is listed twice");
+    for (std::size_t axis = 0; axis < kept.size(); ++axis) shape[kept[axis]] = input.shape()[axis];
+    return input.reshape(shape);
+}
+
+Results lower_transpose(Call& call) {
+    Integers reversed = axis_range(0, call.input(0).rank());
+    std::ranges::reverse(reversed);
+    return call.input(0).then(Permute{call.find<Integers>("perm").value_or(reversed)});
+}
+
+Results lower_expand(Call& call) { return call.input(0).then(Broadcast{call.sizes(1)}); }
+
+Results lower_tile(Call& call) {
+    Operand result = call.input(0);
+    const Shape repeats = call.sizes(1);
+    require(repeats.size() == result.shape().size(), "there are {} repeats for {}", repeats.size(),
+            result.shape());
+    for (std::int64_t axis = 0; axis < result.rank(); ++axis) {
+        if (repeats[axis] == 1) continue;
+        Shape shape = result.shape();
+        const auto split = shape.begin() + axis;
+        const Shape rows{element_count({shape.begin(), split}), 1, element_count({split, shape.end()})};
+        shape[axis] = shape[axis] * repeats[axis];
+        result = result.reshape(rows).then(Broadcast{{repeats[axis], 1}}).reshape(shape);
+    }
+    return result;
+}
+
+/// The sizes of an image, and the side of the square blocks that move between its channels and its plane.
+struct Blocks {
+    Dimension batch, channels, height, width, side;
+};
+
+Blocks blocks_of(Call& call) {
+    const Shape& shape = call.input(0).shape();
+    require(shape.size() == 4, "the input {} does not have 4 axes", shape);
+    return {shape[0], shape[1], shape[2], shape[3], call.get<std::int64_t>("blocksize")};
+}
+
+Results lower_depth_to_space(Call& call) {
+    const auto [batch, channels, height, width, side] = blocks_of(call);
+    const Dimension depth = floor_divide(channels, side * side);
+    const Operand input = call.input(0);
+    const Operand moved =
+        call.choose<bool>("mode", {{"DCR", true}, {"CRD", false}})
+            ? input.reshape({batch, side, side, depth, height, width}).then(Permute{{0, 3, 4, 1, 5, 2}})
+            : input.reshape({batch, depth, side, side, height, width}).then(Permute{{0, 1, 4, 2, 5, 3}});
+    return moved.reshape({batch, depth, height * side, width * side});
+}
+
+Results lower_space_to_depth(Call& call) {
+    const auto [batch, channels, height, width, side] = blocks_of(call);
+    const Dimension rows = floor_divide(height, side);
+    const Dimension columns = floor_divide(width, side);
+    return call.input(0)
+        .reshape({batch, channels, rows, side, columns, side})
+        .then(Permute{{0, 3, 5, 1, 2, 4}})
+        .reshape({batch, channels * side * side, rows, columns});
+}
+
+}  // namespace
+
+OperatorTable shape_operators() {
+    return {
+        {"DepthToSpace", lower_depth_to_space},
+        {"Expand", lower_expand},
+        {"Flatten", lower_flatten},
+        {"Identity", lower_identity},
+        {"Reshape", lower_reshape},
+        {"Shape", lower_shape},
+        {"Size", lower_size},
+        {"SpaceToDepth", lower_space_to_depth},
+        {"Squeeze", lower_squeeze},
+        {"Tile", lower_tile},
+        {"Transpose", lower_transpose},
+        {"Unsqueeze", lower_unsqueeze},
+    };
+}
+
+}  // namespace clarion::onnx

@@ -1,0 +1,167 @@
+// The only file that includes protobuf.
+
+#include "onnx/reader.hpp"
+
+#include "core/errors.hpp"
+#include "core/shape.hpp"
+#include "onnx/external_data.hpp"
+
+#include <onnx.pb.h>
+
+#include <cerrno>
+#include <cstring>
+#include <fstream>
+
+namespace clarion::onnx {
+namespace {
+
+namespace proto = ::onnx;
+using Path = std::filesystem::path;
+
+template <typename Message>
+Message parse(const Path& path, std::string_view kind) {
+    std::ifstream stream(path, std::ios::binary);
+    stream.peek();  // A folder opens, and fails only here.
+    if (stream.fail())
+        fail(ErrorCode::invalid_file, "cannot read it: {}", std::generic_category().message(errno));
+    Message message;
+    require(message.ParseFromIstream(&stream), "it is not an ONNX {}, or it is cut off or damaged", kind);
+    return message;
+}
+
+/// Calls `read`. What Clarion lacks becomes an `Unsupported`; damage is thrown on, with its place.
+template <typename Result, typename Read>
+Result read_part(const std::string& place, Read read) {
+    try {
+        return read();
+    } catch (const Error& error) {
+        if (error.code() == ErrorCode::unsupported) return Unsupported{error.what()};
+        fail(error.code(), "{}: {}", place, error.what());
+    }
+}
+
+/// The low `width` bytes of each number: ONNX keeps narrow types, and the bits of f16, in wider fields.
+template <typename Numbers>
+std::vector<std::byte> pack(const Numbers& numbers, std::size_t width) {
+    std::vector<std::byte> bytes(numbers.size() * width);
+    for (int index = 0; index < numbers.size(); ++index)
+        std::memcpy(&bytes[index * width], &numbers[index], width);
+    return bytes;
+}
+
+std::vector<std::byte> bytes_of(const proto::TensorProto& tensor, const TensorType& type, const Path& path) {
+    if (tensor.data_location() == proto::TensorProto::EXTERNAL) {
+        std::map<std::string, std::string> entries;
+        for (const auto& entry : tensor.external_data()) entries[entry.key()] = entry.value();
+        return read_external_data(path, entries, byte_count(type).value());
+    }
+    if (tensor.has_raw_data()) {
+        const auto bytes = std::as_bytes(std::span(tensor.raw_data()));
+        return {bytes.begin(), bytes.end()};
+    }
+    const std::size_t width = size_of(type.element);
+    switch (type.element) {
+        case ElementType::f32: return pack(tensor.float_data(), width);
+        case ElementType::i64: return pack(tensor.int64_data(), width);
+        case ElementType::u32:
+        case ElementType::u64: return pack(tensor.uint64_data(), width);
+        default: return pack(tensor.int32_data(), width);
+    }
+}
+
+Tensor to_tensor(const proto::TensorProto& tensor, const Path& path) {
+    const TensorType type{element_type(tensor.data_type()),
+                          Shape(tensor.dims().begin(), tensor.dims().end())};
+    for (const Dimension& size : type.shape) require(size.value() >= 0, "{} has a negative size", type);
+    return {type, bytes_of(tensor, type, path)};
+}
+
+Attribute to_attribute(const proto::AttributeProto& attribute, const Path& path) {
+    using Kind = proto::AttributeProto;
+    switch (attribute.type()) {
+        case Kind::INT: return attribute.i();
+        case Kind::FLOAT: return attribute.f();
+        case Kind::STRING: return attribute.s();
+        case Kind::INTS: return Integers(attribute.ints().begin(), attribute.ints().end());
+        case Kind::FLOATS: return std::vector<float>(attribute.floats().begin(), attribute.floats().end());
+        case Kind::TENSOR: return to_tensor(attribute.t(), path);
+        default:
+            return Unsupported{
+                fmt::format("{} is not supported", Kind::AttributeType_Name(attribute.type()))};
+    }
+}
+
+bool is_default_domain(const std::string& domain) { return domain.empty() || domain == "ai.onnx"; }
+
+Node to_node(const proto::NodeProto& source, const Path& path) {
+    Node node{.name = source.name(),
+              .operator_name =
+                  (is_default_domain(source.domain()) ? "" : source.domain() + ".") + source.op_type(),
+              .inputs = {source.input().begin(), source.input().end()},
+              .outputs = {source.output().begin(), source.output().end()}};
+    for (const auto& attribute : source.attribute()) {
+        const std::string place = fmt::format("node '{}', attribute '{}'", label_of(node), attribute.name());
+        auto value = read_part<Attribute>(place, [&] { return to_attribute(attribute, path); });
+        require(node.attributes.emplace(attribute.name(), std::move(value)).second, "{}: it is given twice",
+                place);
+    }
+    return node;
+}
+
+/// Sizes of one name share a symbol. Each size with no name gets its own.
+Input to_input(const proto::ValueInfoProto& value) {
+    if (!value.type().has_tensor_type()) fail(ErrorCode::unsupported, "only tensors are supported");
+    const auto& type = value.type().tensor_type();
+    if (!type.has_shape()) fail(ErrorCode::unsupported, "an unknown rank is not supported");
+    Input input{.element = element_type(type.elem_type())};
+    for (const auto& size : type.shape().dim()) {
+        const std::string& name = size.dim_param();
+        if (size.has_dim_value() && size.dim_value() >= 0)
+            input.shape.emplace_back(size.dim_value());
+        else if (name.empty() || name == "?" || name == "-1")
+            input.shape.push_back(Dimension::symbol(fmt::format("{}[{}]", value.name(), input.shape.size())));
+        else
+            input.shape.push_back(Dimension::symbol(name));
+    }
+    return input;
+}
+
+/// Empties the initializers as it goes, so that the weights are not held twice.
+std::vector<Source> take_sources(proto::GraphProto& graph, const Path& path) {
+    using Content = decltype(Source::content);
+    std::vector<Source> sources;
+    for (proto::TensorProto& stored : *graph.mutable_initializer()) {
+        const proto::TensorProto tensor = std::move(stored);
+        const auto read = [&] { return Constant{to_tensor(tensor, path)}; };
+        sources.push_back(
+            {tensor.name(), read_part<Content>(fmt::format("initializer '{}'", tensor.name()), read)});
+    }
+    for (const auto& sparse : graph.sparse_initializer())
+        sources.push_back({sparse.values().name(), Unsupported{"sparse tensors are not supported"}});
+
+    std::set<std::string> initialized;
+    for (const Source& source : sources) initialized.insert(source.name);
+    for (const auto& input : graph.input()) {
+        if (initialized.contains(input.name())) continue;
+        const auto read = [&] { return to_input(input); };
+        sources.push_back({input.name(), read_part<Content>(fmt::format("input '{}'", input.name()), read)});
+    }
+    return sources;
+}
+
+}  // namespace
+
+Model read_model(const Path& path) {
+    auto file = parse<proto::ModelProto>(path, "model");
+    require(file.graph().output_size() > 0, "it holds no ONNX graph with outputs");
+    Model model{.sources = take_sources(*file.mutable_graph(), path)};
+    for (const auto& opset : file.opset_import())
+        if (is_default_domain(opset.domain())) model.opset = opset.version();
+    for (const auto& node : file.graph().node()) model.nodes.push_back(to_node(node, path));
+    for (const auto& output : file.graph().output()) model.outputs.push_back(output.name());
+    return model;
+}
+
+Tensor read_tensor(const Path& path) { return to_tensor(parse<proto::TensorProto>(path, "tensor"), path); }
+
+}  // namespace clarion::onnx
