@@ -4,6 +4,18 @@
 #include "core/utility.hpp"
 
 namespace clarion {
+namespace {
+
+/// The expression for both sizes triples in length at each use, so it is avoided where one is known to be
+/// the larger, as a length is against a table cut to min(length, 512).
+Dimension broadcast_symbols(const Dimension& first, const Dimension& second) {
+    const Dimension smaller = min(first, second);
+    if (smaller == first) return second;
+    if (smaller == second) return first;
+    return max(first, second) * min(smaller, 1);  // 0 against 1 gives 0.
+}
+
+}  // namespace
 
 Dimension element_count(const Shape& shape) {
     Dimension count = 1;
@@ -72,7 +84,7 @@ Shape Guards::broadcast(const Shape& left, const Shape& right) {
         if (first == 1 || (second.is_constant() && !first.is_constant()))
             size = second;
         else if (!first.is_constant())
-            size = max(first, second) * min(min(first, second), 1);  // 0 against 1 gives 0.
+            size = broadcast_symbols(first, second);
         const std::string message = fmt::format("the shapes {} and {} do not broadcast", left, right);
         for (const Dimension& operand : {first, second}) equal((operand - 1) * (operand - size), 0, message);
     }
