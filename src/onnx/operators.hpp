@@ -10,7 +10,7 @@ namespace clarion::onnx {
 /// The values of a node's outputs, in order. Optional ones at the end may be left out.
 struct Results : std::vector<Operand> {
     using vector::vector;
-    Results(Operand only) : vector{only} {}  // NOLINT(google-explicit-constructor)
+    Results(Operand only) : vector{only} {}
 };
 
 using Lowering = Results (*)(Call& call);

@@ -32,9 +32,9 @@ Results lower_power(Call& call) {
     const Operand base = call.input(0);
     const Operand exponent = call.input(1);
     if (is_two(exponent) && exponent.rank() <= base.rank()) return base * base;
-    if (exponent.element() == base.element() || !is_float(base.element()))
-        return base.then(power, {exponent});
-    // f16 could not hold the exponent.
+    if (!is_float(base.element())) refuse("a base of {} can only be squared", base.element());
+    if (exponent.element() == base.element()) return base.then(power, {exponent});
+    // The exponent has another type, whose values f16 might not hold.
     return base.cast(ElementType::f32).then(power, {exponent.cast(ElementType::f32)}).cast(base.element());
 }
 

@@ -4,6 +4,8 @@
 #include "core/shape.hpp"
 #include "onnx/operators.hpp"
 
+#include <cmath>
+
 namespace clarion::onnx {
 namespace {
 
@@ -80,9 +82,9 @@ Results lower_gather_nd(Call& call) {
 }
 
 Results lower_one_hot(Call& call) {
-    const auto depth = call.input(1).cast(ElementType::i64).known();
-    if (!depth) refuse("its depth must be known when the model is loaded");
-    const auto classes = std::get<Dimension>(only(depth->items));
+    const Dimension classes = is_float(call.input(1).element())
+                                  ? std::llround(std::trunc(only(call.floats(1))))
+                                  : only(call.sizes(1));
     const Operand indices = resolve_indices(call, call.input(0), classes);
     const std::int64_t axis = resolve_axis(call.integer("axis", -1), indices.rank() + 1);
     Shape shape = indices.shape();
