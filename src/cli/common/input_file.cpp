@@ -1,0 +1,42 @@
+#include "cli/common/input_file.hpp"
+
+#include "formats/conversion.hpp"
+#include "formats/files.hpp"
+#include "formats/image.hpp"
+#include "formats/npy.hpp"
+#include "onnx/reader.hpp"
+
+#include <algorithm>
+#include <cctype>
+
+namespace clarion::cli {
+namespace {
+
+Tensor read_any(const std::filesystem::path& path, const TensorType& wanted) {
+    std::string extension = path.extension().string();
+    for (char& letter : extension)
+        letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
+    if (extension == ".npy") return read_npy(path, wanted.element);
+    if (extension == ".png" || extension == ".jpg" || extension == ".jpeg") return read_image(path, wanted);
+    return in_file(path, [&] {
+        require(extension == ".pb", "an input file ends in .npy, .pb, .png, .jpg or .jpeg");
+        return convert_input(onnx::read_tensor(path), wanted.element);
+    });
+}
+
+}  // namespace
+
+bool fits(const Shape& shape, const Shape& declared) {
+    return std::ranges::equal(shape, declared, [](const Dimension& size, const Dimension& bound) {
+        return size == bound || !bound.is_constant();
+    });
+}
+
+Tensor read_input(const std::filesystem::path& path, const Port& port) {
+    Tensor tensor = read_any(path, port.type);
+    require(fits(tensor.type().shape, port.type.shape), "{}: its shape is {}, but the input '{}' takes {}",
+            path.string(), tensor.type().shape, port.name, port.type.shape);
+    return tensor;
+}
+
+}  // namespace clarion::cli
