@@ -1,0 +1,20 @@
+#pragma once
+
+#include "cli/common/model_options.hpp"
+
+namespace clarion::cli {
+
+struct BenchmarkOptions {
+    ModelOptions model;
+    std::vector<std::string> disabled_optimizations;
+    std::vector<std::string> forced_kernels;
+    bool no_vendor_kernels = false;
+    bool profile = false;
+    /// Lets a driver script compile many models at once, and then time them one at a time.
+    bool wait = false;
+};
+
+/// Writes the outputs of one run, times further runs, and prints the figures as one line of JSON.
+void run_benchmark(const BenchmarkOptions& options);
+
+}  // namespace clarion::cli
