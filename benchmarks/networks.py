@@ -1,0 +1,113 @@
+"""The models in PyTorch, with seeded weights. Each takes its inputs in order and returns one tensor.
+
+A builder imports its own library, since each of those takes seconds to load.
+"""
+
+from collections.abc import Callable
+
+import torch
+from torch import nn
+
+from benchmarks.unet import UNet
+
+
+def he_initialised(network: nn.Module) -> nn.Module:
+    """Biases and batch norms are near, not at, the identity, so that dropping one shows in the result."""
+    for layer in network.modules():
+        if isinstance(layer, nn.Conv2d | nn.Linear):
+            nn.init.kaiming_normal_(layer.weight)
+            if layer.bias is not None:
+                nn.init.normal_(layer.bias, std=0.02)
+        elif isinstance(layer, nn.BatchNorm2d):
+            nn.init.uniform_(layer.weight, 0.9, 1.1)
+            nn.init.uniform_(layer.running_var, 0.9, 1.1)
+            nn.init.normal_(layer.bias, std=0.02)
+            nn.init.normal_(layer.running_mean, std=0.02)
+    return network
+
+
+class LastHiddenState(nn.Module):
+    def __init__(self, encoder: nn.Module) -> None:
+        super().__init__()
+        self.encoder = encoder
+
+    def forward(self, *inputs: torch.Tensor) -> torch.Tensor:
+        return self.encoder(*inputs).last_hidden_state
+
+
+def resnet() -> nn.Module:
+    import torchvision
+
+    return he_initialised(torchvision.models.resnet50())
+
+
+def mobilenet() -> nn.Module:
+    import torchvision
+
+    network = he_initialised(torchvision.models.mobilenet_v2())
+    # No ReLU follows a projection, so He's gain for it is 1. With more, ReLU6 saturates whatever the input.
+    for block in network.features[1:-1]:
+        nn.init.kaiming_normal_(block.conv[-2].weight, nonlinearity="linear")
+    return network
+
+
+def efficientnet() -> nn.Module:
+    import torchvision
+
+    network = he_initialised(torchvision.models.efficientnet_b0())
+    # Sixteen half-shut gates would leave next to nothing of the input.
+    for layer in network.modules():
+        if isinstance(layer, torchvision.ops.SqueezeExcitation):
+            layer.fc2.bias += 1
+    return network
+
+
+def convnext() -> nn.Module:
+    import torchvision
+
+    # The default scale, 1e-6, would hide every block from the check.
+    return he_initialised(torchvision.models.convnext_tiny(layer_scale=0.2))
+
+
+def vision_transformer() -> nn.Module:
+    import timm
+
+    return timm.create_model("vit_base_patch16_224")
+
+
+def bert() -> nn.Module:
+    from transformers import BertConfig, BertModel
+
+    return LastHiddenState(BertModel(BertConfig(), add_pooling_layer=False))
+
+
+def whisper_encoder() -> nn.Module:
+    from transformers.models.whisper.modeling_whisper import WhisperConfig, WhisperEncoder
+
+    base = WhisperConfig(d_model=512, encoder_layers=6, encoder_attention_heads=8, encoder_ffn_dim=2048)
+    return LastHiddenState(WhisperEncoder(base))
+
+
+BUILDERS: dict[str, Callable[[], nn.Module]] = {
+    "resnet50": resnet,
+    "mobilenetv2": mobilenet,
+    "bert": bert,
+    "vit": vision_transformer,
+    "unet": lambda: he_initialised(UNet()),
+    "unet256": lambda: he_initialised(UNet()),
+    "convnext-t": convnext,
+    "efficientnet-b0": efficientnet,
+    "whisper-base": whisper_encoder,
+    "gemm": lambda: he_initialised(nn.Linear(4096, 4096, bias=False)),
+}
+
+
+def build_network(model: str) -> nn.Module:
+    torch.manual_seed(0)
+    with torch.no_grad():
+        return BUILDERS[model]().eval()
+
+
+def disable_tf32() -> None:
+    torch.backends.cuda.matmul.allow_tf32 = False
+    torch.backends.cudnn.allow_tf32 = False

@@ -1,0 +1,43 @@
+"""Timing, and taking turns at it."""
+
+import contextlib
+import fcntl
+import json
+import statistics
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterator, Mapping
+from pathlib import Path
+
+WARM_UP_RUNS = 5
+FEWEST_SAMPLES = 15
+SAMPLING_SECONDS = 0.25
+
+
+@contextlib.contextmanager
+def lock(name: str, mode: int = fcntl.LOCK_EX) -> Iterator[None]:
+    """Holds a lock that all the benchmark's processes on this machine see."""
+    with Path(tempfile.gettempdir(), f"clarion-benchmarks-{name}.lock").open("w") as file:
+        fcntl.flock(file, mode)
+        yield
+
+
+def median_milliseconds(run: Callable[[], object]) -> float:
+    for _ in range(WARM_UP_RUNS):
+        run()
+    samples: list[float] = []
+    deadline = time.perf_counter() + SAMPLING_SECONDS
+    while len(samples) < FEWEST_SAMPLES or time.perf_counter() < deadline:
+        start = time.perf_counter()
+        run()
+        samples.append(time.perf_counter() - start)
+    return 1000 * statistics.median(samples)
+
+
+def time_in_turn(modes: Mapping[str, Callable[[], object]], facts: Mapping[str, object]) -> None:
+    """A peer's side of the protocol that processes.py describes."""
+    print("ready", flush=True)
+    sys.stdin.readline()
+    medians = {mode: median_milliseconds(run) for mode, run in modes.items()}
+    print(json.dumps({"median_ms": medians, **facts}), flush=True)
