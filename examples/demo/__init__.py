@@ -1,0 +1,1 @@
+"""Classifies a photograph with a pretrained ResNet. Run it with scripts/demo."""
