@@ -4,6 +4,7 @@
 #include "core/shape.hpp"
 #include "onnx/operators.hpp"
 
+#include <algorithm>
 #include <limits>
 
 namespace clarion::onnx {
@@ -22,14 +23,18 @@ Shape sizes_of(Call& call, const std::string& attribute, std::size_t index) {
     return {list.begin(), list.end()};
 }
 
+/// Exporters write the largest integer for "to the end". Taken literally, it would overflow and hide that
+/// meaning from proofs. An index or a step at least this far from zero leaves the axis.
+std::int64_t beyond(const Dimension& size) {
+    return size.is_constant() ? (size + 1).value() : std::numeric_limits<std::int32_t>::max();
+}
+
 /// Counts a negative index from the end, and clamps it to lowest..highest, where lowest is 0 or -1.
 Dimension clamp_index(const Dimension& index, const Dimension& size, std::int64_t lowest,
                       const Dimension& highest) {
     if (!index.is_constant()) return min(max(index + size * is_less(index, 0), lowest), highest);
-    // Exporters write the largest integer for "to the end". Taken literally, it would hide that from proofs.
-    const std::int64_t far = size.is_constant() ? size.value() : std::numeric_limits<std::int32_t>::max() - 1;
-    if (index.value() > far) return highest;
-    if (index.value() < -far) return min(lowest, highest);
+    if (index.value() >= beyond(size)) return highest;
+    if (index.value() <= -beyond(size)) return min(lowest, highest);
     if (index == -1 && highest == size - 1) return highest;
     return index.value() < 0 ? min(max(index + size, lowest), highest) : min(index, highest);
 }
@@ -38,11 +43,12 @@ Operand slice_between(const Operand& input, std::int64_t axis, const Dimension& 
                       std::int64_t step) {
     require(step != 0, "a step is zero");
     const Dimension& size = input.shape()[resolve_axis(axis, input.rank())];
+    step = std::clamp(step, -beyond(size), beyond(size));
     const Dimension highest = step > 0 ? size : size - 1;
     const Dimension first = clamp_index(start, size, 0, highest);
     const Dimension last = clamp_index(end, size, step > 0 ? 0 : -1, highest);
     const Dimension count = max(floor_divide(last - first - (step > 0 ? 1 : -1), step) + 1, 0);
-    return input.slice(axis, first, count, count == 0 || count == 1 ? 1 : step);
+    return input.slice(axis, first, count, step);
 }
 
 Results lower_slice(Call& call) {
