@@ -12,6 +12,7 @@
 #include <bit>
 #include <charconv>
 #include <cstring>
+#include <ranges>
 
 namespace clarion {
 namespace {
@@ -113,9 +114,9 @@ Header take_header(std::string_view& rest) {
 /// Where the element of that row-major index lies in Fortran order.
 std::size_t column_major_index(std::size_t index, const Shape& shape) {
     std::size_t result = 0;
-    for (auto size = shape.rbegin(); size != shape.rend(); ++size) {
-        result = result * size->value() + index % size->value();
-        index /= size->value();
+    for (const Dimension& size : std::views::reverse(shape)) {
+        result = result * size.value() + index % size.value();
+        index /= size.value();
     }
     return result;
 }
