@@ -1,0 +1,1 @@
+clarion_part(kernel_selector PUBLIC clarion_core PRIVATE clarion_kernels)

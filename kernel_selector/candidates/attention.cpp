@@ -1,0 +1,82 @@
+#include "core/errors.hpp"
+#include "core/utility.hpp"
+#include "kernel_selector/candidates/candidates.hpp"
+
+namespace clarion {
+namespace {
+
+/// Every tensor of an attention is indexed by (head, row, column), all leading axes making the head.
+Grouping head_groups(const Problem& problem) {
+    const std::int64_t last = problem.output.shape.size() - 1;
+    return {axis_range(0, last - 1), {last - 1}, {last}};
+}
+
+struct AttentionSizes {
+    explicit AttentionSizes(const Problem& problem)
+        : heads(extent(problem.output.shape, head_groups(problem)[0])),
+          queries(extent(problem.output.shape, head_groups(problem)[1])),
+          keys(extent(problem.inputs[1].shape, head_groups(problem)[1])),
+          depth(problem.inputs[0].shape.back()),
+          columns(problem.output.shape.back()) {}
+
+    Dimension operations() const { return 2 * heads * queries * keys * (depth + columns); }
+
+    Dimension heads;
+    Dimension queries;
+    Dimension keys;
+    Dimension depth;
+    Dimension columns;
+};
+
+/// Defines the sizes, the inputs in the given layouts, and the epilogue.
+void define_attention(KernelBuilder& builder, const Problem& problem, const std::vector<Layout>& inputs,
+                      std::int64_t width) {
+    const AttentionSizes sizes(problem);
+    const Grouping groups = head_groups(problem);
+    builder.size("HEADS", sizes.heads);
+    builder.size("QUERIES", sizes.queries);
+    builder.size("KEYS", sizes.keys);
+    builder.size("DEPTH", sizes.depth);
+    builder.size("COLUMNS", sizes.columns);
+    builder.number("SCALE", std::get<Attention>(problem.operation.primitive).scale);
+    for (std::size_t input = 0; const char* name : {"query", "key", "value"}) {
+        builder.demand(input, inputs[input]);
+        builder.read(name, input, inputs[input], groups);
+        ++input;
+    }
+    builder.constant("HAS_MASK", problem.operation.arity == 4);
+    if (problem.operation.arity == 4) {
+        Shape scores = problem.output.shape;
+        scores.back() = sizes.keys;
+        builder.read("mask", 3, inputs[3].broadcast(scores), groups);
+    }
+    builder.epilogue({problem.output.shape, groups}, width);
+}
+
+}  // namespace
+
+Answer attention_plain(const Problem& problem) {
+    const AttentionSizes sizes(problem);
+    const Grouping groups = head_groups(problem);
+    const std::int64_t limit = usual_width(problem);
+    const std::int64_t width = widest_vector(problem.inputs[2], groups, limit);
+    const std::int64_t depth_width =
+        widest_vector(problem.inputs[0], groups, widest_vector(problem.inputs[1], groups, limit));
+    const std::int64_t results = std::min<std::int64_t>(width * 16, 64);
+    const Dimension parts = sizes.heads * sizes.queries * ceil_divide(sizes.columns, results);
+
+    const auto plan = [=, &problem] {
+        KernelBuilder builder(problem, "attention_plain");
+        builder.constant("RESULTS", results);
+        builder.constant("DEPTH_WIDTH", depth_width);
+        define_attention(builder, problem, problem.inputs, width);
+        const std::int64_t items = usual_items(problem.device);
+        KernelPlan result = builder.finish({"attention/plain.cl"}, items, ceil_divide(parts, items));
+        result.operations = sizes.operations();
+        return result;
+    };
+    const double loads = typical(sizes.keys * sizes.depth) / depth_width;
+    return std::vector<Offer>{{"", streaming_seconds(problem, typical(parts), loads), plan}};
+}
+
+}  // namespace clarion

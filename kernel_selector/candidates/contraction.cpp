@@ -1,0 +1,224 @@
+#include "kernel_selector/candidates/contraction.hpp"
+
+#include "core/errors.hpp"
+#include "core/utility.hpp"
+#include "kernel_selector/candidates/candidates.hpp"
+#include "kernel_selector/candidates/window.hpp"
+
+#include <numeric>
+
+namespace clarion {
+namespace {
+
+Shape with_one_at(Shape shape, std::size_t position) {
+    shape.insert(shape.begin() + position, 1);
+    return shape;
+}
+
+/// Splits an axis into groups and the members of each.
+Shape split_axis(Shape shape, std::size_t axis, std::int64_t groups) {
+    shape[axis] = floor_divide(shape[axis], groups);
+    shape.insert(shape.begin() + axis, groups);
+    return shape;
+}
+
+/// A matrix, broadcast to the leading axes of `result`.
+Layout batched(const Layout& matrix, const Shape& result) {
+    Shape target = result;
+    std::copy(matrix.shape.end() - 2, matrix.shape.end(), target.end() - 2);
+    return matrix.broadcast(target);
+}
+
+bool is_one_by_one(const Window& window, const Shape& weights) {
+    const auto all_are = [](const auto& values, std::int64_t wanted) {
+        return std::ranges::all_of(values, [&](const auto& value) { return value == wanted; });
+    };
+    return all_are(std::span(weights).subspan(2), 1) && all_are(window.strides, 1) &&
+           all_are(window.pads_begin, 0) && all_are(window.pads_end, 0);
+}
+
+}  // namespace
+
+Contraction::Contraction(const Problem& problem)
+    : problem_(problem),
+      convolution_(std::get_if<Convolution>(&problem.operation.primitive)),
+      right_input_(problem.operation.arity - 1),
+      inputs_(problem.inputs) {
+    const Shape& right = inputs_[right_input_].shape;
+    Shape& shape = space_.shape = problem.output.shape;
+    if (convolution_) {
+        shape = split_axis(shape, 1, convolution_->groups);
+        space_.groups = {{1}, other_axes({1, 2}, shape.size()), {2}};
+        depth = extent(right, axis_range(1, right.size()));
+        has_window_ = !is_one_by_one(convolution_->window, right) || problem.operation.upsampling != Integers{1};
+    } else {
+        if (right.size() == 1) shape.emplace_back(1);
+        if (inputs_[0].shape.size() == 1) shape = with_one_at(shape, shape.size() - 1);
+        const std::int64_t last = shape.size() - 1;
+        // Where all batches share the right operand, they are just more rows.
+        const bool shares_right = right.size() <= 2 || extent(right, axis_range(0, right.size() - 2)) == 1;
+        const std::int64_t first_row_axis = shares_right ? 0 : last - 1;
+        const Integers row_axes = in_memory_order(*problem.output.reshaped(shape), axis_range(first_row_axis, last));
+        space_.groups = {axis_range(0, first_row_axis), row_axes, {last}};
+        depth = inputs_[0].shape.back();
+    }
+    batches = extent(shape, space_.groups[0]);
+    rows = extent(shape, space_.groups[1]);
+    columns = extent(shape, space_.groups[2]);
+}
+
+Dimension Contraction::tiles(std::int64_t tile_rows, std::int64_t tile_columns) const {
+    return batches * ceil_divide(rows, tile_rows) * ceil_divide(columns, tile_columns);
+}
+
+Contraction::View Contraction::left_view(std::size_t source) const {
+    const Layout& left = inputs_[source];
+    if (has_window_) return {left, image_groups(left.shape.size())};
+    if (convolution_) return {*left.reshaped(split_axis(left.shape, 1, convolution_->groups)), space_.groups};
+    const Layout matrix = left.shape.size() == 1 ? *left.reshaped(with_one_at(left.shape, 0)) : left;
+    return {batched(matrix, space_.shape), space_.groups};
+}
+
+Contraction::View Contraction::right_view() const {
+    const Layout& right = inputs_[right_input_];
+    const std::int64_t rank = right.shape.size();
+    if (convolution_) {
+        // The depth runs over the taps, and over the channels within each.
+        Integers depth_axes = channels_last(rank);
+        depth_axes.erase(depth_axes.begin());
+        if (convolution_->groups == 1) return {right, {{}, {0}, depth_axes}};
+        for (std::int64_t& axis : depth_axes) ++axis;
+        return {*right.reshaped(split_axis(right.shape, 0, convolution_->groups)), {{0}, {1}, depth_axes}};
+    }
+    if (rank == 1) return {right, {{}, {}, {0}}};
+    if (batches == 1) return {right, {{}, {rank - 1}, {rank - 2}}};
+    const std::int64_t last = space_.shape.size() - 1;
+    return {batched(right, space_.shape), {space_.groups[0], {last}, {last - 1}}};
+}
+
+Dimension Contraction::left_run() const {
+    if (!has_window_) return depth;
+    std::int64_t run = inputs_[right_input_].shape[1].value();
+    for (std::size_t source = 0; source + 1 < right_input_; ++source)
+        run = std::gcd(run, inputs_[source].shape[1].value());
+    return run;
+}
+
+std::int64_t Contraction::left_width(std::int64_t limit) const {
+    while (!is_multiple(left_run(), limit)) limit /= 2;
+    for (std::size_t source = 0; source < right_input_; ++source) {
+        const View view = left_view(source);
+        limit = widest_vector(view.layout, view.groups, limit);
+    }
+    return limit;
+}
+
+std::int64_t Contraction::right_width(std::int64_t limit) const {
+    const View view = right_view();
+    return widest_vector(view.layout, view.groups, limit);
+}
+
+bool Contraction::is_left_contiguous() const {
+    return std::ranges::all_of(axis_range(0, right_input_), [&](std::size_t source) {
+        const View view = left_view(source);
+        const std::vector<Run> runs = runs_of(view.layout, view.groups.back());
+        return runs.empty() || runs[0].stride == 1;
+    });
+}
+
+void Contraction::pack_left() {
+    for (Layout& source : std::span(inputs_).first(right_input_)) {
+        const std::size_t rank = source.shape.size();
+        source = Layout::dense({problem_.operation.precision, source.shape},
+                               convolution_ ? channels_last(rank) : axis_range(0, rank));
+    }
+}
+
+Integers Contraction::right_order(bool depth_innermost) const {
+    const std::size_t rank = inputs_[right_input_].shape.size();
+    if (convolution_) return channels_last(rank);
+    Integers order = axis_range(0, rank);
+    if (rank > 1 && depth_innermost) std::swap(order[rank - 1], order[rank - 2]);
+    return order;
+}
+
+void Contraction::pack_right() {
+    Layout& right = inputs_[right_input_];
+    right = Layout::dense({problem_.operation.precision, right.shape}, right_order(true));
+}
+
+void Contraction::block_right(std::int64_t block) {
+    Layout& right = inputs_[right_input_];
+    const std::int64_t column_axis = convolution_ ? 0 : right.shape.size() - 1;
+    right = Layout::dense({problem_.operation.precision, right.shape}, right_order(true),
+                          Layout::Blocking{column_axis, block});
+}
+
+void Contraction::align_operands(std::int64_t width) {
+    const auto differs = [&](const Layout& layout) { return layout.element != problem_.operation.precision; };
+    if (left_width(width) < width || std::ranges::any_of(std::span(inputs_).first(right_input_), differs)) pack_left();
+    if (right_width(width) < width || differs(inputs_[right_input_])) pack_right();
+}
+
+double Contraction::reorder_seconds() const {
+    constexpr double launch_seconds = 4e-6;
+    double seconds = 0;
+    for (std::size_t input = 0; input <= right_input_; ++input)
+        if (!problem_.packable[input] && inputs_[input] != problem_.inputs[input])
+            seconds += launch_seconds + 3 * typical(inputs_[input].bytes()) / Rates(problem_.device).bytes_per_second;
+    return seconds;
+}
+
+Shape Contraction::image_shape() const {
+    Shape image = inputs_[0].shape;
+    image[1] = inputs_[right_input_].shape[1] * convolution_->groups;
+    for (Dimension& size : std::span(image).subspan(2)) size = size * problem_.operation.upsampling[0];
+    return image;
+}
+
+void Contraction::define_image(KernelBuilder& builder) const {
+    const Shape& weights = inputs_[right_input_].shape;
+    define_window(builder, convolution_->window, image_shape(), weights, problem_.output.shape);
+    builder.constant("GROUP_CHANNELS", weights[1].value());
+
+    std::string address;
+    Dimension first_channel = 0;
+    for (std::size_t source = 0; source < right_input_; ++source) {
+        const std::string name = source == 0 ? "left" : fmt::format("left_{}", source);
+        const View view = left_view(source);
+        builder.read(name, source, view.layout, view.groups);
+        const std::int64_t factor = problem_.operation.upsampling[source];
+        const std::string place =
+            factor == 1 ? "z, y, x"
+                        : fmt::format("(index_t)((uindex_t)(z) / {0}), (index_t)((uindex_t)(y) / {0}), "
+                                      "(index_t)((uindex_t)(x) / {0})",
+                                      factor);
+        const std::string found =
+            fmt::format("{} + {}_AT(image, {}, (channel) - {})", name, upper_case(name), place, first_channel);
+        first_channel = first_channel + view.layout.shape[1];
+        address += source + 1 < right_input_ ? fmt::format("(channel) < {} ? {} : ", first_channel, found) : found;
+    }
+    builder.define("SOURCE_ADDRESS(image, z, y, x, channel)", "(" + address + ")");
+}
+
+std::vector<std::string_view> Contraction::define(KernelBuilder& builder, std::int64_t width) const {
+    for (std::size_t input = 0; input <= right_input_; ++input) builder.demand(input, inputs_[input]);
+    builder.size("BATCHES", batches);
+    builder.size("ROWS", rows);
+    builder.size("COLUMNS", columns);
+    builder.size("DEPTH", depth);
+    if (has_window_) {
+        define_image(builder);
+    } else {
+        const View left = left_view(0);
+        builder.read("left", 0, left.layout, left.groups);
+        builder.size("LEFT_DEPTH_STRIDE", left.layout.strides[left.groups.back()[0]]);
+    }
+    const View right = right_view();
+    builder.read("right", right_input_, right.layout, right.groups);
+    builder.epilogue(space_, width);
+    if (has_window_) return {"window/window.cl", "contraction/image_rows.cl"};
+    return {"contraction/matrix_rows.cl"};
+}
+
+}  // namespace clarion

@@ -1,0 +1,68 @@
+#pragma once
+
+#include "kernel_selector/kernel_builder.hpp"
+
+namespace clarion {
+
+/// A matmul or a convolution seen as batches of rows x columns sums over a depth: the part that all tiers
+/// share. A tier first asks for the layouts that it needs, and then has the addressing defined.
+class Contraction {
+public:
+    explicit Contraction(const Problem& problem);
+
+    Dimension batches;
+    Dimension rows;
+    Dimension columns;
+    Dimension depth;
+
+    const Problem& problem() const { return problem_; }
+    Dimension operations() const { return 2 * batches * rows * columns * depth; }
+    Dimension tiles(std::int64_t tile_rows, std::int64_t tile_columns) const;
+    /// False where the left operand is a matrix in memory, as it is for a 1 x 1 convolution too.
+    bool has_window() const { return has_window_; }
+    bool is_right_packable() const { return problem_.packable[right_input_]; }
+
+    /// The steps of the depth that are neighbouring channels of one tensor, from any multiple of this.
+    Dimension left_run() const;
+    /// The longest aligned run along the depth, a power of two up to `limit`.
+    std::int64_t left_width(std::int64_t limit) const;
+    std::int64_t right_width(std::int64_t limit) const;
+    bool is_left_contiguous() const;
+
+    /// Asks for an operand in the operation's precision, with the depth innermost.
+    void pack_left();
+    void pack_right();
+    /// Asks for the right operand with `block` columns innermost, and the depth next.
+    void block_right(std::int64_t block);
+    /// Packs each operand that lacks the operation's precision or aligned runs of `width`.
+    void align_operands(std::int64_t width);
+    /// The time that those requests add to every run.
+    double reorder_seconds() const;
+
+    /// Defines the sizes, both operands and the epilogue. Gives the files that find the left operand.
+    std::vector<std::string_view> define(KernelBuilder& builder, std::int64_t width) const;
+
+    /// The shape of a convolution's image, with all its sources.
+    Shape image_shape() const;
+
+private:
+    struct View {
+        Layout layout;
+        Grouping groups;
+    };
+    /// The left operand over (batch, row, depth), or a source over (image, z, y, x, channel).
+    View left_view(std::size_t source) const;
+    /// The right operand over (batch, column, depth).
+    View right_view() const;
+    Integers right_order(bool depth_innermost) const;
+    void define_image(KernelBuilder& builder) const;
+
+    const Problem& problem_;
+    const Convolution* convolution_;
+    std::size_t right_input_;
+    std::vector<Layout> inputs_;
+    bool has_window_ = false;
+    ResultSpace space_;
+};
+
+}  // namespace clarion

@@ -1,0 +1,46 @@
+#include "kernel_selector/candidates/tensor_core.hpp"
+
+#include "core/errors.hpp"
+#include "core/utility.hpp"
+
+namespace clarion {
+
+std::optional<Declined> check_tensor_cores(const Problem& problem, Multiplier multiplier) {
+    const TensorCores present = problem.device.tensor_cores;
+    if (multiplier == Multiplier::mma_sync && present < TensorCores::mma_sync)
+        return Declined{"it needs NVIDIA sm_80 or later, with vendor kernels allowed"};
+    if (multiplier == Multiplier::wgmma && present < TensorCores::wgmma)
+        return Declined{"it needs NVIDIA sm_90, with vendor kernels allowed"};
+    if (problem.operation.precision != ElementType::f16) return Declined{"the precision is not f16"};
+    return {};
+}
+
+std::vector<std::string_view> define_tile(KernelBuilder& builder, const WarpTiling& tiling, Multiplier multiplier) {
+    builder.constant("TILE_ROWS", tiling.rows);
+    builder.constant("TILE_COLUMNS", tiling.columns);
+    builder.constant("WARPS_DOWN", tiling.warps_down);
+    builder.constant("IS_ASYNCHRONOUS", multiplier == Multiplier::wgmma);
+    if (multiplier == Multiplier::emulated) return {"tensor_core/tile.cl", "tensor_core/emulated.cl"};
+    if (multiplier == Multiplier::mma_sync)
+        return {"tensor_core/tile.cl", "tensor_core/copy_ptx.cl", "tensor_core/mma_sync.cl"};
+
+    const std::int64_t columns = tiling.columns / tiling.warps_across;
+    const Integers sums = axis_range(0, columns / 2);
+    builder.define("WGMMA_SHAPE", fmt::format(R"("m64n{}k16")", columns));
+    builder.define("SUM_PLACES", '"' + join(map(sums, [](auto sum) { return fmt::format("%{}", sum); }), ",") + '"');
+    builder.define("MATRIX_PLACES", fmt::format(R"("%{}, %{}")", sums.size(), sums.size() + 1));
+    builder.define("SUM_OPERANDS(band)", join(map(sums, [](auto sum) { return fmt::format(R"("+f"(band[{}]))", sum); })));
+    return {"tensor_core/tile.cl", "tensor_core/copy_ptx.cl", "tensor_core/wgmma.cl"};
+}
+
+std::int64_t resident_groups(const DeviceFacts& device, std::int64_t items, std::int64_t registers,
+                             std::int64_t local_bytes) {
+    constexpr std::int64_t unit_registers = 65536;
+    constexpr std::int64_t reserved_bytes = 2048;  // The driver's kilobyte, and as much for alignment.
+    if (device.tensor_cores == TensorCores::none)
+        return items <= device.max_items && local_bytes <= device.local_bytes ? 1 : 0;
+    return std::min(unit_registers / (items * round_up(std::min<std::int64_t>(registers, 255), 8)),
+                    device.unit_local_bytes / (local_bytes + reserved_bytes));
+}
+
+}  // namespace clarion

@@ -1,0 +1,31 @@
+#pragma once
+
+// What the candidates for tensor cores share; kernels/tensor_core/tile.cl explains the terms.
+
+#include "kernel_selector/kernel_builder.hpp"
+
+namespace clarion {
+
+enum class Multiplier { mma_sync, wgmma, emulated };
+
+struct WarpTiling {
+    std::int64_t rows;
+    std::int64_t columns;
+    std::int64_t warps_down;
+    std::int64_t warps_across;
+
+    std::int64_t items() const { return 32 * warps_down * warps_across; }
+    std::int64_t sums_per_item() const { return rows * columns / items(); }
+};
+
+/// Why this problem cannot use the multiplier, if it cannot.
+std::optional<Declined> check_tensor_cores(const Problem& problem, Multiplier multiplier);
+
+/// Defines the tile, and gives the files that copy and multiply it.
+std::vector<std::string_view> define_tile(KernelBuilder& builder, const WarpTiling& tiling, Multiplier multiplier);
+
+/// How many groups fit on a compute unit at once.
+std::int64_t resident_groups(const DeviceFacts& device, std::int64_t items, std::int64_t registers,
+                             std::int64_t local_bytes);
+
+}  // namespace clarion

@@ -1,0 +1,154 @@
+// Turns an expression into the three functions through which every kernel stores its results.
+
+#include "core/element_type.hpp"
+#include "core/errors.hpp"
+#include "core/functions.hpp"
+#include "core/utility.hpp"
+#include "kernel_selector/kernel_builder.hpp"
+
+namespace clarion {
+namespace {
+
+std::string term_name(std::size_t term) { return fmt::format("value_{}", term); }
+
+std::string literal_code(const Tensor& literal) {
+    if (is_float(literal.type().element)) return float_literal(literal.to_floats()[0]);
+    return fmt::format("{:#x}UL", static_cast<std::uint64_t>(literal.to_integers()[0]));
+}
+
+}  // namespace
+
+class EpilogueWriter {
+public:
+    EpilogueWriter(KernelBuilder& builder, const ResultSpace& space, std::int64_t width)
+        : builder_(builder), problem_(builder.problem_), space_(space), width_(width) {}
+
+    void write() {
+        const Expression& expression = problem_.operation.epilogue;
+        const std::string quality = problem_.output.element == ElementType::f16 ? "FAST" : "PRECISE";
+        builder_.define("SIGMOID", quality + "_SIGMOID");
+        builder_.define("GELU", quality + "_GELU");
+        builder_.constant("WIDTH", width_);
+
+        std::string produced_type = "int";  // Pointwise kernels produce nothing, and pass 0.
+        for (std::size_t index = 0; index < expression.size(); ++index) {
+            const Term& term = expression[index];
+            if (term.kind == Term::Kind::produced) produced_type = type_of(term.element);
+            arithmetic_ += fmt::format("    const {0} {1} = ({0})({2});\n", type_of(term.element), term_name(index),
+                                       term_code(term, index + 1 == expression.size()));
+        }
+        const std::string store = store_code(term_name(expression.size() - 1));
+
+        builder_.plan_.source.definitions += fmt::format(R"(
+typedef struct {{
+{0}}} Operands;
+
+FUNCTION Operands fetch_operands(PARAMETERS, index_t batch, index_t row, index_t column) {{
+    Operands operands = {{0}};
+{1}    return operands;
+}}
+
+FUNCTION void finish_result(PARAMETERS, index_t batch, index_t row, index_t column, {2} produced, Operands operands) {{
+{3}{4}}}
+
+FUNCTION void store_result(PARAMETERS, index_t batch, index_t row, index_t column, {2} produced) {{
+    finish_result(ARGUMENTS, batch, row, column, produced, fetch_operands(ARGUMENTS, batch, row, column));
+}}
+
+)",
+                                                         members_.empty() ? "    char unused;\n" : members_, fetches_,
+                                                         produced_type, arithmetic_, store);
+    }
+
+private:
+    std::string type_of(ElementType element) const {
+        return width_ == 1 ? scalar_type(element) : fmt::format("float{}", width_);
+    }
+
+    Layout view_of(const Layout& layout) const {
+        return layout.blocking ? layout : *layout.broadcast(problem_.output.shape).reshaped(space_.shape);
+    }
+
+    std::string columns() { return builder_.code(extent(space_.shape, space_.groups.back())); }
+
+    std::string term_code(const Term& term, bool is_last) {
+        switch (term.kind) {
+            case Term::Kind::produced: return "produced";
+            case Term::Kind::literal: return literal_code(term.literal);
+            case Term::Kind::operand: return operand_code(term.input);
+            case Term::Kind::convert: return conversion_code(term, is_last);
+            case Term::Kind::apply: break;
+        }
+        const FunctionInfo& info = info_of(term.function);
+        const ElementType element = problem_.operation.epilogue[term.arguments.back()].element;
+        std::vector<std::string> arguments = map(term.arguments, term_name);
+        arguments.resize(3);
+        const std::string_view formula =
+            is_float(element) || info.integer_formula.empty() ? info.formula : info.integer_formula;
+        return fmt::format(fmt::runtime(formula), arguments[0], arguments[1], arguments[2],
+                           fmt::arg("type", type_of(element)));
+    }
+
+    std::string conversion_code(const Term& term, bool is_last) const {
+        const std::string value = term_name(term.arguments[0]);
+        if (term.element == ElementType::boolean) return value + " != 0";
+        const bool store_rounds = is_last && problem_.output.element == ElementType::f16;
+        if (term.element != ElementType::f16 || store_rounds) return value;
+        return fmt::format("WIDEN(f16, {0}, NARROW(f16, {0}, {1}))", width_, value);
+    }
+
+    /// Adds an operand to those that are fetched, as it is stored, and gives the code of its value.
+    std::string operand_code(std::size_t input) {
+        const Layout view = view_of(problem_.inputs[input]);
+        const std::string name = fmt::format("operand_{}", input - problem_.operation.arity);
+        builder_.read(name, input, view, space_.groups);
+        const std::string type = storage_type(view.element);
+        const auto address = [&](std::string_view column) {
+            return fmt::format("{} + {}_AT(batch, row, {})", name, upper_case(name), column);
+        };
+
+        const VectorAccess access = vector_access(view, space_.groups, width_);
+        if (access == VectorAccess::scattered) {
+            members_ += fmt::format("    float {}[WIDTH];\n", name);
+            fetches_ += fmt::format("    UNROLL for (int lane = 0; lane < WIDTH; ++lane)\n"
+                                    "        operands.{}[lane] = LOAD({}, 1, {});\n",
+                                    name, type, address(fmt::format("min(column + lane, (index_t){} - 1)", columns())));
+            return fmt::format("FROM_LANES(WIDTH, operands.{})", name);
+        }
+        const std::int64_t width = access == VectorAccess::aligned ? width_ : 1;
+        const std::string stored = is_float(view.element) ? fmt::format("{}x{}", type, width) : type;
+        members_ += fmt::format("    {} {};\n", stored, name);
+        fetches_ += fmt::format("    operands.{} = *(global const {}*)({});\n", name, stored, address("column"));
+        return is_float(view.element) ? fmt::format("WIDEN({}, {}, operands.{})", type, width, name)
+                                      : "operands." + name;
+    }
+
+    std::string store_code(const std::string& result) {
+        const Layout view = view_of(problem_.output);
+        builder_.pointer("output", view.element, {KernelPlan::Target::Kind::output});
+        builder_.define_offset("output", view, space_.groups);
+        if (!is_float(view.element)) return fmt::format("    output[OUTPUT_AT(batch, row, column)] = {};\n", result);
+        if (is_aligned(view, space_.groups, width_))
+            return fmt::format("    STORE(OUTPUT_TYPE, WIDTH, output + OUTPUT_AT(batch, row, column), {});\n", result);
+        return fmt::format("    float lanes[WIDTH];\n"
+                           "    TO_LANES(WIDTH, {}, lanes);\n"
+                           "    UNROLL for (int lane = 0; lane < WIDTH; ++lane)\n"
+                           "        if (column + lane < {})\n"
+                           "            STORE(OUTPUT_TYPE, 1, output + OUTPUT_AT(batch, row, column + lane), lanes[lane]);\n",
+                           result, columns());
+    }
+
+    KernelBuilder& builder_;
+    const Problem& problem_;
+    const ResultSpace& space_;
+    std::int64_t width_;
+    std::string members_;
+    std::string fetches_;
+    std::string arithmetic_;
+};
+
+void KernelBuilder::epilogue(const ResultSpace& space, std::int64_t width) {
+    EpilogueWriter(*this, space, width).write();
+}
+
+}  // namespace clarion

@@ -1,0 +1,133 @@
+#include "kernel_selector/kernel_builder.hpp"
+
+#include "core/element_type.hpp"
+#include "core/errors.hpp"
+#include "core/utility.hpp"
+
+#include <cmath>
+
+namespace clarion {
+
+std::string storage_type(ElementType element) {
+    return element == ElementType::boolean ? "boolean" : std::string(to_string(element));
+}
+
+std::string scalar_type(ElementType element) { return is_float(element) ? "float" : storage_type(element); }
+
+std::string float_literal(float value) {
+    if (std::isnan(value)) return "NAN";
+    if (std::isinf(value)) return value < 0 ? "(-INFINITY)" : "INFINITY";
+    return fmt::format("({:#.9g}f)", value);
+}
+
+std::string upper_case(std::string name) {
+    for (char& letter : name)
+        if (letter >= 'a' && letter <= 'z') letter += 'A' - 'a';  // std::toupper would follow the locale.
+    return name;
+}
+
+KernelBuilder::KernelBuilder(const Problem& problem, std::string family) : problem_(problem) {
+    plan_.source.family = std::move(family);
+    plan_.inputs = problem.inputs;
+}
+
+void KernelBuilder::define(std::string_view name, std::string_view text) {
+    plan_.source.definitions += fmt::format("#define {} {}\n", name, text);
+}
+
+void KernelBuilder::constant(std::string_view name, std::int64_t value) { define(name, std::to_string(value)); }
+
+void KernelBuilder::number(std::string_view name, float value) { define(name, float_literal(value)); }
+
+void KernelBuilder::size(std::string_view name, const Dimension& value) { define(name, code(value)); }
+
+void KernelBuilder::sizes(std::string_view name, const std::vector<Dimension>& values) {
+    std::string list;
+    for (const Dimension& value : values) list += code(value) + ", ";
+    define(name, "{" + list + "0}");
+}
+
+std::string KernelBuilder::code(const Dimension& size) {
+    if (size.is_constant() && (problem_.specialize || size == 0 || size == 1))
+        return size.value() < 0 ? fmt::format("({})", size) : size.to_string();
+    auto found = problem_.specialize ? std::ranges::find(plan_.sizes, size) : plan_.sizes.end();
+    if (found == plan_.sizes.end()) found = plan_.sizes.insert(found, size);
+    return fmt::format("size_{}", found - plan_.sizes.begin());
+}
+
+void KernelBuilder::read(const std::string& name, std::size_t input) {
+    pointer(name, plan_.inputs[input].element, {KernelPlan::Target::Kind::input, input});
+}
+
+void KernelBuilder::read(const std::string& name, std::size_t input, const Layout& view, const Grouping& groups) {
+    read(name, input);
+    define_offset(name, view, groups);
+}
+
+void KernelBuilder::share_partials(const Dimension& floats, std::int64_t counters) {
+    pointer("partials", ElementType::f32, {KernelPlan::Target::Kind::workspace});
+    pointer("counters", ElementType::u32, {KernelPlan::Target::Kind::counters});
+    plan_.workspace_bytes = floats * 4;
+    plan_.counters = counters;
+}
+
+KernelPlan KernelBuilder::finish(std::vector<std::string_view> files, std::int64_t items, const Dimension& tiles,
+                                 std::int64_t local_bytes) {
+    plan_.source.files = std::move(files);
+    plan_.source.size_count = plan_.sizes.size();
+    plan_.source.items = items;
+    plan_.source.local_bytes = local_bytes;
+    plan_.tiles = tiles;
+    return std::move(plan_);
+}
+
+void KernelBuilder::pointer(const std::string& name, ElementType element, KernelPlan::Target target) {
+    plan_.source.pointers.push_back({name, storage_type(element), target.kind != KernelPlan::Target::Kind::input});
+    plan_.targets.push_back(target);
+    define(upper_case(name) + "_TYPE", storage_type(element));
+}
+
+void KernelBuilder::define_offset(const std::string& name, const Layout& view, const Grouping& groups) {
+    std::vector<std::string> indices;
+    std::vector<std::string> terms;
+    if (view.offset != 0) terms.push_back(code(view.offset));
+    for (const Integers& axes : groups) {
+        indices.emplace_back(1, static_cast<char>('i' + indices.size()));
+        const std::string term = offset_in_group(view, axes, "(" + indices.back() + ")");
+        if (!term.empty()) terms.push_back(term);
+    }
+    define(fmt::format("{}_AT({})", upper_case(name), join(indices)),
+           terms.empty() ? "0" : "(" + join(terms, " + ") + ")");
+}
+
+std::string KernelBuilder::offset_in_group(const Layout& view, const Integers& axes, const std::string& index) {
+    std::vector<Run> runs;
+    if (view.blocking && contains(axes, view.blocking->axis)) {
+        // The blocked axis counts its blocks, and the place within a block is one more run inside it.
+        const auto [axis, block] = *view.blocking;
+        require(axes.size() == 1, "a blocked axis needs an index of its own");
+        runs = {{ceil_divide(view.shape[axis], block), view.strides[axis]}, {block, 1}};
+    } else {
+        runs = runs_of(view, axes);
+    }
+
+    std::vector<std::string> terms;
+    Dimension inside = 1;
+    for (std::size_t position = runs.size(); position-- > 0; inside = inside * runs[position].size) {
+        const Run& run = runs[position];
+        if (run.stride == 0) continue;
+        // An empty tensor is never addressed, but its code must not divide by zero.
+        const auto divisor = [&](const Dimension& size) { return code(size == 0 ? 1 : size); };
+        std::string term = index;
+        if (runs.size() > 1) {
+            term = "(uindex_t)" + index;
+            if (inside != 1) term += " / " + divisor(inside);
+            if (position > 0) term += " % " + divisor(run.size);
+            term = "(index_t)(" + term + ")";
+        }
+        terms.insert(terms.begin(), run.stride == 1 ? term : term + " * " + code(run.stride));
+    }
+    return join(terms, " + ");
+}
+
+}  // namespace clarion

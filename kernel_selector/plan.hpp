@@ -1,0 +1,85 @@
+#pragma once
+
+#include "core/device_facts.hpp"
+#include "core/layout.hpp"
+#include "core/operation.hpp"
+
+#include <functional>
+
+namespace clarion {
+
+/// One node, as the selector sees it.
+struct Problem {
+    Operation operation;
+    std::vector<Layout> inputs;
+    /// For each input, whether a copy in another layout would be made only once, ahead of all runs.
+    std::vector<bool> packable;
+    Layout output;
+    DeviceFacts device;
+    /// Without it, even constant sizes become arguments, so that nodes that run once can share a kernel.
+    bool specialize = true;
+};
+
+/// The text of a kernel and its calling convention. Nodes whose sources are equal share one build.
+struct KernelSource {
+    struct Pointer {
+        std::string name;
+        std::string type;
+        bool is_written = false;
+    };
+
+    /// The stem of the entry point's name.
+    std::string family;
+    /// Generated macros and the epilogue; they precede `files`, which are paths under kernels/.
+    std::string definitions;
+    std::vector<std::string_view> files;
+    /// The entry point takes a buffer and a byte offset for each pointer, then the sizes.
+    std::vector<Pointer> pointers;
+    std::size_t size_count = 0;
+
+    std::int64_t items = 1;
+    std::int64_t local_bytes = 0;
+    /// The groups that should fit on a compute unit at once, which limits a kernel's registers.
+    std::int64_t resident_groups = 1;
+    bool needs_sm_90a = false;
+};
+
+/// How to run one node: one launch of `tiles` work-groups.
+struct KernelPlan {
+    /// What a pointer of the source refers to.
+    struct Target {
+        enum class Kind { input, output, workspace, counters };
+        Kind kind = Kind::input;
+        std::size_t input = 0;
+    };
+
+    KernelSource source;
+    std::vector<Target> targets;
+    std::vector<Dimension> sizes;
+    Dimension tiles;
+    /// The layouts in which the kernel reads its inputs. The compiler reorders any that differ.
+    std::vector<Layout> inputs;
+    /// Memory for the launch alone, with undefined contents.
+    Dimension workspace_bytes;
+    /// 32-bit counters, which are 0 before the launch and which it leaves at 0.
+    std::int64_t counters = 0;
+    /// The arithmetic that the node must do, for profiles.
+    Dimension operations;
+};
+
+/// One way in which a candidate can run a node. Generating source is put off until an offer is taken.
+struct Offer {
+    std::string parameters;
+    /// An estimate, good for ranking offers for the same node.
+    double seconds = 0;
+    std::function<KernelPlan()> plan;
+};
+
+/// A candidate's reason for making no offer.
+struct Declined {
+    std::string reason;
+};
+
+using Answer = std::variant<std::vector<Offer>, Declined>;
+
+}  // namespace clarion

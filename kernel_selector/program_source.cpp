@@ -1,0 +1,109 @@
+#include "kernel_selector/program_source.hpp"
+
+#include "core/errors.hpp"
+#include "core/utility.hpp"
+#include "kernels/embedded.hpp"
+
+#include <sstream>
+
+namespace clarion {
+namespace {
+
+/// The names that a kernel's text declares at file scope. Kernel files start a line with "#define NAME",
+/// "FUNCTION type name(" or, to end a typedef, "} Name;".
+struct Declarations {
+    std::set<std::string> macros;
+    std::set<std::string> identifiers;
+
+    explicit Declarations(const std::string& text) {
+        std::istringstream lines(text);
+        for (std::string line; std::getline(lines, line);) {
+            if (line.starts_with("#define ")) {
+                macros.insert(line.substr(8, line.find_first_of(" (", 8) - 8));
+            } else if (line.starts_with("FUNCTION ") || (line.starts_with("} ") && line.ends_with(';'))) {
+                const std::size_t end = line.find_first_of("(;");
+                const std::size_t begin = line.rfind(' ', end) + 1;
+                identifiers.insert(line.substr(begin, end - begin));
+            }
+        }
+    }
+};
+
+std::string pointer_type(const KernelSource::Pointer& pointer) {
+    return fmt::format("global {}{}*", pointer.is_written ? "" : "const ", pointer.type);
+}
+
+/// Everything up to `run_tile`.
+std::string body_text(const KernelSource& source) {
+    std::vector<std::string> parameters;
+    std::vector<std::string> arguments;
+    for (const KernelSource::Pointer& pointer : source.pointers) {
+        parameters.push_back(pointer_type(pointer) + " " + pointer.name);
+        arguments.push_back(pointer.name);
+    }
+    for (std::size_t size = 0; size < source.size_count; ++size) {
+        arguments.push_back(fmt::format("size_{}", size));
+        parameters.push_back("index_t " + arguments.back());
+    }
+    std::string text = fmt::format("#define PARAMETERS {}\n#define ARGUMENTS {}\n#define ITEMS {}\n{}", join(parameters),
+                                   join(arguments), source.items, source.definitions);
+    for (const std::string_view file : source.files) text.append(kernel_file(file)).append("\n");
+    return text;
+}
+
+/// Puts `prefix` before the body's functions and types, and undefines its macros at its end.
+std::string isolate(const std::string& body, const std::string& prefix) {
+    const Declarations declared(body);
+    std::string text;
+    for (const std::string& name : declared.identifiers) text += fmt::format("#define {0} {1}_{0}\n", name, prefix);
+    text += body;
+    for (const auto* names : {&declared.identifiers, &declared.macros})
+        for (const std::string& name : *names) text += fmt::format("#undef {}\n", name);
+    return text;
+}
+
+}  // namespace
+
+std::string program_prelude(const DeviceFacts& device, IndexWidth width) {
+    return fmt::format("typedef {0} index_t;\ntypedef u{0} uindex_t;\n#define USE_PTX {1:d}\n\n{2}",
+                       width == IndexWidth::narrow ? "int" : "long", device.tensor_cores != TensorCores::none,
+                       kernel_file("common.cl"));
+}
+
+KernelText kernel_text(const KernelSource& source) {
+    const std::string body = body_text(source);
+    const std::string name = fmt::format("{}_{:016x}", source.family, std::hash<std::string>{}(body));
+
+    std::vector<std::string> parameters;
+    std::vector<std::string> arguments;
+    for (const KernelSource::Pointer& pointer : source.pointers) {
+        parameters.push_back(fmt::format("global {0}uchar* restrict {1}, long {1}_offset",
+                                         pointer.is_written ? "" : "const ", pointer.name));
+        arguments.push_back(fmt::format("({0})({1} + {1}_offset)", pointer_type(pointer), pointer.name));
+    }
+    for (std::size_t size = 0; size < source.size_count; ++size) {
+        arguments.push_back(fmt::format("size_{}", size));
+        parameters.push_back("long " + arguments.back());
+    }
+    const std::string scratch =
+        source.local_bytes == 0
+            ? "local uchar* scratch = 0;"
+            : fmt::format("local uchar scratch[{}] __attribute__((aligned({})));", source.local_bytes,
+                          source.needs_sm_90a ? 1024 : 128);
+    return {name, fmt::format(R"(
+// ======== {0} ========
+{1}
+kernel __attribute__((reqd_work_group_size({2}, 1, 1)))
+void {0}(
+        {3}) {{
+    {4}
+    {0}_run_tile(
+        {5},
+        get_group_id(0), scratch);
+}}
+)",
+                              name, isolate(body, name), source.items, join(parameters, ",\n        "), scratch,
+                              join(arguments, ",\n        "))};
+}
+
+}  // namespace clarion

@@ -1,0 +1,88 @@
+#include "kernel_selector/selector.hpp"
+
+#include "core/errors.hpp"
+#include "core/shape_rules.hpp"
+#include "core/utility.hpp"
+#include "kernel_selector/candidates/candidates.hpp"
+
+#include <array>
+
+namespace clarion {
+namespace {
+
+template <typename... Kinds>
+bool is(const Primitive& primitive) {
+    return (std::holds_alternative<Kinds>(primitive) || ...);
+}
+
+struct Candidate {
+    std::string_view name;
+    bool (*serves)(const Primitive&);
+    Answer (*answer)(const Problem&);
+    /// For tests only, and never chosen unless it is forced.
+    bool is_emulation = false;
+};
+
+// clang-format off
+constexpr auto candidates = std::to_array<Candidate>({
+    {"pointwise",            is<Pointwise>,                    pointwise},
+    {"indexing",             is<Pad, Gather, Range, Resample>, indexing},
+    {"reduce_plain",         is<Reduce>,                       reduce_plain},
+    {"reduce_shared",        is<Reduce>,                       reduce_shared},
+    {"rows_plain",           is<Softmax, Normalize>,           rows_plain},
+    {"rows_shared",          is<Softmax, Normalize>,           rows_shared},
+    {"pooling",              is<Pooling>,                      pooling},
+    {"depthwise",            is<Convolution>,                  depthwise},
+    {"contraction_plain",    is<Convolution, MatMul>,          contraction_plain},
+    {"contraction_tiled",    is<Convolution, MatMul>,          contraction_tiled},
+    {"contraction_vector",   is<Convolution, MatMul>,          contraction_vector},
+    {"contraction_mma_sync", is<Convolution, MatMul>,          contraction_mma_sync},
+    {"contraction_wgmma",    is<Convolution, MatMul>,          contraction_wgmma},
+    {"contraction_emulated", is<Convolution, MatMul>,          contraction_emulated, true},
+    {"attention_plain",      is<Attention>,                    attention_plain},
+});
+// clang-format on
+
+void put_forced_first(std::vector<KernelOffer>& offers, const std::vector<std::string>& forced) {
+    for (const std::string& name : forced) {
+        const auto matches = [&](const KernelOffer& offer) { return offer.kernel == name || offer.label() == name; };
+        if (std::ranges::stable_partition(offers, matches).begin() != offers.begin()) return;
+    }
+}
+
+}  // namespace
+
+std::string KernelOffer::label() const { return fmt::format("{} {}", kernel, offer.parameters); }
+
+Selection select_kernel(const Problem& problem, const std::vector<std::string>& forced) {
+    Selection selection;
+    for (const Candidate& candidate : candidates) {
+        const auto names_it = [&](const std::string& name) { return name.starts_with(candidate.name); };
+        if (!candidate.serves(problem.operation.primitive)) continue;
+        if (candidate.is_emulation && std::ranges::none_of(forced, names_it)) continue;
+        Answer answer = candidate.answer(problem);
+        if (const auto* declined = std::get_if<Declined>(&answer))
+            selection.declined.emplace(candidate.name, declined->reason);
+        else
+            for (Offer& offer : std::get<0>(answer)) selection.offers.push_back({candidate.name, std::move(offer)});
+    }
+    if (selection.offers.empty())
+        fail(ErrorCode::unsupported, "no kernel runs this {}: {}", name_of(problem.operation.primitive),
+             join(map(selection.declined, [](auto& entry) { return entry.first + ": " + entry.second; }), "; "));
+
+    std::ranges::stable_sort(selection.offers, {}, [](const KernelOffer& offer) { return offer.offer.seconds; });
+    put_forced_first(selection.offers, forced);
+    const KernelOffer& taken = selection.offers.front();
+    for (const auto& [kernel, offer] : selection.offers) {
+        if (kernel != taken.kernel && !selection.declined.contains(std::string(kernel)))
+            selection.declined.emplace(kernel, fmt::format("estimated at {:.1f} us against {:.1f} us",
+                                                           offer.seconds * 1e6, taken.offer.seconds * 1e6));
+    }
+    return selection;
+}
+
+std::vector<std::string> candidate_names() {
+    return map(candidates, [](const Candidate& candidate) { return std::string(candidate.name); });
+}
+
+}  // namespace clarion

@@ -1,0 +1,140 @@
+// What every kernel may use. It stands once at the top of a program, after `index_t` and USE_PTX.
+//
+// A kernel is generated definitions followed by some of the files here, the last of which defines
+//     FUNCTION void run_tile(PARAMETERS, index_t tile, local uchar* scratch)
+// All ITEMS work-items of a group call it, for one of the launch's tiles. PARAMETERS declares the kernel's
+// tensors and run-time sizes, and ARGUMENTS passes them on. For a tensor `name`, NAME_TYPE is its element
+// type and NAME_AT(...) the offset of an element.
+//
+// A kernel hands each result, a vector of WIDTH neighbouring columns, to its generated epilogue:
+//     store_result(ARGUMENTS, batch, row, column, values)
+// which applies the fused arithmetic and drops lanes beyond the last column. Its two halves,
+// `fetch_operands` and `finish_result`, let a kernel start the epilogue's loads early.
+
+#define FUNCTION static inline __attribute__((always_inline))
+#define UNROLL _Pragma("unroll")
+#define NO_UNROLL _Pragma("unroll 1")
+#define PASTE_TOKENS(left, right) left##right
+#define PASTE(left, right) PASTE_TOKENS(left, right)
+#define CEIL_DIVIDE(dividend, divisor) (((dividend) + (divisor) - 1) / (divisor))
+#define ITEM ((int)get_local_id(0))
+
+// How elements and aligned vectors of them are stored. f16 is only ever a bit pattern.
+typedef uchar boolean;
+typedef char i8;
+typedef uchar u8;
+typedef short i16;
+typedef ushort u16;
+typedef int i32;
+typedef uint u32;
+typedef long i64;
+typedef ulong u64;
+typedef ushort f16, f16x1;
+typedef uint f16x2;
+typedef uint2 f16x4;
+typedef uint4 f16x8;
+typedef uint8 f16x16;
+typedef float f32, f32x1;
+typedef float2 f32x2;
+typedef float4 f32x4;
+typedef float8 f32x8;
+typedef float16 f32x16;
+
+#define VECTOR(type, width) PASTE(PASTE(type, x), width)
+#define FLOATS(width) VECTOR(f32, width)
+#define WIDEN(type, width, stored) PASTE(widen_, type)(width, stored)
+#define NARROW(type, width, values) PASTE(narrow_, type)(width, values)
+#define STORED(type, width, pointer) (*(global VECTOR(type, width)*)(pointer))
+#define LOAD(type, width, pointer) WIDEN(type, width, STORED(type, width, pointer))
+#define STORE(type, width, pointer, values) STORED(type, width, pointer) = NARROW(type, width, values)
+
+#define widen_f32(width, stored) (stored)
+#define narrow_f32(width, values) (values)
+#define widen_f16(width, stored) PASTE(widen_f16x, width)(stored)
+#define narrow_f16(width, values) PASTE(narrow_f16x, width)(values)
+
+#if USE_PTX
+FUNCTION float widen_f16x1(f16 stored) {
+    float value;
+    asm("cvt.f32.f16 %0, %1;" : "=f"(value) : "h"(stored));
+    return value;
+}
+
+FUNCTION f16 narrow_f16x1(float value) {
+    f16 stored;
+    asm("cvt.rn.f16.f32 %0, %1;" : "=h"(stored) : "f"(value));
+    return stored;
+}
+
+FUNCTION float2 widen_f16x2(f16x2 stored) {
+    float low, high;
+    asm("{ .reg .b16 low, high; mov.b32 {low, high}, %2; cvt.f32.f16 %0, low; cvt.f32.f16 %1, high; }"
+        : "=f"(low), "=f"(high)
+        : "r"(stored));
+    return (float2)(low, high);
+}
+
+FUNCTION f16x2 narrow_f16x2(float2 values) {
+    f16x2 stored;
+    asm("cvt.rn.f16x2.f32 %0, %2, %1;" : "=r"(stored) : "f"(values.x), "f"(values.y));
+    return stored;
+}
+
+#define DEFINE_F16(width, part)                                                                  \
+    FUNCTION f32x##width widen_f16x##width(f16x##width stored) {                                 \
+        return (f32x##width)(widen_f16x##part(stored.lo), widen_f16x##part(stored.hi));          \
+    }                                                                                            \
+    FUNCTION f16x##width narrow_f16x##width(f32x##width values) {                                \
+        return (f16x##width)(narrow_f16x##part(values.lo), narrow_f16x##part(values.hi));        \
+    }
+#else
+#define vload_half1 vload_half
+#define vstore_half1 vstore_half
+#define DEFINE_F16(width, part)                                   \
+    FUNCTION f32x##width widen_f16x##width(f16x##width stored) {  \
+        return vload_half##width(0, (const half*)&stored);        \
+    }                                                             \
+    FUNCTION f16x##width narrow_f16x##width(f32x##width values) { \
+        f16x##width stored;                                       \
+        vstore_half##width(values, 0, (half*)&stored);            \
+        return stored;                                            \
+    }
+DEFINE_F16(1, 0)
+DEFINE_F16(2, 1)
+#endif
+DEFINE_F16(4, 2)
+DEFINE_F16(8, 4)
+DEFINE_F16(16, 8)
+
+// Between a vector and an array of its lanes, in a way that keeps both in registers.
+#define FROM_LANES(width, lanes) PASTE(from_lanes_, width)(lanes)
+#define TO_LANES(width, values, lanes) PASTE(to_lanes_, width)(values, lanes)
+#define from_lanes_1(lanes) (lanes)[0]
+#define to_lanes_1(values, lanes) (lanes)[0] = (values)
+#define DEFINE_LANES(width, part)                                                        \
+    FUNCTION f32x##width from_lanes_##width(const float* lanes) {                        \
+        return (f32x##width)(from_lanes_##part(lanes), from_lanes_##part(lanes + part)); \
+    }                                                                                    \
+    FUNCTION void to_lanes_##width(f32x##width values, float* lanes) {                   \
+        to_lanes_##part(values.lo, lanes);                                               \
+        to_lanes_##part(values.hi, lanes + part);                                        \
+    }
+DEFINE_LANES(2, 1)
+DEFINE_LANES(4, 2)
+DEFINE_LANES(8, 4)
+DEFINE_LANES(16, 8)
+
+// For the formulas of pointwise functions. Unlike fmin and fmax, comparisons let a NaN through.
+#define CLAMP(x, low, high) ((x < low ? low : x) > high ? high : (x < low ? low : x))
+#define LARGER(a, b) ((a) > (b) || isnan(a) ? (a) : (b))
+#define SMALLER(a, b) ((a) < (b) || isnan(a) ? (a) : (b))
+// A CPU would trap on a zero divisor, or on the lowest value divided by -1.
+#define DIVIDE_INTEGERS(type, a, b) (b == 0 ? 0 : b < 0 && b == (type)(-1) ? -a : a / b)
+
+// An epilogue defines SIGMOID and GELU as the precise forms, or as the fast ones if it stores f16.
+#define PRECISE_SIGMOID(x) (1.0f / (1.0f + exp(-(x))))
+#define PRECISE_GELU(x) (0.5f * x * (1.0f + erf(x * M_SQRT1_2_F)))
+#define FAST_SIGMOID(x) native_recip(1.0f + native_exp2((x) * -M_LOG2E_F))
+// The logit of the normal distribution function as an odd polynomial: within 3e-5 of GELU everywhere.
+#define FAST_GELU(x) (x * native_recip(1.0f + native_exp2(x * GELU_SLOPE(fmin(x * x, 50.0f)))))
+#define GELU_SLOPE(square) (-2.3011213f + square * (-0.10677572f + square * 0.0010142630f))

@@ -1,0 +1,20 @@
+// The left operand of a convolution as an implicit matrix; matrix_rows.cl describes the functions. A batch
+// is a group, a row is a pixel, and the depth runs over the taps with GROUP_CHANNELS in each.
+// SOURCE_ADDRESS finds an element of the image, which may be made of several tensors. Follows window.cl.
+
+typedef struct {
+    Place origin;
+    index_t first_channel;
+} Row;
+
+FUNCTION Row locate_row(PARAMETERS, index_t batch, index_t row) {
+    const Row located = {window_origin(ARGUMENTS, row), batch * GROUP_CHANNELS};
+    return located;
+}
+
+FUNCTION bool locate_left(PARAMETERS, Row row, index_t depth, global const LEFT_TYPE** address) {
+    const Place at = tap_place(ARGUMENTS, row.origin, (uint)depth / GROUP_CHANNELS);
+    const index_t channel = row.first_channel + (index_t)((uint)depth % GROUP_CHANNELS);
+    *address = SOURCE_ADDRESS(at.image, at.z, at.y, at.x, channel);
+    return in_image(ARGUMENTS, at);
+}

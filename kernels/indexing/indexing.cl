@@ -1,0 +1,23 @@
+// Makes each of ELEMENTS from its coordinates, with the `produce` function of the file before this one.
+// OUTPUT_ORDER lists the RANK axes from the outside of memory in; WIDTH divides the innermost.
+
+FUNCTION void run_tile(PARAMETERS, index_t tile, local uchar* scratch) {
+    const index_t element = (tile * ITEMS + ITEM) * WIDTH;
+    if (element >= ELEMENTS) return;
+
+    const int order[] = OUTPUT_ORDER;
+    const index_t sizes[] = OUTPUT_SIZES;
+    index_t at[RANK + 1] = {0};
+    index_t rest = element;
+    UNROLL for (int position = RANK - 1; position >= 0; --position) {
+        at[order[position]] = position > 0 ? rest % sizes[order[position]] : rest;
+        rest /= sizes[order[position]];
+    }
+
+    SCALAR lanes[WIDTH];
+    UNROLL for (int lane = 0; lane < WIDTH; ++lane) {
+        lanes[lane] = produce(ARGUMENTS, at);
+        ++at[order[RANK > 0 ? RANK - 1 : 0]];
+    }
+    store_result(ARGUMENTS, 0, 0, element, FROM_LANES(WIDTH, lanes));
+}

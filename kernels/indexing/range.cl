@@ -1,0 +1,3 @@
+// START, START + STEP, ...
+
+FUNCTION SCALAR produce(PARAMETERS, const index_t* at) { return START + (long)at[0] * STEP; }

@@ -1,0 +1,15 @@
+// Copies from global to local memory that run in the background, on NVIDIA sm_80 and later.
+
+// A local pointer is an offset into shared memory.
+#define SHARED(pointer) ((uint)(size_t)(pointer))
+
+// Copies 16 bytes or, unless `present`, writes zeros and reads nothing.
+FUNCTION void copy_chunk(local uchar* to, global const f16* from, bool present) {
+    asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(SHARED(to)), "l"(from), "r"(present ? 16 : 0));
+}
+
+FUNCTION void commit_copies(void) { asm volatile("cp.async.commit_group;"); }
+
+// Waits until only the last `pending` commits of this item are unfinished.
+#define AWAIT_COPIES(pending) asm volatile("cp.async.wait_group %0;" ::"n"(pending) : "memory")
+#define DEVICE_FENCE() asm volatile("fence.acq_rel.gpu;" ::: "memory")

@@ -1,0 +1,41 @@
+// The multiplication of tensor_core/contraction.cl with Hopper's wgmma, which four warps start together
+// and which runs in the background. The host spells out a band's registers as SUM_PLACES and
+// SUM_OPERANDS(band), and the rest of the instruction as WGMMA_SHAPE and MATRIX_PLACES.
+// Follows tile.cl and copy_ptx.cl.
+
+// The driver compiles for sm_90, which lacks these instructions. So they pass through it as comments, and
+// src/device/ptx.cpp frees them and retargets the result.
+#define SM_90A(instruction) "//sm_90a " instruction "\n"
+
+// An operand with the 128-byte swizzle and 1024 bytes between groups of eight rows.
+FUNCTION ulong swizzled_matrix(local const uchar* start) {
+    return upsample(64U | 1U << 30, (SHARED(start) & 0x3ffff) >> 4 | 1U << 16);
+}
+
+#define BEGIN_MULTIPLIES() asm volatile(SM_90A("wgmma.fence.sync.aligned;"))
+#define MULTIPLY_BAND(band, left, right)                                                                 \
+    asm volatile(SM_90A("wgmma.mma_async.sync.aligned." WGMMA_SHAPE ".f32.f16.f16 {" SUM_PLACES "}, " MATRIX_PLACES \
+                        ", 1, 1, 1, 0, 0;")                                                              \
+                 : SUM_OPERANDS(band)                                                                    \
+                 : "l"(left), "l"(right))
+#define COMMIT_MULTIPLIES() asm volatile(SM_90A("wgmma.commit_group.sync.aligned;"))
+
+FUNCTION void multiply(float sums[][BAND_SUMS], local const uchar* left, local const uchar* right, int slices) {
+    const ulong lefts = swizzled_matrix(left + (BAND_ROW(0) & ~63) * 128);
+    const ulong rights = swizzled_matrix(right + WARP_COLUMN * 128);
+    BEGIN_MULTIPLIES();
+    // A descriptor counts its address in chunks of 16 bytes.
+    UNROLL for (int slice = 0; slice < slices; ++slice) {
+        UNROLL for (int band = 0; band < BANDS; ++band)
+            MULTIPLY_BAND(sums[band], lefts + band * WARPS_DOWN * 16 * 8 + slice * 2, rights + slice * 2);
+    }
+    COMMIT_MULTIPLIES();
+}
+
+// Makes this item's finished copies visible to the tensor cores.
+#define PUBLISH_COPIES() asm volatile("fence.proxy.async.shared::cta;" ::: "memory")
+#define AWAIT_MULTIPLIES(pending) asm volatile(SM_90A("wgmma.wait_group.sync.aligned %0;")::"n"(pending) : "memory")
+// The empty statement keeps the compiler from reading a sum before the wait.
+#define COLLECT_SUMS(sums) \
+    AWAIT_MULTIPLIES(0);   \
+    UNROLL for (int band = 0; band < BANDS; ++band) asm volatile("" : SUM_OPERANDS(sums[band]))

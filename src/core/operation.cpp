@@ -1,0 +1,13 @@
+#include "core/operation.hpp"
+
+#include "core/element_type.hpp"
+
+#include <algorithm>
+
+namespace clarion {
+
+bool is_all_float(const Expression& expression) {
+    return std::ranges::all_of(expression, [](const Term& term) { return is_float(term.element); });
+}
+
+}  // namespace clarion

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <clarion/primitives.hpp>
+
+namespace clarion {
+
+/// One step of an expression.
+struct Term {
+    enum class Kind {
+        produced,  ///< The element that the node's primitive computed.
+        operand,   ///< The matching element of the node's input number `input`, broadcast.
+        literal,
+        apply,    ///< `function` of `arguments`.
+        convert,  ///< The one argument, cast to `element`.
+    };
+
+    Kind kind = Kind::produced;
+    ElementType element = ElementType::f32;
+    Function function = Function::identity;
+    /// Numbers of earlier terms.
+    std::vector<std::size_t> arguments;
+    std::size_t input = 0;
+    Tensor literal;
+};
+
+/// Pointwise arithmetic whose result is its last term. Floating-point terms are computed in f32.
+using Expression = std::vector<Term>;
+
+bool is_all_float(const Expression& expression);
+
+/// What one node of a program computes: a primitive over its first `arity` inputs, then an expression
+/// whose operands are the remaining inputs. A pointwise node is its expression alone, with arity 0.
+struct Operation {
+    Primitive primitive;
+    std::size_t arity = 0;
+    Expression epilogue;
+    /// A convolution's inputs are its sources, then its weights. The image is the concatenation of the
+    /// sources' channels, each source repeated along every spatial axis by its factor here.
+    Integers upsampling = {1};
+    /// The type in which a contraction reads its operands.
+    ElementType precision = ElementType::f32;
+};
+
+}  // namespace clarion
