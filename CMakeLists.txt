@@ -17,7 +17,8 @@ include(cmake/parts.cmake)
 add_subdirectory(thirdparty)
 
 # In the order of the layers: each part may use only earlier ones.
-foreach(part src/core src/formats src/onnx kernels kernel_selector src/compiler src/device src/runtime src/api src/cli)
+foreach(part src/core src/formats src/onnx kernels kernel_selector src/compiler src/device src/measure src/runtime
+             src/inspect src/bench src/api src/cli)
     if(EXISTS ${PROJECT_SOURCE_DIR}/${part}/CMakeLists.txt)
     add_subdirectory(${part})
     endif()
