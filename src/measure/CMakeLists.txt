@@ -1,0 +1,1 @@
+clarion_part(measure PUBLIC clarion_core)

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <chrono>
+#include <functional>
+
+namespace clarion {
+
+/// Gives the seconds since some fixed moment. Tests pass a clock of their own.
+using Clock = std::function<double()>;
+
+inline double steady_seconds() {
+    return std::chrono::duration<double>(std::chrono::steady_clock::now().time_since_epoch()).count();
+}
+
+/// Measures the time since its construction.
+class Stopwatch {
+public:
+    double seconds() const { return steady_seconds() - start_; }
+    double milliseconds() const { return seconds() * 1e3; }
+
+private:
+    double start_ = steady_seconds();
+};
+
+/// The seconds that a call of `action` takes on the host.
+double time_of(auto&& action) {
+    const Stopwatch stopwatch;
+    action();
+    return stopwatch.seconds();
+}
+
+}  // namespace clarion

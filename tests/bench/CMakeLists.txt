@@ -1,0 +1,1 @@
+clarion_test(bench LIBRARIES clarion_measure)
