@@ -1,0 +1,1 @@
+clarion_test(core LIBRARIES clarion_core)
