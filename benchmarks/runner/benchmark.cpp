@@ -3,7 +3,7 @@
 #include "benchmarks/runner/profile_table.hpp"
 #include "cli/common/job.hpp"
 #include "cli/common/stopwatch.hpp"
-#include "formats/files.hpp"
+#include "core/files.hpp"
 
 #include <nlohmann/json.hpp>
 

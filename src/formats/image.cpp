@@ -1,7 +1,7 @@
 #include "formats/image.hpp"
 
 #include "core/element_type.hpp"
-#include "formats/files.hpp"
+#include "core/files.hpp"
 
 #include <stb_image.h>
 

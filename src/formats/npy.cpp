@@ -3,10 +3,10 @@
 
 #include "formats/npy.hpp"
 
+#include "core/files.hpp"
 #include "core/shape.hpp"
 #include "core/utility.hpp"
 #include "formats/conversion.hpp"
-#include "formats/files.hpp"
 
 #include <array>
 #include <bit>

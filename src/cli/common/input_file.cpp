@@ -1,7 +1,7 @@
 #include "cli/common/input_file.hpp"
 
+#include "core/files.hpp"
 #include "formats/conversion.hpp"
-#include "formats/files.hpp"
 #include "formats/image.hpp"
 #include "formats/npy.hpp"
 #include "onnx/reader.hpp"

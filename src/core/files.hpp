@@ -3,7 +3,9 @@
 #include "core/errors.hpp"
 
 #include <filesystem>
+#include <functional>
 #include <initializer_list>
+#include <iosfwd>
 
 namespace clarion {
 
@@ -17,9 +19,12 @@ decltype(auto) in_file(const std::filesystem::path& path, Action&& action) {
     }
 }
 
+std::uintmax_t size_of_file(const std::filesystem::path& path);
 std::vector<std::byte> read_file(const std::filesystem::path& path);
 
-/// Writes the parts one after the other. A reader sees the old file or the whole new one, never a part.
+/// A reader sees the old file or the whole new one, never a part.
+void write_file(const std::filesystem::path& path, const std::function<void(std::ostream&)>& write);
+/// The same for parts that follow one another.
 void write_file(const std::filesystem::path& path, std::initializer_list<std::span<const std::byte>> parts);
 
 }  // namespace clarion
