@@ -8,6 +8,8 @@ namespace clarion {
 /// The type of floating-point tensors inside a program. Sums are kept in f32 under each.
 enum class Precision { model, f32, f16 };
 
+struct KernelBinaries;
+
 struct CompileOptions {
     Precision precision = Precision::model;
     /// Gives floating-point inputs and outputs the type that `precision` names, not their declared one.
@@ -25,6 +27,21 @@ struct CompileOptions {
     bool vendor_kernels = true;
     /// Fills memory with NaN before each run, so that a kernel that reads stale bytes shows.
     bool poison_memory = false;
+
+    /// What a driver built for a saved program. Kernels that it holds for this device are not built again.
+    std::shared_ptr<const KernelBinaries> binaries;
+
+    /// The options that a saved program keeps and the C API takes. Names and defaults are append-only.
+    static void fields(auto& self, auto&& field) {
+        field("precision", self.precision);
+        field("convert_ports", self.convert_ports);
+        field("shapes", self.shapes);
+        field("outputs", self.outputs);
+        field("disabled_optimizations", self.disabled_optimizations);
+        field("forced_kernels", self.forced_kernels);
+        field("vendor_kernels", self.vendor_kernels);
+        field("poison_memory", self.poison_memory);
+    }
 };
 
 CLARION_API std::vector<std::string> optimization_names();

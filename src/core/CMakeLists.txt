@@ -1,1 +1,1 @@
-clarion_part(core PUBLIC thirdparty_fmt)
+clarion_part(core PUBLIC thirdparty_fmt PRIVATE thirdparty_xxhash)

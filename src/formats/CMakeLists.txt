@@ -1,1 +1,1 @@
-clarion_part(formats PUBLIC clarion_core PRIVATE thirdparty_stb)
+clarion_part(formats PUBLIC clarion_core PRIVATE thirdparty_pugixml thirdparty_stb)

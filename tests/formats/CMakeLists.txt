@@ -1,0 +1,1 @@
+clarion_test(formats LIBRARIES clarion_formats GTest::gmock)
