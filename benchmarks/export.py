@@ -16,18 +16,24 @@ from benchmarks.networks import build_network, disable_tf32
 from benchmarks.store import ModelFiles
 from benchmarks.workloads import MODELS
 
+DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
+
+
+def arguments_of(inputs: Inputs) -> tuple[torch.Tensor, ...]:
+    return tuple(torch.from_numpy(array).to(DEVICE) for array in inputs.values())
+
 
 def write_onnx(network: nn.Module, files: ModelFiles) -> None:
     if files.exporter == "dynamo":
         example = batch_of(MODELS[files.model], 2)  # This exporter takes a size of 1 for a constant.
         shapes = torch.export.ShapesCollection()
-        arguments = tuple(torch.from_numpy(array) for array in example.values())
+        arguments = arguments_of(example)
         for argument in arguments:
             shapes[argument] = {0: "batch"}
         options = {"dynamo": True, "dynamic_shapes": shapes.dynamic_shapes(network, arguments)}
     else:
         example = batch_of(MODELS[files.model], 1)
-        arguments = tuple(torch.from_numpy(array) for array in example.values())
+        arguments = arguments_of(example)
         axes = {name: {0: "batch"} for name in [*example, "output"]}
         options = {"dynamo": False, "opset_version": 17, "dynamic_axes": axes}
     partial = files.onnx.with_suffix(".partial")
@@ -45,7 +51,6 @@ def write_onnx(network: nn.Module, files: ModelFiles) -> None:
 
 def compute_reference(network: nn.Module, inputs: Inputs) -> Array:
     """Raises if the inputs or the weights would make a poor check in f16."""
-    device = "cuda" if torch.cuda.is_available() else "cpu"
     disable_tf32()
     peaks = []
 
@@ -54,7 +59,7 @@ def compute_reference(network: nn.Module, inputs: Inputs) -> Array:
             peaks.append(torch.linalg.vector_norm(output, torch.inf))
 
     with torch.nn.modules.module.register_module_forward_hook(record_peak):
-        output = network.to(device)(*(torch.from_numpy(array).to(device) for array in inputs.values()))
+        output = network(*arguments_of(inputs))
     peak = torch.stack(peaks).max().item()
     if not peak < torch.finfo(torch.float16).max:
         raise ValueError(f"an activation of {peak:.3g} is beyond the range of f16")
@@ -75,7 +80,7 @@ def write_batch(files: ModelFiles, batch: int, inputs: Inputs, reference: Array)
 def export(files: ModelFiles, batches: list[int]) -> None:
     """Writes whichever of the files are missing."""
     files.discard_if_stale()
-    network = build_network(files.model)
+    network = build_network(files.model).to(DEVICE)
     with torch.no_grad():
         if not files.onnx.exists():
             write_onnx(network, files)

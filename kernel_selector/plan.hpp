@@ -18,6 +18,8 @@ struct Problem {
     DeviceFacts device;
     /// Without it, even constant sizes become arguments, so that nodes that run once can share a kernel.
     bool specialize = true;
+    /// The outputs after the first, which are row-major and have no epilogue.
+    std::vector<Layout> further_outputs;
 };
 
 /// The text of a kernel and its calling convention. Nodes whose sources are equal share one build.
@@ -50,7 +52,8 @@ struct KernelPlan {
     struct Target {
         enum class Kind { input, output, workspace, counters };
         Kind kind = Kind::input;
-        std::size_t input = 0;
+        /// Which input or output.
+        std::size_t index = 0;
     };
 
     KernelSource source;

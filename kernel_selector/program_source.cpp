@@ -70,7 +70,7 @@ std::string program_prelude(const DeviceFacts& device, IndexWidth width) {
                        kernel_file("common.cl"));
 }
 
-KernelText kernel_text(const KernelSource& source) {
+KernelCode kernel_code(const KernelSource& source) {
     const std::string body = body_text(source);
     const std::string name = fmt::format("{}_{:016x}", source.family, std::hash<std::string>{}(body));
 
@@ -90,7 +90,7 @@ KernelText kernel_text(const KernelSource& source) {
             ? "local uchar* scratch = 0;"
             : fmt::format("local uchar scratch[{}] __attribute__((aligned({})));", source.local_bytes,
                           source.needs_sm_90a ? 1024 : 128);
-    return {name, fmt::format(R"(
+    const std::string text = fmt::format(R"(
 // ======== {0} ========
 {1}
 kernel __attribute__((reqd_work_group_size({2}, 1, 1)))
@@ -103,7 +103,8 @@ void {0}(
 }}
 )",
                               name, isolate(body, name), source.items, join(parameters, ",\n        "), scratch,
-                              join(arguments, ",\n        "))};
+                              join(arguments, ",\n        "));
+    return {name, text, source.items, source.resident_groups, source.needs_sm_90a};
 }
 
 }  // namespace clarion

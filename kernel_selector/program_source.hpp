@@ -2,6 +2,7 @@
 
 // Assembles kernel sources into text that a driver can build, any number of them in one program.
 
+#include "core/kernel_code.hpp"
 #include "kernel_selector/plan.hpp"
 
 namespace clarion {
@@ -14,13 +15,6 @@ constexpr std::int64_t narrow_index_limit = std::int64_t{1} << 30;
 /// What stands once at the top of a program.
 std::string program_prelude(const DeviceFacts& device, IndexWidth width);
 
-struct KernelText {
-    /// Equal for equal sources, and different otherwise.
-    std::string entry_point;
-    std::string text;
-};
-
-/// A whole kernel, which leaves no macro defined and no name that another kernel has.
-KernelText kernel_text(const KernelSource& source);
+KernelCode kernel_code(const KernelSource& source);
 
 }  // namespace clarion

@@ -1,6 +1,6 @@
 // Attention for HEADS x QUERIES rows, with one item for each RESULTS neighbouring columns of a row. The
 // softmax is taken online, so that no matrix of scores is stored. Queries and keys are aligned runs of
-// DEPTH_WIDTH, and WIDTH divides both RESULTS and COLUMNS.
+// DEPTH_WIDTH, and WIDTH divides both RESULTS and COLUMNS. A row whose keys are all masked gives zeros.
 
 FUNCTION void run_tile(PARAMETERS, index_t tile, local uchar* scratch) {
     const index_t parts = CEIL_DIVIDE(COLUMNS, RESULTS), item = tile * ITEMS + ITEM;
@@ -30,5 +30,5 @@ FUNCTION void run_tile(PARAMETERS, index_t tile, local uchar* scratch) {
         }
     }
     UNROLL for (int i = 0; i < RESULTS / WIDTH; ++i)
-        if (first_column + i * WIDTH < COLUMNS) store_result(ARGUMENTS, head, row, first_column + i * WIDTH, sums[i] / total);
+        if (first_column + i * WIDTH < COLUMNS) store_result(ARGUMENTS, head, row, first_column + i * WIDTH, sums[i] / fmax(total, FLT_MIN));
 }

@@ -1,0 +1,51 @@
+#include "kernel_selector/problem_key.hpp"
+
+#include "core/errors.hpp"
+#include "core/utility.hpp"
+
+namespace clarion {
+namespace {
+
+template <typename Field>
+std::string describe(const Field& field) {
+    if constexpr (std::is_enum_v<Field>) {
+        return std::to_string(static_cast<int>(field));
+    } else if constexpr (std::is_same_v<Field, Tensor>) {
+        const std::string_view bytes(reinterpret_cast<const char*>(field.bytes().data()), field.bytes().size());
+        return describe(bytes);
+    } else if constexpr (std::is_convertible_v<Field, std::string_view>) {
+        return fmt::format("{:x}", std::hash<std::string_view>{}(field));
+    } else if constexpr (requires { field.begin(); }) {
+        return "[" + join(map(field, [](const auto& item) { return describe(item); }), ",") + "]";
+    } else if constexpr (std::is_arithmetic_v<Field> || std::is_same_v<Field, Dimension>) {
+        return fmt::format("{}", field);
+    } else {
+        std::string text;
+        Field::fields(field, [&](std::string_view, const auto& member) { text += describe(member) + ";"; });
+        return "{" + text + "}";
+    }
+}
+
+std::string describe_layout(const Layout& layout) {
+    std::string text = fmt::format("{}{}{}+{}", layout.element, describe(layout.shape), describe(layout.strides), layout.offset);
+    if (layout.blocking) text += fmt::format("/{}:{}", layout.blocking->axis, layout.blocking->size);
+    return text;
+}
+
+std::string describe_term(const Term& term) {
+    return fmt::format("{}.{}.{}{}{}", describe(term.kind), term.element, describe(term.function), describe(term.arguments),
+                       term.kind == Term::Kind::literal ? describe(term.literal) : describe(term.input));
+}
+
+}  // namespace
+
+std::string problem_key(const Problem& problem) {
+    const Operation& operation = problem.operation;
+    const auto primitive = [](const auto& kind) { return std::string(kind.name) + describe(kind); };
+    return fmt::format("{} {} x{} {} -> {} {} then {} packs={} specialize={}", std::visit(primitive, operation.primitive),
+                       operation.precision, describe(operation.upsampling), join(map(problem.inputs, describe_layout), " "),
+                       describe_layout(problem.output), join(map(problem.further_outputs, describe_layout), " "),
+                       join(map(operation.epilogue, describe_term), " "), describe(problem.packable), problem.specialize);
+}
+
+}  // namespace clarion

@@ -1,0 +1,10 @@
+#pragma once
+
+#include "kernel_selector/plan.hpp"
+
+namespace clarion {
+
+/// One line of text that is equal for two problems on one device exactly if the same kernels serve both.
+std::string problem_key(const Problem& problem);
+
+}  // namespace clarion

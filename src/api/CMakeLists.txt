@@ -1,0 +1,1 @@
+clarion_part(api PUBLIC clarion_runtime clarion_onnx)

@@ -1,0 +1,23 @@
+#include "runtime/network.hpp"
+
+#include "core/utility.hpp"
+
+namespace clarion {
+
+Network::Network(const Program& program) : impl_(std::make_unique<Impl>(program.impl())) {}
+Network::Network(Network&& other) noexcept = default;
+Network& Network::operator=(Network&& other) noexcept = default;
+Network::~Network() = default;
+
+void Network::set_input(const std::string& name, const Memory& memory) { impl_->set_input(name, memory); }
+void Network::set_output(const std::string& name, const Memory& memory) { impl_->set_output(name, memory); }
+
+Event Network::execute(const std::vector<Event>& dependencies) {
+    const auto events = map(dependencies, [](const Event& each) { return each.impl().event; });
+    return Event(std::make_shared<Event::Impl>(Event::Impl{impl_->execute(events)}));
+}
+
+Memory Network::output(const std::string& name) const { return impl_->output(name); }
+ArenaUsage Network::arena() const { return impl_->arena_usage(); }
+
+}  // namespace clarion

@@ -1,0 +1,1 @@
+clarion_part(compiler PUBLIC clarion_kernel_selector)

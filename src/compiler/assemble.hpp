@@ -1,0 +1,10 @@
+#pragma once
+
+#include "compiler/compiled_program.hpp"
+
+namespace clarion {
+
+/// Turns a graph that has been through all passes into steps, and its storage into buffers.
+CompiledProgram assemble(const Graph& graph, const DeviceFacts& device);
+
+}  // namespace clarion

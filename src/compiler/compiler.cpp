@@ -1,0 +1,80 @@
+#include "compiler/compiler.hpp"
+
+#include "compiler/assemble.hpp"
+#include "compiler/passes/passes.hpp"
+#include "core/errors.hpp"
+#include "core/utility.hpp"
+#include "kernel_selector/selector.hpp"
+
+#include <array>
+
+namespace clarion {
+namespace {
+
+struct Pass {
+    std::string_view name;
+    void (*run)(Compilation&);
+    /// The switch that turns the pass off or, if it has another name, the optional part of its work.
+    std::string_view optimization;
+};
+
+// clang-format off
+constexpr auto pipeline = std::to_array<Pass>({
+    {"build",            build,             "trim"},
+    {"lower",            lower},
+    {"fold_constants",   fold_constants,    "fold_constants"},
+    {"raise",            raise,             "raise"},
+    {"merge_matmuls",    merge_matmuls,     "merge_matmuls"},
+    {"fold_batch_norm",  fold_batch_norm,   "fold_batch_norm"},
+    {"hoist_pointwise",  hoist_pointwise,   "hoist_pointwise"},
+    {"fold_upsampling",  fold_upsampling,   "fold_upsampling"},
+    {"align_channels",   align_channels,    "align_channels"},
+    {"form_expressions", form_expressions},
+    {"fuse",             fuse,              "fuse"},
+    {"assign_precision", assign_precision},
+    {"choose_layouts",   choose_layouts,    "choose_layouts"},
+    {"lay_out_memory",   lay_out_memory,    "views"},
+    {"select_kernels",   select_kernels,    "pack_weights"},
+    {"order",            order_depth_first, "order"},
+});
+// clang-format on
+
+/// These act after the graph has become a list of steps.
+constexpr std::array late_optimizations{"reuse_memory", "chain"};
+
+void check_names(const CompileOptions& options) {
+    const std::vector<std::string> optimizations = list_optimizations();
+    for (const std::string& name : options.disabled_optimizations)
+        require(contains(optimizations, name), "no optimization is named '{}'; there are {}", name,
+                join(optimizations));
+    const std::vector<std::string> kernels = candidate_names();
+    for (const std::string& label : options.forced_kernels)
+        require(contains(kernels, label.substr(0, label.find(' '))), "no kernel is named '{}'; there are {}", label,
+                join(kernels));
+}
+
+}  // namespace
+
+CompiledProgram compile(const Topology& topology, const Target& target, const CompileOptions& options,
+                        const PassObserver& observer) {
+    check_names(options);
+    Compilation compilation{topology, target, options};
+    for (const Pass& pass : pipeline) {
+        if (pass.optimization == pass.name && !compilation.is_on(std::string(pass.name))) continue;
+        pass.run(compilation);
+        if (observer) observer(pass.name, compilation.graph);
+    }
+    CompiledProgram program = assemble(compilation.graph, target.device);
+    program.reuses_memory = compilation.is_on("reuse_memory");
+    return program;
+}
+
+std::vector<std::string> list_optimizations() {
+    std::vector<std::string> names;
+    for (const Pass& pass : pipeline)
+        if (!pass.optimization.empty()) names.emplace_back(pass.optimization);
+    names.insert(names.end(), late_optimizations.begin(), late_optimizations.end());
+    return names;
+}
+
+}  // namespace clarion

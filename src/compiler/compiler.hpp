@@ -1,0 +1,26 @@
+#pragma once
+
+#include "compiler/compiled_program.hpp"
+
+namespace clarion {
+
+/// The label of the offer to take, by `problem_key`.
+using KernelChoices = std::map<std::string, std::string>;
+
+/// What a program is compiled for.
+struct Target {
+    DeviceFacts device;
+    /// What tuning found on that device.
+    KernelChoices tuned;
+};
+
+/// Sees the graph after each pass that ran.
+using PassObserver = std::function<void(std::string_view pass, const Graph& graph)>;
+
+CompiledProgram compile(const Topology& topology, const Target& target, const CompileOptions& options,
+                        const PassObserver& observer = {});
+
+/// In the order in which they run.
+std::vector<std::string> list_optimizations();
+
+}  // namespace clarion

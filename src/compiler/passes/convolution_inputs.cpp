@@ -1,0 +1,148 @@
+// Changes to how a convolution reads its image. They go beyond the shape rules, and keep its output's type.
+
+#include "compiler/passes/passes.hpp"
+#include "compiler/passes/rewriting.hpp"
+#include "core/utility.hpp"
+
+#include <numeric>
+
+namespace clarion {
+namespace {
+
+/// Eight halves are the 16 bytes that a tensor-core kernel copies at once.
+constexpr std::int64_t channel_multiple = 8;
+
+bool is_dense_convolution(const Node& node) {
+    return node.is<Convolution>() && node.as<Convolution>()->groups == 1 && !node.is_constant;
+}
+
+bool has_constant_channels(const Result* source) { return source->shape()[1].is_constant(); }
+
+/// The whole number by which a resample repeats each pixel along every spatial axis, or 1.
+std::int64_t upsampling_of(const Result& result) {
+    const Node* node = sole_producer<Resample>(result);
+    if (!node) return 1;
+    const Resample& resample = *node->as<Resample>();
+    const bool rounds = resample.interpolation == Interpolation::round_half_down ||
+                        resample.interpolation == Interpolation::round_half_up;
+    const bool repeats = resample.coordinates == CoordinateMode::asymmetric
+                             ? resample.interpolation == Interpolation::floor
+                             : rounds && resample.coordinates != CoordinateMode::align_corners;
+    for (std::int64_t factor = 2; repeats && factor <= 8; ++factor) {
+        const auto has_factor = [&](std::int64_t axis) {
+            const std::int64_t wanted = axis < 2 ? 1 : factor;
+            return result.shape()[axis] == node->inputs[0]->shape()[axis] * wanted &&
+                   (resample.scales.empty() || resample.scales[axis] == wanted);
+        };
+        if (std::ranges::all_of(axis_range(0, result.rank()), has_factor)) return factor;
+    }
+    return 1;
+}
+
+void fold_into(Graph& graph, Node& convolution) {
+    const Node* concat = sole_producer<Concat>(*convolution.inputs[0]);
+    if (concat && concat->as<Concat>()->axis != 1) return;
+    std::vector<Result*> sources = concat ? concat->inputs : std::vector{convolution.inputs[0]};
+    const Integers factors = map(sources, [](const Result* source) { return upsampling_of(*source); });
+    // A concat alone costs nothing, since its producers write into it.
+    if (std::ranges::max(factors) == 1 || !std::ranges::all_of(sources, has_constant_channels)) return;
+
+    if (concat) convolution.absorb_name(*concat);
+    for (std::size_t index = 0; index < sources.size(); ++index) {
+        if (factors[index] == 1) continue;
+        convolution.absorb_name(*sources[index]->producer);
+        sources[index] = sources[index]->producer->inputs[0];
+    }
+    sources.push_back(convolution.inputs[1]);
+    convolution.operation.upsampling = factors;
+    convolution.operation.arity = sources.size();
+    graph.set_inputs(convolution, sources);
+}
+
+/// Adds zeros after the channels, and before and after the last axis.
+Result& pad(Rewriter& rewriter, Result& tensor, std::int64_t channels, const Dimension& before = 0,
+            const Dimension& after = 0) {
+    Pad padding{Shape(tensor.rank(), 0), Shape(tensor.rank(), 0)};
+    padding.pads_end[1] = channels - tensor.shape()[1];
+    padding.pads_begin.back() = before;
+    padding.pads_end.back() = after;
+    return rewriter.add(padding, {&tensor});
+}
+
+/// Sees each `factor` neighbours along the last axis as one pixel with all their channels.
+Result& merge_pixels(Rewriter& rewriter, Result& image, std::int64_t factor, const Dimension& pixels) {
+    const Integers order = channels_last(image.rank());
+    Shape merged = pick(image.shape(), order);
+    merged.back() = merged.back() * factor;
+    merged[merged.size() - 2] = pixels;
+    Result& interleaved = rewriter.add(Permute{order}, {&image});
+    return rewriter.add(Permute{inverse_permutation(order)}, {&rewriter.reshape(interleaved, merged)});
+}
+
+/// A first layer has few channels and usually a stride. Merging the pixels of one stride needs far fewer
+/// zeros than padding each pixel: 7 x 3 becomes 4 x 8, not 7 x 8.
+void align_by_merging(Graph& graph, Node& node) {
+    Window& window = std::get<Convolution>(node.operation.primitive).window;
+    Result& image = *node.inputs[0];
+    Result& weights = *node.inputs[1];
+    const std::int64_t stride = window.strides.back();
+    const std::int64_t channels =
+        round_up(weights.shape()[1].value(), channel_multiple / std::gcd(channel_multiple, stride));
+    const std::int64_t taps = ceil_divide(weights.shape().back().value(), stride);
+    const Dimension pixels = node.output().shape().back() + taps - 1;
+    const Dimension before = window.pads_begin.back();
+
+    Rewriter rewriter(graph, node);
+    Result& padded_image = pad(rewriter, image, channels, before, pixels * stride - before - image.shape().back());
+    Result& padded_weights = pad(rewriter, weights, channels, 0, taps * stride - weights.shape().back());
+    graph.set_inputs(node, {&merge_pixels(rewriter, padded_image, stride, pixels),
+                            &merge_pixels(rewriter, padded_weights, stride, taps)});
+    window.strides.back() = 1;
+    window.pads_begin.back() = window.pads_end.back() = 0;
+}
+
+/// `padded` remembers the sources that other convolutions have had padded.
+void align_by_padding(Graph& graph, Node& node, std::map<const Result*, Result*>& padded) {
+    Rewriter rewriter(graph, node);
+    std::vector<Result*> inputs = node.inputs;
+    std::vector<Result*> weights;
+    std::int64_t first_channel = 0;
+    for (Result*& source : std::span(inputs).first(inputs.size() - 1)) {
+        const std::int64_t channels = source->shape()[1].value();
+        const std::int64_t aligned = round_up(channels, channel_multiple);
+        Result& part = rewriter.add(Slice{.axis = 1, .start = first_channel, .count = channels}, {inputs.back()});
+        weights.push_back(&pad(rewriter, part, aligned));
+        first_channel += channels;
+        if (aligned == channels) continue;
+        if (!padded.contains(source)) padded[source] = &pad(rewriter, *source, aligned);
+        source = padded[source];
+    }
+    inputs.back() = weights.size() == 1 ? weights[0] : &rewriter.add(Concat{1}, weights);
+    graph.set_inputs(node, inputs);
+}
+
+}  // namespace
+
+void fold_upsampling(Compilation& compilation) {
+    compilation.graph.for_each([&](Node& node) {
+        if (is_dense_convolution(node)) fold_into(compilation.graph, node);
+    });
+}
+
+void align_channels(Compilation& compilation) {
+    std::map<const Result*, Result*> padded;
+    compilation.graph.for_each([&](Node& node) {
+        if (!is_dense_convolution(node)) return;
+        const auto sources = std::span(node.inputs).first(node.inputs.size() - 1);
+        const auto is_aligned = [](const Result* each) { return is_multiple(each->shape()[1], channel_multiple); };
+        if (!std::ranges::all_of(sources, has_constant_channels) || std::ranges::all_of(sources, is_aligned)) return;
+
+        const Window& window = node.as<Convolution>()->window;
+        if (window.strides.back() > 1 && window.dilations.back() == 1 && node.operation.upsampling == Integers{1})
+            align_by_merging(compilation.graph, node);
+        else
+            align_by_padding(compilation.graph, node, padded);
+    });
+}
+
+}  // namespace clarion

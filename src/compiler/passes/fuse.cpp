@@ -1,0 +1,104 @@
+#include "compiler/passes/passes.hpp"
+#include "compiler/passes/rewriting.hpp"
+#include "core/element_type.hpp"
+#include "core/utility.hpp"
+
+namespace clarion {
+namespace {
+
+// Every device takes this many arguments, and builds an expression of this length quickly.
+constexpr std::size_t most_inputs = 16;
+constexpr std::size_t most_terms = 64;
+
+/// The number of `result` among `inputs` from `first` on, where it is appended if it is new.
+std::size_t operand_number(std::vector<Result*>& inputs, std::size_t first, Result* result) {
+    const auto found = std::find(inputs.begin() + first, inputs.end(), result);
+    if (found != inputs.end()) return found - inputs.begin();
+    inputs.push_back(result);
+    return inputs.size() - 1;
+}
+
+void form_expression(Graph& graph, Node& node) {
+    Term last{.kind = Term::Kind::convert, .element = node.output().layout.element};
+    if (const auto* pointwise = node.as<Pointwise>()) {
+        last.kind = Term::Kind::apply;
+        last.function = pointwise->function;
+    } else {
+        node.required_order = node.as<Reorder>()->order;
+        node.operation.primitive = Pointwise{};
+    }
+
+    Expression expression;
+    std::vector<Result*> operands;
+    for (Result* input : node.inputs) {
+        last.arguments.push_back(expression.size());
+        Term& term = expression.emplace_back(Term{.kind = Term::Kind::operand, .element = input->layout.element});
+        if (const auto scalar = scalar_of(*input); scalar && term.element != ElementType::u64) {
+            term.kind = Term::Kind::literal;
+            term.literal = *scalar;
+        } else {
+            term.input = operand_number(operands, 0, input);
+        }
+    }
+    expression.push_back(last);
+    node.operation.arity = 0;
+    node.operation.epilogue = expression;
+    graph.set_inputs(node, operands);
+}
+
+bool can_absorb(const Node& node, const Result& input) {
+    const Node& producer = *input.producer;
+    if (input.sole_user() != &node || producer.is_constant != node.is_constant) return false;
+    if (producer.is_view() || producer.is<Input, Constant, Concat>() || producer.outputs.size() > 1) return false;
+    if (!producer.required_order.empty() || input.shape() != node.output().shape()) return false;
+    if (node.inputs.size() + producer.inputs.size() > most_inputs ||
+        node.operation.epilogue.size() + producer.operation.epilogue.size() > most_terms)
+        return false;
+    // Other kernels hand their epilogue vectors of floats.
+    return producer.is<Pointwise>() ||
+           (is_all_float(node.operation.epilogue) && is_all_float(producer.operation.epilogue));
+}
+
+/// The pointwise node takes over the producer's work and stays in its place, where all its operands exist.
+void absorb(Graph& graph, Node& node, const Node& producer) {
+    Operation merged = producer.operation;
+    std::vector<Result*> inputs = producer.inputs;
+    const std::size_t produced = merged.epilogue.size() - 1;
+    std::vector<std::size_t> moved;
+    for (Term term : node.operation.epilogue) {
+        if (term.kind == Term::Kind::operand && node.inputs[term.input]->producer == &producer) {
+            moved.push_back(produced);
+            continue;
+        }
+        if (term.kind == Term::Kind::operand) term.input = operand_number(inputs, merged.arity, node.inputs[term.input]);
+        for (std::size_t& argument : term.arguments) argument = moved[argument];
+        moved.push_back(merged.epilogue.size());
+        merged.epilogue.push_back(term);
+    }
+    node.operation = merged;
+    node.absorb_name(producer);
+    graph.set_inputs(node, inputs);
+}
+
+}  // namespace
+
+void form_expressions(Compilation& compilation) {
+    compilation.graph.for_each([&](Node& node) {
+        if (node.is<Pointwise, Reorder>()) form_expression(compilation.graph, node);
+    });
+}
+
+void fuse(Compilation& compilation) {
+    compilation.graph.for_each([&](Node& node) {
+        while (node.is<Pointwise>()) {
+            // Pointwise producers go first, since a node can take only one of any other kind.
+            std::vector<Result*> inputs = node.inputs;
+            std::ranges::stable_partition(inputs, [](const Result* each) { return each->producer->is<Pointwise>(); });
+            const auto input = std::ranges::find_if(inputs, [&](const Result* each) { return can_absorb(node, *each); });
+            if (input == inputs.end()) break;
+            absorb(compilation.graph, node, *(*input)->producer);
+        }
+    });
+}
+
+}  // namespace clarion

@@ -1,0 +1,158 @@
+// Where each result lies: first the order of its axes, then its storage.
+
+#include "compiler/passes/passes.hpp"
+#include "core/utility.hpp"
+
+#include <ranges>
+
+namespace clarion {
+namespace {
+
+/// The layout of a view node's output over its input's memory. Only a reshape can fail.
+std::optional<Layout> view_of(const Node& node, const Layout& input) {
+    if (const auto* permute = node.as<Permute>()) return input.permuted(permute->order);
+    if (const auto* slice = node.as<Slice>()) return input.sliced(*slice);
+    if (node.is<Broadcast>()) return input.broadcast(node.output().shape());
+    return input.reshaped(node.output().shape());
+}
+
+bool is_image_of(const Result& result, const Node& user) {
+    const auto sources = std::span(user.inputs).first(user.operation.arity - 1);
+    return contains(sources, &result);
+}
+
+/// The order in which the result's readers want it, if they care.
+std::optional<Integers> wanted_order(const Result& result) {
+    for (const Node* user : result.users)
+        if (user->is<Convolution>() && is_image_of(result, *user)) return channels_last(result.rank());
+    // Written in the permuted order, it can be reshaped in place.
+    const Node* permute = result.sole_user();
+    const Node* reshape = permute && permute->is<Permute>() ? permute->output().sole_user() : nullptr;
+    if (reshape && reshape->is<Reshape>()) return permute->as<Permute>()->order;
+    return {};
+}
+
+Integers choose_order(const Node& node) {
+    const Result& result = node.output();
+    const std::optional<Integers> wanted = wanted_order(result);
+    if (node.is<Convolution>()) return channels_last(result.rank());
+    // These make rows, and store them well only as rows.
+    if (node.is<MatMul, Attention>())
+        return wanted && wanted->back() == result.rank() - 1 ? *wanted : axis_range(0, result.rank());
+    if (!node.is<Pointwise, Pooling, Reduce, Softmax, Normalize, Concat, Pad, Resample>())
+        return axis_range(0, result.rank());
+    if (wanted && !node.is<Softmax, Normalize>()) return *wanted;
+
+    const Result* model = nullptr;
+    const auto size = [](const Result* each) { return typical(element_count(each->shape())); };
+    for (const Result* input : node.inputs)
+        if (input->rank() == result.rank() && !input->producer->is<Broadcast>() && (!model || size(input) > size(model)))
+            model = input;
+    return model ? model->layout.order() : axis_range(0, result.rank());
+}
+
+class MemoryLayout {
+public:
+    MemoryLayout(Graph& graph, bool shares) : graph_(graph), shares_(shares) {}
+
+    void run() {
+        for (Node& node : graph_.nodes)
+            if (!node.required_order.empty()) node.output().layout = Layout::dense(node.output().type(), node.required_order);
+        for (std::size_t output = 0; output < graph_.outputs.size(); ++output) place_output(output);
+        // Backward, so that a concat inside another has its own place before its inputs get theirs.
+        std::vector<Node*> concats;
+        for (Node& node : graph_.nodes)
+            if (node.is<Concat>()) concats.push_back(&node);
+        for (Node* concat : std::views::reverse(concats)) place_parts(*concat);
+        graph_.for_each([&](Node& node) { finish(node); });
+    }
+
+private:
+    /// Has the kernel behind `result` write straight into some storage, if it can.
+    bool place(Result& result, std::size_t storage, const Layout& layout, bool is_constant) {
+        const Node& node = *result.producer;
+        if (result.storage || result.layout.element != layout.element || node.is_constant != is_constant) return false;
+        if (node.is<Input, Constant, Slice, Broadcast>() || !node.required_order.empty()) return false;
+        if (node.outputs.size() > 1 && layout != result.layout) return false;
+        if (node.is_view()) {
+            Result& input = *node.inputs[0];
+            const auto inner = node.is<Permute>() ? layout.permuted(inverse_permutation(node.as<Permute>()->order))
+                                                  : layout.reshaped(input.shape());
+            if (!shares_ || !inner || !input.sole_user() || !place(input, storage, *inner, is_constant)) return false;
+        }
+        result.storage = storage;
+        result.layout = layout;
+        return true;
+    }
+
+    Result& copy_into(const Node* next, Result& source, std::size_t storage, const Layout& layout, bool is_constant) {
+        Node& copy = graph_.add_copy(next, source, layout.element);
+        copy.is_constant = is_constant;
+        copy.output().storage = storage;
+        copy.output().layout = layout;
+        return copy.output();
+    }
+
+    void place_output(std::size_t index) {
+        Result& result = *graph_.outputs[index].result;
+        const Layout layout = Layout::row_major({graph_.outputs[index].port.type.element, result.shape()});
+        const std::size_t storage = graph_.storage.size();
+        graph_.storage.push_back(layout.bytes());
+        if (!place(result, storage, layout, false)) graph_.set_output(index, copy_into(nullptr, result, storage, layout, false));
+    }
+
+    /// A concat has no kernel: each part is written, or else copied, into its slice.
+    void place_parts(Node& concat) {
+        Result& whole = concat.output();
+        if (!whole.storage) graph_.allocate(whole, whole.layout);
+        Slice slice{.axis = concat.as<Concat>()->axis};
+        for (std::size_t index = 0; index < concat.inputs.size(); ++index) {
+            Result& part = *concat.inputs[index];
+            slice.count = part.shape()[slice.axis];
+            Layout layout = whole.layout.sliced(slice);
+            layout.shape = part.shape();
+            if (!shares_ || !place(part, *whole.storage, layout, concat.is_constant))
+                graph_.set_input(concat, index, copy_into(&concat, part, *whole.storage, layout, concat.is_constant));
+            slice.start = slice.start + slice.count;
+        }
+    }
+
+    void finish(Node& node) {
+        if (node.is_view() && !node.output().storage) return make_view(node);
+        for (Result& result : node.outputs)
+            if (!result.storage) graph_.allocate(result, result.layout);
+    }
+
+    void make_view(Node& node) {
+        Result* input = node.inputs[0];
+        if (!shares_ || !view_of(node, input->layout)) {
+            Result& copy = graph_.add_copy(&node, *input, input->layout.element).output();
+            graph_.allocate(copy, copy.layout);
+            graph_.set_input(node, 0, copy);
+            input = &copy;
+        }
+        node.output().layout = view_of(node, input->layout).value();
+        node.output().storage = input->storage;
+    }
+
+    Graph& graph_;
+    bool shares_;
+};
+
+}  // namespace
+
+void choose_layouts(Compilation& compilation) {
+    for (Node& node : compilation.graph.nodes) {
+        Layout& layout = node.output().layout;
+        if (node.is_view())
+            layout = view_of(node, node.inputs[0]->layout).value_or(layout);
+        else if (!node.required_order.empty())
+            layout = Layout::dense(layout.type(), node.required_order);
+        else if (!node.is<Input, Constant>() && layout.shape.size() > 1)
+            layout = Layout::dense(layout.type(), choose_order(node));
+    }
+}
+
+void lay_out_memory(Compilation& compilation) { MemoryLayout(compilation.graph, compilation.is_on("views")).run(); }
+
+}  // namespace clarion

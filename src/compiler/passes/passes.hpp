@@ -1,0 +1,52 @@
+#pragma once
+
+// The passes, in the order of the pipeline in compiler.cpp.
+
+#include "compiler/compiler.hpp"
+
+namespace clarion {
+
+struct Compilation {
+    const Topology& topology;
+    const Target& target;
+    const CompileOptions& options;
+    Graph graph;
+
+    bool is_on(const std::string& optimization) const {
+        return !options.disabled_optimizations.contains(optimization);
+    }
+};
+
+/// Copies the topology with its shapes pinned; under "trim", only what the outputs need.
+void build(Compilation& compilation);
+/// Spells fully connected layers and biases in simpler primitives.
+void lower(Compilation& compilation);
+/// Moves all that depends on no input into the preparation program.
+void fold_constants(Compilation& compilation);
+/// Recognises GELU and attention as exporters write them.
+void raise(Compilation& compilation);
+/// Makes one matmul of several that multiply the same data by constant weights.
+void merge_matmuls(Compilation& compilation);
+/// Folds a constant scale and shift of each channel into the convolution before them.
+void fold_batch_norm(Compilation& compilation);
+/// Moves pointwise nodes before the permutes and reshapes that part them from their producer.
+void hoist_pointwise(Compilation& compilation);
+/// Lets a convolution read the inputs of the upsampling and the concat before it.
+void fold_upsampling(Compilation& compilation);
+/// Pads a convolution's channels so that they can be read as whole vectors.
+void align_channels(Compilation& compilation);
+/// Turns pointwise nodes and reorders into expressions. Later passes add no primitives but copies.
+void form_expressions(Compilation& compilation);
+/// Makes pointwise nodes the epilogue of their producer.
+void fuse(Compilation& compilation);
+void assign_precision(Compilation& compilation);
+/// Chooses the order of each result's axes in memory. Without it, all are row-major.
+void choose_layouts(Compilation& compilation);
+/// Gives each result its storage; under "views", shared wherever that spares a copy.
+void lay_out_memory(Compilation& compilation);
+/// Also adds the reorders that kernels demand; under "pack_weights", those of constants run only once.
+void select_kernels(Compilation& compilation);
+/// Computes each result as late as possible, which shortens lifetimes.
+void order_depth_first(Compilation& compilation);
+
+}  // namespace clarion

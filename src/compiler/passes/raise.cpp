@@ -1,0 +1,123 @@
+#include "compiler/passes/passes.hpp"
+#include "compiler/passes/rewriting.hpp"
+#include "core/utility.hpp"
+
+#include <cmath>
+#include <numbers>
+
+namespace clarion {
+namespace {
+
+/// Loose enough for a constant that was stored as f16.
+bool is_near(float value, float wanted) { return std::abs(value - wanted) < 3e-4F * std::abs(wanted); }
+
+/// A tensor times a number.
+struct Scaled {
+    Result* data;
+    float factor = 1;
+};
+
+/// Sees through multiplications and divisions by constant scalars.
+Scaled without_factors(Result& result) {
+    const Node& node = *result.producer;
+    const bool divides = applies(node, Function::divide);
+    if (!divides && !applies(node, Function::multiply)) return {&result};
+    for (const int data : {0, 1}) {
+        const std::optional<float> number = float_of(*node.inputs[1 - data]);
+        if (!number || (divides && data == 1) || node.inputs[data]->shape() != result.shape()) continue;
+        const Scaled inner = without_factors(*node.inputs[data]);
+        return {inner.data, divides ? inner.factor / *number : inner.factor * *number};
+    }
+    return {&result};
+}
+
+/// True for 1 + erf(x / sqrt(2)).
+bool is_twice_normal_distribution(const Result& result, const Result& x) {
+    const auto sum = match_with_constant(*result.producer, Function::add);
+    if (!sum || float_of(*sum->constant) != 1.0F || !applies(*sum->data->producer, Function::erf)) return false;
+    const Scaled argument = without_factors(*sum->data->producer->inputs[0]);
+    return argument.data == &x && is_near(argument.factor, 1 / std::numbers::sqrt2_v<float>);
+}
+
+/// The half may multiply either factor, or their product.
+void raise_gelu(Graph& graph, Node& node) {
+    const Scaled product = without_factors(node.output());
+    const Node& multiplication = *product.data->producer;
+    if (!applies(multiplication, Function::multiply)) return;
+    for (const int first : {0, 1}) {
+        const Scaled x = without_factors(*multiplication.inputs[first]);
+        const Scaled gate = without_factors(*multiplication.inputs[1 - first]);
+        if (product.factor * x.factor * gate.factor != 0.5F || x.data->shape() != node.output().shape()) continue;
+        if (!is_twice_normal_distribution(*gate.data, *x.data)) continue;
+        Rewriter rewriter(graph, node);
+        return rewriter.finish(rewriter.apply(Function::gelu, {x.data}));
+    }
+}
+
+/// The softmax behind attention's weights. PyTorch guards it with select(is_nan(p), 0, p) for rows that are
+/// masked whole, which the primitive makes zero anyway.
+const Node* softmax_behind(const Result& weights) {
+    const Node& node = *weights.producer;
+    if (!weights.sole_user()) return nullptr;
+    if (node.is<Softmax>()) return &node;
+    if (!applies(node, Function::select) || float_of(*node.inputs[1]) != 0.0F) return nullptr;
+    const Node& test = *node.inputs[0]->producer;
+    const Result& guarded = *node.inputs[2];
+    const bool is_guard = applies(test, Function::is_nan) && test.inputs[0] == &guarded;
+    return is_guard && guarded.producer->is<Softmax>() && guarded.shape() == weights.shape() ? guarded.producer : nullptr;
+}
+
+struct Scores {
+    Scaled product;
+    Result* mask = nullptr;
+};
+
+std::optional<Scores> match_scores(Result& logits) {
+    const auto is_product = [&](const Scaled& scaled) {
+        return sole_producer<MatMul>(*scaled.data) && scaled.data->shape() == logits.shape();
+    };
+    if (const Scaled scaled = without_factors(logits); is_product(scaled)) return Scores{scaled};
+    if (!applies(*logits.producer, Function::add)) return {};
+    for (const int first : {0, 1})
+        if (const Scaled scaled = without_factors(*logits.producer->inputs[first]); is_product(scaled))
+            return Scores{scaled, logits.producer->inputs[1 - first]};
+    return {};
+}
+
+void raise_attention(Graph& graph, Node& node) {
+    const Node* softmax = softmax_behind(*node.inputs[0]);
+    const std::int64_t rank = node.inputs[0]->rank();
+    if (!softmax || rank < 2 || softmax->as<Softmax>()->axis != rank - 1) return;
+    const std::optional<Scores> scores = match_scores(*softmax->inputs[0]);
+    if (!scores) return;
+    const Scaled query = without_factors(*scores->product.data->producer->inputs[0]);
+    const Scaled transposed_key = without_factors(*scores->product.data->producer->inputs[1]);
+    Result& value = *node.inputs[1];
+    const Integers heads = axis_range(0, rank - 2);
+    for (const Result* operand : {query.data, transposed_key.data, &value})
+        if (operand->rank() != rank || pick(operand->shape(), heads) != pick(node.inputs[0]->shape(), heads)) return;
+
+    Rewriter rewriter(graph, node);
+    Integers transposition = axis_range(0, rank);
+    std::swap(transposition[rank - 1], transposition[rank - 2]);
+    std::vector<Result*> inputs{query.data, &rewriter.add(Permute{transposition}, {transposed_key.data}), &value};
+    if (scores->mask) inputs.push_back(scores->mask);
+    Result& attention = rewriter.add(Attention{scores->product.factor * query.factor * transposed_key.factor}, inputs);
+    attention.producer->absorb_name(*softmax);
+    attention.producer->absorb_name(*scores->product.data->producer);
+    rewriter.finish(attention);
+}
+
+}  // namespace
+
+void raise(Compilation& compilation) {
+    Graph& graph = compilation.graph;
+    graph.for_each([&](Node& node) {
+        if (node.is<MatMul>())
+            raise_attention(graph, node);
+        else if (node.is<Pointwise>())
+            raise_gelu(graph, node);
+    });
+}
+
+}  // namespace clarion

@@ -1,0 +1,61 @@
+#include "compiler/passes/rewriting.hpp"
+
+#include "core/element_type.hpp"
+#include "core/shape_rules.hpp"
+
+namespace clarion {
+
+Result& Rewriter::add(Primitive primitive, std::vector<Result*> inputs) {
+    std::string name = node_.name + "/" + std::string(name_of(primitive));
+    return graph_.add(&node_, std::move(name), std::move(primitive), std::move(inputs)).output();
+}
+
+Result& Rewriter::apply(Function function, std::vector<Result*> inputs) {
+    return add(Pointwise{function}, std::move(inputs));
+}
+
+Result& Rewriter::reshape(Result& input, const Shape& shape) {
+    return input.shape() == shape ? input : add(Reshape{shape}, {&input});
+}
+
+void Rewriter::finish(Result& replacement) {
+    replacement.producer->name = node_.name;
+    graph_.replace(node_, replacement);
+}
+
+bool applies(const Node& node, Function function) {
+    return node.is<Pointwise>() && node.as<Pointwise>()->function == function;
+}
+
+std::optional<Tensor> scalar_of(const Result& result) {
+    const Node* node = result.producer;
+    while (node->is_view()) node = node->inputs[0]->producer;
+    if (!node->is<Constant>() || element_count(node->output().shape()) != 1) return {};
+    return node->as<Constant>()->value;
+}
+
+std::optional<float> float_of(const Result& result) {
+    const std::optional<Tensor> scalar = scalar_of(result);
+    if (!scalar || !is_float(scalar->type().element)) return {};
+    return scalar->to_floats()[0];
+}
+
+std::optional<WithConstant> match_with_constant(const Node& node, Function function) {
+    if (!applies(node, function)) return {};
+    WithConstant operands{node.inputs[0], node.inputs[1]};
+    if (operands.data->is_constant()) std::swap(operands.data, operands.constant);
+    if (operands.data->is_constant() || !operands.constant->is_constant()) return {};
+    if (operands.data->shape() != node.output().shape()) return {};
+    return operands;
+}
+
+Shape at_rank(Shape shape, std::size_t rank) {
+    shape.insert(shape.begin(), rank - shape.size(), 1);
+    return shape;
+}
+
+bool varies_only_along(const Result& operand, std::int64_t axis, std::size_t rank) {
+    return element_count(pick(at_rank(operand.shape(), rank), other_axes({axis}, rank))) == 1;
+}
+
+}  // namespace clarion

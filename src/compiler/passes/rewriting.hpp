@@ -1,0 +1,51 @@
+#pragma once
+
+// Tools for the passes that recognise a few nodes and put others in their place.
+
+#include "compiler/graph.hpp"
+
+namespace clarion {
+
+/// Adds nodes just before one node, under names made from its name.
+class Rewriter {
+public:
+    Rewriter(Graph& graph, Node& node) : graph_(graph), node_(node) {}
+
+    Result& add(Primitive primitive, std::vector<Result*> inputs);
+    Result& apply(Function function, std::vector<Result*> inputs);
+    /// Adds nothing where the shape is right already.
+    Result& reshape(Result& input, const Shape& shape);
+    /// Puts `replacement` in the place of the node, with its name.
+    void finish(Result& replacement);
+
+private:
+    Graph& graph_;
+    Node& node_;
+};
+
+/// The producer of `result` if it is of that kind and nothing but one node reads the result.
+template <typename Kind>
+Node* sole_producer(const Result& result) {
+    return result.sole_user() && result.producer->is<Kind>() ? result.producer : nullptr;
+}
+
+bool applies(const Node& node, Function function);
+
+/// The one element of a constant, seen through any views.
+std::optional<Tensor> scalar_of(const Result& result);
+std::optional<float> float_of(const Result& result);
+
+/// A commutative function of a varying operand and a constant one.
+struct WithConstant {
+    Result* data;
+    Result* constant;
+};
+/// Matches only where the constant does not enlarge the data.
+std::optional<WithConstant> match_with_constant(const Node& node, Function function);
+
+/// The shape with ones in front, up to `rank`.
+Shape at_rank(Shape shape, std::size_t rank);
+/// True if an operand of a pointwise function over `rank` axes varies along `axis` at most.
+bool varies_only_along(const Result& operand, std::int64_t axis, std::size_t rank);
+
+}  // namespace clarion

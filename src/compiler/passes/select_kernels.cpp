@@ -1,0 +1,89 @@
+#include "compiler/passes/passes.hpp"
+#include "core/errors.hpp"
+#include "core/shape_rules.hpp"
+#include "core/utility.hpp"
+#include "kernel_selector/problem_key.hpp"
+#include "kernel_selector/selector.hpp"
+
+namespace clarion {
+namespace {
+
+class KernelSelection {
+public:
+    explicit KernelSelection(Compilation& compilation)
+        : compilation_(compilation), graph_(compilation.graph), packs_(compilation.is_on("pack_weights")) {}
+
+    void select(Node& node) {
+        const auto problem = std::make_shared<const Problem>(problem_of(node));
+        const std::string key = problem_key(*problem);
+        auto known = selected_.find(key);
+        if (known == selected_.end())
+            known = selected_.emplace(key, at_node(node.name, [&] { return decide(problem, key); })).first;
+        node.kernel = known->second;
+        node.kernel->info.name = node.name;
+
+        const std::vector<Layout>& demands = node.kernel->plan.inputs;
+        for (std::size_t input = 0; input < demands.size(); ++input)
+            if (demands[input] != node.inputs[input]->layout)
+                graph_.set_input(node, input, reordered(node, *node.inputs[input], demands[input]));
+    }
+
+private:
+    Problem problem_of(const Node& node) const {
+        const auto layouts = map(node.outputs, std::mem_fn(&Result::layout));
+        return {.operation = node.operation,
+                .inputs = map(node.inputs, [](const Result* input) { return input->layout; }),
+                .packable = map(node.inputs, [&](const Result* input) { return packs_ && input->is_constant(); }),
+                .output = layouts.front(),
+                .device = compilation_.target.device,
+                .specialize = !node.is_constant,
+                .further_outputs = {layouts.begin() + 1, layouts.end()}};
+    }
+
+    SelectedKernel decide(const std::shared_ptr<const Problem>& problem, const std::string& key) const {
+        std::vector<std::string> preferred = compilation_.options.forced_kernels;
+        const KernelChoices& tuned = compilation_.target.tuned;
+        if (const auto choice = tuned.find(key); choice != tuned.end()) preferred.push_back(choice->second);
+        const Selection selection = select_kernel(*problem, preferred);
+        const KernelOffer& taken = selection.offers.front();
+        return {problem,
+                taken.offer.plan(),
+                {.primitive = std::string(name_of(problem->operation.primitive)),
+                 .kernel = std::string(taken.kernel),
+                 .parameters = taken.offer.parameters,
+                 .declined = selection.declined}};
+    }
+
+    /// A copy of `source` in a dense layout, which all who demand that layout share.
+    Result& reordered(const Node& user, Result& source, const Layout& layout) {
+        for (Result* copy : copies_[&source])
+            if (copy->layout == layout && (copy->is_constant() || !user.is_constant)) return *copy;
+        Node& copy = graph_.add_copy(&user, source, layout.element);
+        copy.is_constant = user.is_constant || (packs_ && source.is_constant());
+        graph_.allocate(copy.output(), layout);
+        select(copy);
+        return *copies_[&source].emplace_back(&copy.output());
+    }
+
+    Compilation& compilation_;
+    Graph& graph_;
+    bool packs_;
+    std::map<const Result*, std::vector<Result*>> copies_;
+    std::map<std::string, SelectedKernel> selected_;
+};
+
+bool needs_kernel(const Node& node) {
+    const auto is_empty = [](const Result& result) { return element_count(result.shape()) == 0; };
+    return !node.is_view() && !node.is<Input, Constant, Concat>() && !std::ranges::all_of(node.outputs, is_empty);
+}
+
+}  // namespace
+
+void select_kernels(Compilation& compilation) {
+    KernelSelection selection(compilation);
+    compilation.graph.for_each([&](Node& node) {
+        if (needs_kernel(node)) selection.select(node);
+    });
+}
+
+}  // namespace clarion

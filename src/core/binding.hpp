@@ -1,0 +1,17 @@
+#pragma once
+
+// How the shapes that a caller gives for inputs turn into values for symbols.
+
+#include "core/shape.hpp"
+
+#include <clarion/topology.hpp>
+
+namespace clarion {
+
+/// Binds each symbol that stands alone in `declared` and has no value yet.
+void bind_symbols(const Shape& declared, const Shape& given, Bindings& bindings);
+
+/// Throws unless `given` is the input's shape under the bindings, as far as they decide it.
+void check_shape(const Port& input, const Shape& given, const Bindings& bindings);
+
+}  // namespace clarion

@@ -1,0 +1,20 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+namespace clarion {
+
+/// One kernel as a driver builds it, alone or with others in one program.
+struct KernelCode {
+    /// Equal for equal code, and different otherwise.
+    std::string entry_point;
+    /// Leaves no macro defined, and declares no name that another kernel has.
+    std::string text;
+    std::int64_t items = 1;
+    /// The groups that should fit on a compute unit at once, which limits the kernel's registers.
+    std::int64_t resident_groups = 1;
+    bool needs_sm_90a = false;
+};
+
+}  // namespace clarion

@@ -1,0 +1,1 @@
+clarion_part(device PUBLIC clarion_core PRIVATE thirdparty_opencl)

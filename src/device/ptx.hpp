@@ -1,0 +1,16 @@
+#pragma once
+
+#include "core/kernel_code.hpp"
+
+#include <span>
+
+namespace clarion {
+
+/// True if the kernel needs something that NVIDIA's OpenCL C cannot say.
+bool needs_ptx_edits(const KernelCode& kernel);
+
+/// Edits the binary of an NVIDIA program, which is PTX text. It frees the instructions that
+/// kernels/tensor_core/wgmma.cl hides in comments, and states how many groups must fit on a compute unit.
+std::string edit_ptx(std::string ptx, std::span<const KernelCode* const> kernels);
+
+}  // namespace clarion

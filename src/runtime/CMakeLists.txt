@@ -1,0 +1,1 @@
+clarion_part(runtime PUBLIC clarion_compiler clarion_device)

@@ -1,0 +1,37 @@
+#pragma once
+
+#include "compiler/compiled_program.hpp"
+#include "device/queue.hpp"
+
+namespace clarion {
+
+/// Where one of a program's buffers lies on the device.
+struct Location {
+    DeviceBuffer memory;
+    std::int64_t offset = 0;
+};
+
+/// One step of a program with a kernel object of its own.
+class PrimitiveInstance {
+public:
+    PrimitiveInstance(const Step& step, const BuiltKernel& built) : step_(&step), kernel_(built) {}
+
+    /// Evaluates the step's sizes.
+    void bind_shapes(const Bindings& bindings);
+    /// Takes a location for each of the program's buffers.
+    void bind_memory(const std::vector<Location>& locations);
+
+    /// True if the bound shapes leave nothing to do.
+    bool is_idle() const { return groups_ == 0; }
+    void enqueue(const Queue& queue) const;
+    DeviceEvent enqueue_with_event(const Queue& queue) const;
+
+    const Step& step() const { return *step_; }
+
+private:
+    const Step* step_;
+    Kernel kernel_;
+    std::int64_t groups_ = 0;
+};
+
+}  // namespace clarion

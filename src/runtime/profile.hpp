@@ -1,0 +1,20 @@
+#pragma once
+
+#include <clarion/network.hpp>
+
+namespace clarion {
+
+struct LaunchTime {
+    std::string name;
+    std::string kernel;
+    std::string parameters;
+    double seconds = 0;
+    /// The arithmetic that the launch must do, and the bytes that it must read and write.
+    double operations = 0;
+    double bytes = 0;
+};
+
+/// Runs a network whose inputs are set several times, and gives each launch's median time on the device.
+std::vector<LaunchTime> time_launches(Network& network);
+
+}  // namespace clarion

@@ -1,0 +1,60 @@
+#include "runtime/program.hpp"
+
+#include "runtime/vendor_probe.hpp"
+
+#include <algorithm>
+
+namespace clarion {
+
+Program::Impl::Impl(std::shared_ptr<Engine::Impl> owner, const DeviceFacts& facts, CompiledProgram program, bool poison)
+    : engine(std::move(owner)), compiled(std::move(program)), weights(compiled.buffers.size()), poisons_memory(poison), facts_(facts) {
+    prepare();
+    compiled.preparation = {};
+}
+
+const std::vector<BuiltKernel>& Program::Impl::kernels_for(const Bindings& bindings) const {
+    const bool is_wide = std::ranges::any_of(compiled.extents, [&](const Dimension& extent) {
+        const Dimension elements = extent.substitute(bindings);
+        return elements.is_constant() && elements.value() >= narrow_index_limit;
+    });
+    std::call_once(built_once_[is_wide], [&] {
+        const std::string prelude = program_prelude(facts_, is_wide ? IndexWidth::wide : IndexWidth::narrow);
+        kernels_[is_wide] = build_kernels(engine->device, prelude, compiled.kernels);
+    });
+    return kernels_[is_wide];
+}
+
+void Program::Impl::prepare() {
+    const std::vector<BuiltKernel>& kernels = kernels_for({});
+    const Queue queue(engine->device);
+    std::vector<Location> locations(compiled.buffers.size());
+    for (std::size_t index = 0; index < locations.size(); ++index) {
+        const Buffer& buffer = compiled.buffers[index];
+        if (buffer.pool != Buffer::Pool::weights && buffer.pool != Buffer::Pool::staging) continue;
+        locations[index].memory = engine->device.allocate(buffer.bytes.value());
+        queue.fill(locations[index].memory, std::byte{0});
+        if (buffer.pool == Buffer::Pool::weights) weights[index] = locations[index];
+    }
+
+    const auto& [uploads, steps] = compiled.preparation;
+    auto upload = uploads.begin();
+    for (std::size_t step = 0; step <= steps.size(); ++step) {
+        for (; upload != uploads.end() && upload->before_step == step; ++upload)
+            queue.write(locations[upload->place.buffer].memory, upload->place.offset, upload->value.bytes());
+        if (step == steps.size()) break;
+        PrimitiveInstance instance(steps[step], kernels[steps[step].kernel]);
+        instance.bind_shapes({});
+        instance.bind_memory(locations);
+        instance.enqueue(queue);
+    }
+    queue.finish();
+}
+
+Target target_of(const std::shared_ptr<Engine::Impl>& engine, const CompileOptions& options) {
+    Target target{engine->device.facts()};
+    if (options.vendor_kernels) std::call_once(engine->probed, [&] { engine->tensor_cores = probe_tensor_cores(engine); });
+    target.device.tensor_cores = options.vendor_kernels ? engine->tensor_cores : TensorCores::none;
+    return target;
+}
+
+}  // namespace clarion
