@@ -15,8 +15,9 @@ VectorAccess vector_access(const Layout& layout, const Grouping& groups, std::in
     runs.pop_back();
     for (const Integers& axes : std::span(groups).first(groups.size() - 1))
         for (const Run& run : runs_of(layout, axes)) runs.push_back(run);
-    const bool aligned = inner.stride == 1 && is_multiple(layout.offset, width) &&
-                         std::ranges::all_of(runs, [&](const Run& run) { return is_multiple(run.stride, width); });
+    const bool aligned =
+        inner.stride == 1 && is_multiple(layout.offset, width) &&
+        std::ranges::all_of(runs, [&](const Run& run) { return is_multiple(run.stride, width); });
     return aligned ? VectorAccess::aligned : VectorAccess::scattered;
 }
 

@@ -34,8 +34,8 @@ public:
         for (std::size_t index = 0; index < expression.size(); ++index) {
             const Term& term = expression[index];
             if (term.kind == Term::Kind::produced) produced_type = type_of(term.element);
-            arithmetic_ += fmt::format("    const {0} {1} = ({0})({2});\n", type_of(term.element), term_name(index),
-                                       term_code(term, index + 1 == expression.size()));
+            arithmetic_ += fmt::format("    const {0} {1} = ({0})({2});\n", type_of(term.element),
+                                       term_name(index), term_code(term, index + 1 == expression.size()));
         }
         const std::string store = store_code(term_name(expression.size() - 1));
 
@@ -56,8 +56,8 @@ FUNCTION void store_result(PARAMETERS, index_t batch, index_t row, index_t colum
 }}
 
 )",
-                                                         members_.empty() ? "    char unused;\n" : members_, fetches_,
-                                                         produced_type, arithmetic_, store);
+                                                         members_.empty() ? "    char unused;\n" : members_,
+                                                         fetches_, produced_type, arithmetic_, store);
     }
 
 private:
@@ -112,13 +112,15 @@ private:
             members_ += fmt::format("    float {}[WIDTH];\n", name);
             fetches_ += fmt::format("    UNROLL for (int lane = 0; lane < WIDTH; ++lane)\n"
                                     "        operands.{}[lane] = LOAD({}, 1, {});\n",
-                                    name, type, address(fmt::format("min(column + lane, (index_t){} - 1)", columns())));
+                                    name, type,
+                                    address(fmt::format("min(column + lane, (index_t){} - 1)", columns())));
             return fmt::format("FROM_LANES(WIDTH, operands.{})", name);
         }
         const std::int64_t width = access == VectorAccess::aligned ? width_ : 1;
         const std::string stored = is_float(view.element) ? fmt::format("{}x{}", type, width) : type;
         members_ += fmt::format("    {} {};\n", stored, name);
-        fetches_ += fmt::format("    operands.{} = *(global const {}*)({});\n", name, stored, address("column"));
+        fetches_ +=
+            fmt::format("    operands.{} = *(global const {}*)({});\n", name, stored, address("column"));
         return is_float(view.element) ? fmt::format("WIDEN({}, {}, operands.{})", type, width, name)
                                       : "operands." + name;
     }
@@ -127,14 +129,17 @@ private:
         const Layout view = view_of(problem_.output);
         builder_.pointer("output", view.element, {KernelPlan::Target::Kind::output});
         builder_.define_offset("output", view, space_.groups);
-        if (!is_float(view.element)) return fmt::format("    output[OUTPUT_AT(batch, row, column)] = {};\n", result);
+        if (!is_float(view.element))
+            return fmt::format("    output[OUTPUT_AT(batch, row, column)] = {};\n", result);
         if (is_aligned(view, space_.groups, width_))
-            return fmt::format("    STORE(OUTPUT_TYPE, WIDTH, output + OUTPUT_AT(batch, row, column), {});\n", result);
+            return fmt::format("    STORE(OUTPUT_TYPE, WIDTH, output + OUTPUT_AT(batch, row, column), {});\n",
+                               result);
         return fmt::format("    float lanes[WIDTH];\n"
                            "    TO_LANES(WIDTH, {}, lanes);\n"
                            "    UNROLL for (int lane = 0; lane < WIDTH; ++lane)\n"
                            "        if (column + lane < {})\n"
-                           "            STORE(OUTPUT_TYPE, 1, output + OUTPUT_AT(batch, row, column + lane), lanes[lane]);\n",
+                           "            STORE(OUTPUT_TYPE, 1, output + OUTPUT_AT(batch, row, column + lane), "
+                           "lanes[lane]);\n",
                            result, columns());
     }
 

@@ -35,7 +35,9 @@ void KernelBuilder::define(std::string_view name, std::string_view text) {
     plan_.source.definitions += fmt::format("#define {} {}\n", name, text);
 }
 
-void KernelBuilder::constant(std::string_view name, std::int64_t value) { define(name, std::to_string(value)); }
+void KernelBuilder::constant(std::string_view name, std::int64_t value) {
+    define(name, std::to_string(value));
+}
 
 void KernelBuilder::number(std::string_view name, float value) { define(name, float_literal(value)); }
 
@@ -59,7 +61,8 @@ void KernelBuilder::read(const std::string& name, std::size_t input) {
     pointer(name, plan_.inputs[input].element, {KernelPlan::Target::Kind::input, input});
 }
 
-void KernelBuilder::read(const std::string& name, std::size_t input, const Layout& view, const Grouping& groups) {
+void KernelBuilder::read(const std::string& name, std::size_t input, const Layout& view,
+                         const Grouping& groups) {
     read(name, input);
     define_offset(name, view, groups);
 }
@@ -71,8 +74,8 @@ void KernelBuilder::share_partials(const Dimension& floats, std::int64_t counter
     plan_.counters = counters;
 }
 
-KernelPlan KernelBuilder::finish(std::vector<std::string_view> files, std::int64_t items, const Dimension& tiles,
-                                 std::int64_t local_bytes) {
+KernelPlan KernelBuilder::finish(std::vector<std::string_view> files, std::int64_t items,
+                                 const Dimension& tiles, std::int64_t local_bytes) {
     plan_.source.files = std::move(files);
     plan_.source.size_count = plan_.sizes.size();
     plan_.source.items = items;
@@ -82,7 +85,8 @@ KernelPlan KernelBuilder::finish(std::vector<std::string_view> files, std::int64
 }
 
 void KernelBuilder::pointer(const std::string& name, ElementType element, KernelPlan::Target target) {
-    plan_.source.pointers.push_back({name, storage_type(element), target.kind != KernelPlan::Target::Kind::input});
+    plan_.source.pointers.push_back(
+        {name, storage_type(element), target.kind != KernelPlan::Target::Kind::input});
     plan_.targets.push_back(target);
     define(upper_case(name) + "_TYPE", storage_type(element));
 }
@@ -100,7 +104,8 @@ void KernelBuilder::define_offset(const std::string& name, const Layout& view, c
            terms.empty() ? "0" : "(" + join(terms, " + ") + ")");
 }
 
-std::string KernelBuilder::offset_in_group(const Layout& view, const Integers& axes, const std::string& index) {
+std::string KernelBuilder::offset_in_group(const Layout& view, const Integers& axes,
+                                           const std::string& index) {
     std::vector<Run> runs;
     if (view.blocking && contains(axes, view.blocking->axis)) {
         // The blocked axis counts its blocks, and the place within a block is one more run inside it.

@@ -11,7 +11,8 @@ std::string describe(const Field& field) {
     if constexpr (std::is_enum_v<Field>) {
         return std::to_string(static_cast<int>(field));
     } else if constexpr (std::is_same_v<Field, Tensor>) {
-        const std::string_view bytes(reinterpret_cast<const char*>(field.bytes().data()), field.bytes().size());
+        const std::string_view bytes(reinterpret_cast<const char*>(field.bytes().data()),
+                                     field.bytes().size());
         return describe(bytes);
     } else if constexpr (std::is_convertible_v<Field, std::string_view>) {
         return fmt::format("{:x}", std::hash<std::string_view>{}(field));
@@ -27,13 +28,15 @@ std::string describe(const Field& field) {
 }
 
 std::string describe_layout(const Layout& layout) {
-    std::string text = fmt::format("{}{}{}+{}", layout.element, describe(layout.shape), describe(layout.strides), layout.offset);
+    std::string text = fmt::format("{}{}{}+{}", layout.element, describe(layout.shape),
+                                   describe(layout.strides), layout.offset);
     if (layout.blocking) text += fmt::format("/{}:{}", layout.blocking->axis, layout.blocking->size);
     return text;
 }
 
 std::string describe_term(const Term& term) {
-    return fmt::format("{}.{}.{}{}{}", describe(term.kind), term.element, describe(term.function), describe(term.arguments),
+    return fmt::format("{}.{}.{}{}{}", describe(term.kind), term.element, describe(term.function),
+                       describe(term.arguments),
                        term.kind == Term::Kind::literal ? describe(term.literal) : describe(term.input));
 }
 
@@ -42,10 +45,11 @@ std::string describe_term(const Term& term) {
 std::string problem_key(const Problem& problem) {
     const Operation& operation = problem.operation;
     const auto primitive = [](const auto& kind) { return std::string(kind.name) + describe(kind); };
-    return fmt::format("{} {} x{} {} -> {} {} then {} packs={} specialize={}", std::visit(primitive, operation.primitive),
-                       operation.precision, describe(operation.upsampling), join(map(problem.inputs, describe_layout), " "),
-                       describe_layout(problem.output), join(map(problem.further_outputs, describe_layout), " "),
-                       join(map(operation.epilogue, describe_term), " "), describe(problem.packable), problem.specialize);
+    return fmt::format(
+        "{} {} x{} {} -> {} {} then {} packs={} specialize={}", std::visit(primitive, operation.primitive),
+        operation.precision, describe(operation.upsampling), join(map(problem.inputs, describe_layout), " "),
+        describe_layout(problem.output), join(map(problem.further_outputs, describe_layout), " "),
+        join(map(operation.epilogue, describe_term), " "), describe(problem.packable), problem.specialize);
 }
 
 }  // namespace clarion

@@ -45,8 +45,8 @@ std::string body_text(const KernelSource& source) {
         arguments.push_back(fmt::format("size_{}", size));
         parameters.push_back("index_t " + arguments.back());
     }
-    std::string text = fmt::format("#define PARAMETERS {}\n#define ARGUMENTS {}\n#define ITEMS {}\n{}", join(parameters),
-                                   join(arguments), source.items, source.definitions);
+    std::string text = fmt::format("#define PARAMETERS {}\n#define ARGUMENTS {}\n#define ITEMS {}\n{}",
+                                   join(parameters), join(arguments), source.items, source.definitions);
     for (const std::string_view file : source.files) text.append(kernel_file(file)).append("\n");
     return text;
 }
@@ -55,7 +55,8 @@ std::string body_text(const KernelSource& source) {
 std::string isolate(const std::string& body, const std::string& prefix) {
     const Declarations declared(body);
     std::string text;
-    for (const std::string& name : declared.identifiers) text += fmt::format("#define {0} {1}_{0}\n", name, prefix);
+    for (const std::string& name : declared.identifiers)
+        text += fmt::format("#define {0} {1}_{0}\n", name, prefix);
     text += body;
     for (const auto* names : {&declared.identifiers, &declared.macros})
         for (const std::string& name : *names) text += fmt::format("#undef {}\n", name);
@@ -85,12 +86,12 @@ KernelCode kernel_code(const KernelSource& source) {
         arguments.push_back(fmt::format("size_{}", size));
         parameters.push_back("long " + arguments.back());
     }
-    const std::string scratch =
-        source.local_bytes == 0
-            ? "local uchar* scratch = 0;"
-            : fmt::format("local uchar scratch[{}] __attribute__((aligned({})));", source.local_bytes,
-                          source.needs_sm_90a ? 1024 : 128);
-    const std::string text = fmt::format(R"(
+    const std::string scratch = source.local_bytes == 0
+                                    ? "local uchar* scratch = 0;"
+                                    : fmt::format("local uchar scratch[{}] __attribute__((aligned({})));",
+                                                  source.local_bytes, source.needs_sm_90a ? 1024 : 128);
+    const std::string text =
+        fmt::format(R"(
 // ======== {0} ========
 {1}
 kernel __attribute__((reqd_work_group_size({2}, 1, 1)))
@@ -102,8 +103,8 @@ void {0}(
         get_group_id(0), scratch);
 }}
 )",
-                              name, isolate(body, name), source.items, join(parameters, ",\n        "), scratch,
-                              join(arguments, ",\n        "));
+                    name, isolate(body, name), source.items, join(parameters, ",\n        "), scratch,
+                    join(arguments, ",\n        "));
     return {name, text, source.items, source.resident_groups, source.needs_sm_90a};
 }
 

@@ -45,7 +45,9 @@ constexpr auto candidates = std::to_array<Candidate>({
 
 void put_forced_first(std::vector<KernelOffer>& offers, const std::vector<std::string>& forced) {
     for (const std::string& name : forced) {
-        const auto matches = [&](const KernelOffer& offer) { return offer.kernel == name || offer.label() == name; };
+        const auto matches = [&](const KernelOffer& offer) {
+            return offer.kernel == name || offer.label() == name;
+        };
         if (std::ranges::stable_partition(offers, matches).begin() != offers.begin()) return;
     }
 }
@@ -64,13 +66,16 @@ Selection select_kernel(const Problem& problem, const std::vector<std::string>& 
         if (const auto* declined = std::get_if<Declined>(&answer))
             selection.declined.emplace(candidate.name, declined->reason);
         else
-            for (Offer& offer : std::get<0>(answer)) selection.offers.push_back({candidate.name, std::move(offer)});
+            for (Offer& offer : std::get<0>(answer))
+                selection.offers.push_back({candidate.name, std::move(offer)});
     }
     if (selection.offers.empty())
         fail(ErrorCode::unsupported, "no kernel runs this {}: {}", name_of(problem.operation.primitive),
-             join(map(selection.declined, [](auto& entry) { return entry.first + ": " + entry.second; }), "; "));
+             join(map(selection.declined, [](auto& entry) { return entry.first + ": " + entry.second; }),
+                  "; "));
 
-    std::ranges::stable_sort(selection.offers, {}, [](const KernelOffer& offer) { return offer.offer.seconds; });
+    std::ranges::stable_sort(selection.offers, {},
+                             [](const KernelOffer& offer) { return offer.offer.seconds; });
     put_forced_first(selection.offers, forced);
     const KernelOffer& taken = selection.offers.front();
     for (const auto& [kernel, offer] : selection.offers) {

@@ -80,24 +80,24 @@ FUNCTION f16x2 narrow_f16x2(float2 values) {
     return stored;
 }
 
-#define DEFINE_F16(width, part)                                                                  \
-    FUNCTION f32x##width widen_f16x##width(f16x##width stored) {                                 \
-        return (f32x##width)(widen_f16x##part(stored.lo), widen_f16x##part(stored.hi));          \
-    }                                                                                            \
-    FUNCTION f16x##width narrow_f16x##width(f32x##width values) {                                \
-        return (f16x##width)(narrow_f16x##part(values.lo), narrow_f16x##part(values.hi));        \
+#define DEFINE_F16(width, part)                                                                              \
+    FUNCTION f32x##width widen_f16x##width(f16x##width stored) {                                             \
+        return (f32x##width)(widen_f16x##part(stored.lo), widen_f16x##part(stored.hi));                      \
+    }                                                                                                        \
+    FUNCTION f16x##width narrow_f16x##width(f32x##width values) {                                            \
+        return (f16x##width)(narrow_f16x##part(values.lo), narrow_f16x##part(values.hi));                    \
     }
 #else
 #define vload_half1 vload_half
 #define vstore_half1 vstore_half
-#define DEFINE_F16(width, part)                                   \
-    FUNCTION f32x##width widen_f16x##width(f16x##width stored) {  \
-        return vload_half##width(0, (const half*)&stored);        \
-    }                                                             \
-    FUNCTION f16x##width narrow_f16x##width(f32x##width values) { \
-        f16x##width stored;                                       \
-        vstore_half##width(values, 0, (half*)&stored);            \
-        return stored;                                            \
+#define DEFINE_F16(width, part)                                                                              \
+    FUNCTION f32x##width widen_f16x##width(f16x##width stored) {                                             \
+        return vload_half##width(0, (const half*)&stored);                                                   \
+    }                                                                                                        \
+    FUNCTION f16x##width narrow_f16x##width(f32x##width values) {                                            \
+        f16x##width stored;                                                                                  \
+        vstore_half##width(values, 0, (half*)&stored);                                                       \
+        return stored;                                                                                       \
     }
 DEFINE_F16(1, 0)
 DEFINE_F16(2, 1)
@@ -111,13 +111,13 @@ DEFINE_F16(16, 8)
 #define TO_LANES(width, values, lanes) PASTE(to_lanes_, width)(values, lanes)
 #define from_lanes_1(lanes) (lanes)[0]
 #define to_lanes_1(values, lanes) (lanes)[0] = (values)
-#define DEFINE_LANES(width, part)                                                        \
-    FUNCTION f32x##width from_lanes_##width(const float* lanes) {                        \
-        return (f32x##width)(from_lanes_##part(lanes), from_lanes_##part(lanes + part)); \
-    }                                                                                    \
-    FUNCTION void to_lanes_##width(f32x##width values, float* lanes) {                   \
-        to_lanes_##part(values.lo, lanes);                                               \
-        to_lanes_##part(values.hi, lanes + part);                                        \
+#define DEFINE_LANES(width, part)                                                                            \
+    FUNCTION f32x##width from_lanes_##width(const float* lanes) {                                            \
+        return (f32x##width)(from_lanes_##part(lanes), from_lanes_##part(lanes + part));                     \
+    }                                                                                                        \
+    FUNCTION void to_lanes_##width(f32x##width values, float* lanes) {                                       \
+        to_lanes_##part(values.lo, lanes);                                                                   \
+        to_lanes_##part(values.hi, lanes + part);                                                            \
     }
 DEFINE_LANES(2, 1)
 DEFINE_LANES(4, 2)

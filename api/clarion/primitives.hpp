@@ -90,13 +90,50 @@ struct Pooling {
 
 enum class Function {
     // One input.
-    identity, negate, abs, sign, floor, ceil, round, reciprocal, sqrt, exp, log, sin, cos, tanh, erf,
-    relu, sigmoid, swish, softplus, gelu, gelu_tanh, hard_swish, is_nan, logical_not,
+    identity,
+    negate,
+    abs,
+    sign,
+    floor,
+    ceil,
+    round,
+    reciprocal,
+    sqrt,
+    exp,
+    log,
+    sin,
+    cos,
+    tanh,
+    erf,
+    relu,
+    sigmoid,
+    swish,
+    softplus,
+    gelu,
+    gelu_tanh,
+    hard_swish,
+    is_nan,
+    logical_not,
     // Two inputs. The second of `leaky_relu` is the slope. Integers divide toward zero.
-    add, subtract, multiply, divide, power, minimum, maximum, leaky_relu,
-    equal, less, less_equal, greater, greater_equal, logical_and, logical_or, logical_xor,
+    add,
+    subtract,
+    multiply,
+    divide,
+    power,
+    minimum,
+    maximum,
+    leaky_relu,
+    equal,
+    less,
+    less_equal,
+    greater,
+    greater_equal,
+    logical_and,
+    logical_or,
+    logical_xor,
     // Three inputs: clamp(x, low, high) and select(condition, if_true, if_false).
-    clamp, select,
+    clamp,
+    select,
 };
 
 /// Applies a function to each element. Inputs have one element type, and broadcast by NumPy's rules.
@@ -274,8 +311,8 @@ struct Reorder {
 };
 
 /// Later releases append to this list.
-using Primitive = std::variant<Input, Constant, Convolution, MatMul, FullyConnected, Pooling, Pointwise, Reduce,
-                               Softmax, Normalize, Attention, Concat, Reshape, Permute, Slice, Broadcast, Pad,
-                               Gather, Range, Resample, Reorder>;
+using Primitive = std::variant<Input, Constant, Convolution, MatMul, FullyConnected, Pooling, Pointwise,
+                               Reduce, Softmax, Normalize, Attention, Concat, Reshape, Permute, Slice,
+                               Broadcast, Pad, Gather, Range, Resample, Reorder>;
 
 }  // namespace clarion

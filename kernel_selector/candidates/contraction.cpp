@@ -50,7 +50,8 @@ Contraction::Contraction(const Problem& problem)
         shape = split_axis(shape, 1, convolution_->groups);
         space_.groups = {{1}, other_axes({1, 2}, shape.size()), {2}};
         depth = extent(right, axis_range(1, right.size()));
-        has_window_ = !is_one_by_one(convolution_->window, right) || problem.operation.upsampling != Integers{1};
+        has_window_ =
+            !is_one_by_one(convolution_->window, right) || problem.operation.upsampling != Integers{1};
     } else {
         if (right.size() == 1) shape.emplace_back(1);
         if (inputs_[0].shape.size() == 1) shape = with_one_at(shape, shape.size() - 1);
@@ -58,7 +59,8 @@ Contraction::Contraction(const Problem& problem)
         // Where all batches share the right operand, they are just more rows.
         const bool shares_right = right.size() <= 2 || extent(right, axis_range(0, right.size() - 2)) == 1;
         const std::int64_t first_row_axis = shares_right ? 0 : last - 1;
-        const Integers row_axes = in_memory_order(*problem.output.reshaped(shape), axis_range(first_row_axis, last));
+        const Integers row_axes =
+            in_memory_order(*problem.output.reshaped(shape), axis_range(first_row_axis, last));
         space_.groups = {axis_range(0, first_row_axis), row_axes, {last}};
         depth = inputs_[0].shape.back();
     }
@@ -156,7 +158,8 @@ void Contraction::block_right(std::int64_t block) {
 
 void Contraction::align_operands(std::int64_t width) {
     const auto differs = [&](const Layout& layout) { return layout.element != problem_.operation.precision; };
-    if (left_width(width) < width || std::ranges::any_of(std::span(inputs_).first(right_input_), differs)) pack_left();
+    if (left_width(width) < width || std::ranges::any_of(std::span(inputs_).first(right_input_), differs))
+        pack_left();
     if (right_width(width) < width || differs(inputs_[right_input_])) pack_right();
 }
 
@@ -165,7 +168,8 @@ double Contraction::reorder_seconds() const {
     double seconds = 0;
     for (std::size_t input = 0; input <= right_input_; ++input)
         if (!problem_.packable[input] && inputs_[input] != problem_.inputs[input])
-            seconds += launch_seconds + 3 * typical(inputs_[input].bytes()) / Rates(problem_.device).bytes_per_second;
+            seconds += launch_seconds +
+                       3 * typical(inputs_[input].bytes()) / Rates(problem_.device).bytes_per_second;
     return seconds;
 }
 
@@ -193,10 +197,11 @@ void Contraction::define_image(KernelBuilder& builder) const {
                         : fmt::format("(index_t)((uindex_t)(z) / {0}), (index_t)((uindex_t)(y) / {0}), "
                                       "(index_t)((uindex_t)(x) / {0})",
                                       factor);
-        const std::string found =
-            fmt::format("{} + {}_AT(image, {}, (channel) - {})", name, upper_case(name), place, first_channel);
+        const std::string found = fmt::format("{} + {}_AT(image, {}, (channel) - {})", name, upper_case(name),
+                                              place, first_channel);
         first_channel = first_channel + view.layout.shape[1];
-        address += source + 1 < right_input_ ? fmt::format("(channel) < {} ? {} : ", first_channel, found) : found;
+        address +=
+            source + 1 < right_input_ ? fmt::format("(channel) < {} ? {} : ", first_channel, found) : found;
     }
     builder.define("SOURCE_ADDRESS(image, z, y, x, channel)", "(" + address + ")");
 }

@@ -11,8 +11,9 @@
 namespace clarion {
 namespace {
 
-KernelPlan finish(KernelBuilder& builder, const Contraction& contraction, std::string_view file, std::int64_t width,
-                  std::int64_t items, const Dimension& tiles, std::int64_t local_bytes = 0) {
+KernelPlan finish(KernelBuilder& builder, const Contraction& contraction, std::string_view file,
+                  std::int64_t width, std::int64_t items, const Dimension& tiles,
+                  std::int64_t local_bytes = 0) {
     std::vector<std::string_view> files = contraction.define(builder, width);
     files.push_back(file);
     KernelPlan plan = builder.finish(files, items, tiles, local_bytes);
@@ -52,11 +53,13 @@ double estimate_tiled(const Contraction& contraction, const Tiling& tiling) {
     const DeviceFacts& device = contraction.problem().device;
     const Rates rates(device);
     const double steps = std::ceil(typical(contraction.depth) / tiling.depth) + 2;
-    const double rounds = std::ceil(typical(contraction.tiles(tiling.rows, tiling.columns)) / device.compute_units);
+    const double rounds =
+        std::ceil(typical(contraction.tiles(tiling.rows, tiling.columns)) / device.compute_units);
     // Small blocks and narrow tiles spend more of their time on loads.
-    const double overhead = 1 + 0.3 / tiling.row_blocks + 0.3 / tiling.column_blocks + 8.0 / tiling.rows + 8.0 / tiling.columns;
-    const double step_seconds = 2.0 * tiling.rows * tiling.columns * tiling.depth * overhead * device.compute_units /
-                                rates.scalar_operations_per_second;
+    const double overhead =
+        1 + 0.3 / tiling.row_blocks + 0.3 / tiling.column_blocks + 8.0 / tiling.rows + 8.0 / tiling.columns;
+    const double step_seconds = 2.0 * tiling.rows * tiling.columns * tiling.depth * overhead *
+                                device.compute_units / rates.scalar_operations_per_second;
     return steps * (rounds * step_seconds + rates.latency_seconds) + contraction.reorder_seconds();
 }
 
@@ -84,7 +87,8 @@ Answer contraction_plain(const Problem& problem) {
         KernelBuilder builder(contraction.problem(), "contraction_plain");
         return finish(builder, contraction, "contraction/plain.cl", 1, items, ceil_divide(results, items));
     };
-    return std::vector<Offer>{{"", streaming_seconds(problem, typical(results), typical(contraction.depth)), plan}};
+    return std::vector<Offer>{
+        {"", streaming_seconds(problem, typical(results), typical(contraction.depth)), plan}};
 }
 
 Answer contraction_tiled(const Problem& problem) {
@@ -93,8 +97,10 @@ Answer contraction_tiled(const Problem& problem) {
     if (contraction.is_right_packable()) contraction.pack_right();
     std::vector<Offer> offers;
     for (const Tiling& tiling : tilings) {
-        if (tiling.items() > problem.device.max_items || tiling.local_bytes() > problem.device.local_bytes) continue;
-        offers.push_back({fmt::format("tile={}x{}", tiling.rows, tiling.columns), estimate_tiled(contraction, tiling),
+        if (tiling.items() > problem.device.max_items || tiling.local_bytes() > problem.device.local_bytes)
+            continue;
+        offers.push_back({fmt::format("tile={}x{}", tiling.rows, tiling.columns),
+                          estimate_tiled(contraction, tiling),
                           [contraction, tiling] { return plan_tiled(contraction, tiling); }});
     }
     if (offers.empty()) return Declined{"no tile fits the device's work-groups and local memory"};
@@ -126,8 +132,10 @@ Answer contraction_vector(const Problem& problem) {
             builder.size("RUN", blocked.left_run());
             return finish(builder, blocked, "contraction/vector.cl", width, 1, tiles);
         };
-        const double seconds = cycles / problem.device.compute_units / Rates(problem.device).cycles_per_second;
-        offers.push_back({fmt::format("tile={}x{}", rows, vectors * width), seconds + blocked.reorder_seconds(), plan});
+        const double seconds =
+            cycles / problem.device.compute_units / Rates(problem.device).cycles_per_second;
+        offers.push_back(
+            {fmt::format("tile={}x{}", rows, vectors * width), seconds + blocked.reorder_seconds(), plan});
     }
     return offers;
 }

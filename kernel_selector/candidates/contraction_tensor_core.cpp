@@ -15,10 +15,11 @@ constexpr std::int64_t slab_depth = 64;
 
 std::vector<WarpTiling> tilings_for(Multiplier multiplier) {
     if (multiplier == Multiplier::mma_sync)
-        return {{128, 128, 2, 2}, {128, 128, 4, 2}, {128, 96, 4, 1}, {128, 64, 4, 1}, {128, 32, 4, 1}, {64, 64, 2, 2}, {64, 32, 4, 1}};
-    return {{128, 256, 8, 1}, {256, 128, 8, 1}, {128, 192, 8, 1}, {128, 160, 8, 1}, {128, 128, 8, 1}, {128, 96, 8, 1},
-            {256, 64, 8, 1},  {128, 64, 4, 1},  {128, 32, 4, 1},  {64, 128, 4, 1},  {64, 96, 4, 1},   {64, 64, 4, 1},
-            {64, 32, 4, 1}};
+        return {{128, 128, 2, 2}, {128, 128, 4, 2}, {128, 96, 4, 1}, {128, 64, 4, 1},
+                {128, 32, 4, 1},  {64, 64, 2, 2},   {64, 32, 4, 1}};
+    return {{128, 256, 8, 1}, {256, 128, 8, 1}, {128, 192, 8, 1}, {128, 160, 8, 1}, {128, 128, 8, 1},
+            {128, 96, 8, 1},  {256, 64, 8, 1},  {128, 64, 4, 1},  {128, 32, 4, 1},  {64, 128, 4, 1},
+            {64, 96, 4, 1},   {64, 64, 4, 1},   {64, 32, 4, 1}};
 }
 
 struct Pipeline {
@@ -37,7 +38,8 @@ std::int64_t operand_registers(const Problem& problem, const WarpTiling& tiling)
     std::int64_t registers = 0;
     for (const Layout& operand : std::span(problem.inputs).subspan(problem.operation.arity)) {
         const bool is_full = element_count(operand.shape) == element_count(problem.output.shape);
-        const std::int64_t values = is_full ? tiling.sums_per_item() : tiling.columns / tiling.warps_across / 4;
+        const std::int64_t values =
+            is_full ? tiling.sums_per_item() : tiling.columns / tiling.warps_across / 4;
         registers += values * size_of(operand.element) / 4;
     }
     return registers;
@@ -47,11 +49,13 @@ Pipeline make_pipeline(const Contraction& contraction, const WarpTiling& tiling,
                        std::int64_t ahead, std::int64_t splits, bool fetch_early) {
     const Problem& problem = contraction.problem();
     Pipeline pipeline{tiling, stages, ahead, splits, fetch_early};
-    const std::int64_t addresses = (tiling.rows * (contraction.has_window() ? 3 : 1) + tiling.columns) * 8 / tiling.items();
+    const std::int64_t addresses =
+        (tiling.rows * (contraction.has_window() ? 3 : 1) + tiling.columns) * 8 / tiling.items();
     const std::int64_t registers =
         tiling.sums_per_item() + addresses + 36 + (fetch_early ? operand_registers(problem, tiling) : 0);
     pipeline.resident =
-        registers > 255 ? 0 : resident_groups(problem.device, tiling.items(), registers, pipeline.local_bytes());
+        registers > 255 ? 0
+                        : resident_groups(problem.device, tiling.items(), registers, pipeline.local_bytes());
     return pipeline;
 }
 
@@ -64,14 +68,17 @@ double estimate(const Contraction& contraction, const Pipeline& pipeline, Multip
     const double per_unit = std::ceil(groups / problem.device.compute_units);
 
     // All in cycles of one compute unit.
-    const double multiply = rows * std::max<std::int64_t>(columns, 48) / (multiplier == Multiplier::wgmma ? 30.0 : 16.0) * filled;
+    const double multiply =
+        rows * std::max<std::int64_t>(columns, 48) / (multiplier == Multiplier::wgmma ? 30.0 : 16.0) * filled;
     const double copy = (rows + columns) * 128 / 40.0 * filled;
     const double store = rows * columns / 24.0;
     const double gather = pipeline.splits == 1 ? 0 : 2200 + pipeline.splits * rows * columns / 10.0;
-    const double step_alone = std::max({multiply + (pipeline.stages > pipeline.ahead + 1 ? 40 : 160), copy, 1100.0 / pipeline.ahead});
+    const double step_alone = std::max(
+        {multiply + (pipeline.stages > pipeline.ahead + 1 ? 40 : 160), copy, 1100.0 / pipeline.ahead});
     const double alone = (pipeline.fetch_early ? 1800 : 2600) + steps * step_alone + store + gather;
     const double busy = steps * std::max(multiply, copy) + store * (pipeline.splits == 1 ? 0.5 : 3);
-    const double cycles = std::hypot(per_unit * busy, std::max(1.0, per_unit / pipeline.resident) * (alone - busy / 2));
+    const double cycles =
+        std::hypot(per_unit * busy, std::max(1.0, per_unit / pipeline.resident) * (alone - busy / 2));
     return std::hypot(cycles / Rates(problem.device).cycles_per_second, memory_seconds(problem)) +
            contraction.reorder_seconds();
 }
@@ -86,12 +93,14 @@ KernelPlan plan(const Contraction& contraction, const Pipeline& pipeline, Multip
     builder.constant("FETCH_EARLY", pipeline.fetch_early);
     const Dimension slices = min(ceil_divide(contraction.depth, 16), 4);
     builder.constant("SLICES", slices.is_constant() ? slices.value() : 4);
-    if (pipeline.splits > 1) builder.share_partials(tiles * pipeline.splits * tiling.rows * tiling.columns, tiles.value());
+    if (pipeline.splits > 1)
+        builder.share_partials(tiles * pipeline.splits * tiling.rows * tiling.columns, tiles.value());
 
     std::vector<std::string_view> files = contraction.define(builder, 8);
     for (const std::string_view file : define_tile(builder, tiling, multiplier)) files.push_back(file);
     files.emplace_back("tensor_core/contraction.cl");
-    KernelPlan result = builder.finish(files, tiling.items(), tiles * pipeline.splits, pipeline.local_bytes());
+    KernelPlan result =
+        builder.finish(files, tiling.items(), tiles * pipeline.splits, pipeline.local_bytes());
     result.source.needs_sm_90a = multiplier == Multiplier::wgmma;
     result.source.resident_groups = pipeline.resident;
     result.operations = contraction.operations();
@@ -99,7 +108,8 @@ KernelPlan plan(const Contraction& contraction, const Pipeline& pipeline, Multip
 }
 
 /// The pipelines worth trying for one tile shape.
-std::vector<Pipeline> pipelines_for(const Contraction& contraction, const WarpTiling& tiling, Multiplier multiplier) {
+std::vector<Pipeline> pipelines_for(const Contraction& contraction, const WarpTiling& tiling,
+                                    Multiplier multiplier) {
     const Dimension tiles = contraction.tiles(tiling.rows, tiling.columns);
     const Dimension slabs = ceil_divide(contraction.depth, slab_depth);
     const bool can_split = tiles.is_constant() && slabs.is_constant();
@@ -107,8 +117,10 @@ std::vector<Pipeline> pipelines_for(const Contraction& contraction, const WarpTi
 
     std::vector<Pipeline> pipelines;
     for (const std::int64_t splits : {1, 2, 3, 4, 6, 8, 12}) {
-        if (splits > 1 && (!can_split || tiles.value() * splits > 2 * units || slabs.value() < 2 * splits)) break;
-        const std::int64_t steps = slabs.is_constant() ? std::max<std::int64_t>(ceil_divide(slabs.value(), splits), 1) : 64;
+        if (splits > 1 && (!can_split || tiles.value() * splits > 2 * units || slabs.value() < 2 * splits))
+            break;
+        const std::int64_t steps =
+            slabs.is_constant() ? std::max<std::int64_t>(ceil_divide(slabs.value(), splits), 1) : 64;
         // A short depth is copied all at once. A longer one needs a stage to spare, or two to overlap.
         std::vector<std::pair<std::int64_t, std::int64_t>> rings{{2, 1}, {3, 2}, {4, 3}, {6, 5}};
         if (multiplier != Multiplier::mma_sync) rings.insert(rings.end(), {{4, 2}, {5, 3}});
@@ -134,11 +146,12 @@ Answer offer(const Problem& problem, Multiplier multiplier) {
     std::vector<Offer> offers;
     for (const WarpTiling& tiling : tilings_for(multiplier)) {
         for (const Pipeline& pipeline : pipelines_for(contraction, tiling, multiplier)) {
-            offers.push_back({fmt::format("tile={}x{} warps={} stages={} ahead={} splits={} fetch={}", tiling.rows,
-                                          tiling.columns, tiling.items() / 32, pipeline.stages, pipeline.ahead,
-                                          pipeline.splits, pipeline.fetch_early ? "early" : "late"),
-                              estimate(contraction, pipeline, multiplier),
-                              [contraction, pipeline, multiplier] { return plan(contraction, pipeline, multiplier); }});
+            offers.push_back(
+                {fmt::format("tile={}x{} warps={} stages={} ahead={} splits={} fetch={}", tiling.rows,
+                             tiling.columns, tiling.items() / 32, pipeline.stages, pipeline.ahead,
+                             pipeline.splits, pipeline.fetch_early ? "early" : "late"),
+                 estimate(contraction, pipeline, multiplier),
+                 [contraction, pipeline, multiplier] { return plan(contraction, pipeline, multiplier); }});
         }
     }
     if (offers.empty()) return Declined{"no tile fits the device's work-groups and local memory"};

@@ -31,7 +31,8 @@ double memory_seconds(const Problem& problem) {
 
 double streaming_seconds(const Problem& problem, double items, double loads) {
     const Rates rates(problem.device);
-    return memory_seconds(problem) + std::max(1.0, items / rates.items_to_fill) * loads * rates.latency_seconds;
+    return memory_seconds(problem) +
+           std::max(1.0, items / rates.items_to_fill) * loads * rates.latency_seconds;
 }
 
 }  // namespace clarion

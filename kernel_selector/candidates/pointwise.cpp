@@ -28,7 +28,8 @@ KernelPlan plan_packing(const Problem& problem) {
     KernelBuilder builder(problem, "pack");
     builder.size("ELEMENTS", element_count(shape));
     builder.size("COLUMNS", max(shape[axis], 1));
-    builder.epilogue({shape, {{}, in_memory_order(problem.output, other_axes({axis}, shape.size())), {axis}}}, 1);
+    builder.epilogue({shape, {{}, in_memory_order(problem.output, other_axes({axis}, shape.size())), {axis}}},
+                     1);
     return builder.finish({"pack.cl"}, items, ceil_divide(element_count(shape), items));
 }
 
@@ -73,8 +74,10 @@ CoordinateMap map_coordinates(const Resample& resample, std::size_t axis, const 
 
     CoordinateMap mapped{2 * below, below - above, 2 * above};
     if (resample.coordinates == CoordinateMode::asymmetric) mapped.shift = 0;
-    if (resample.coordinates == CoordinateMode::pytorch_half_pixel) mapped.shift = mapped.shift * min(output - 1, 1);
-    if (resample.coordinates == CoordinateMode::align_corners) mapped = {2 * (input - 1), 0, 2 * max(output - 1, 1)};
+    if (resample.coordinates == CoordinateMode::pytorch_half_pixel)
+        mapped.shift = mapped.shift * min(output - 1, 1);
+    if (resample.coordinates == CoordinateMode::align_corners)
+        mapped = {2 * (input - 1), 0, 2 * max(output - 1, 1)};
 
     const Dimension half = floor_divide(mapped.divisor, 2);
     if (resample.interpolation == Interpolation::ceil) mapped.shift = mapped.shift + mapped.divisor - 1;
@@ -159,7 +162,8 @@ Answer indexing(const Problem& problem) {
         for (const std::int64_t axis : order) axes += fmt::format("{}, ", axis);
         builder.define("OUTPUT_ORDER", "{" + axes + "0}");
         builder.sizes("OUTPUT_SIZES", output.shape);
-        const std::string_view file = std::visit(IndexingRules{builder, problem}, problem.operation.primitive);
+        const std::string_view file =
+            std::visit(IndexingRules{builder, problem}, problem.operation.primitive);
         return finish_elementwise(builder, problem, width, {file, "indexing/indexing.cl"});
     };
     return std::vector<Offer>{{fmt::format("width={}", width), memory_seconds(problem), plan}};

@@ -17,15 +17,18 @@ struct Rows {
 };
 
 /// An offer for each number of lanes: 1, or else the powers of two above it.
-Answer offer_lanes(const Problem& problem, Rows rows, bool shared, const std::function<KernelPlan(std::int64_t)>& plan) {
+Answer offer_lanes(const Problem& problem, Rows rows, bool shared,
+                   const std::function<KernelPlan(std::int64_t)>& plan) {
     const std::int64_t most = shared ? usual_items(problem.device) : 1;
     std::vector<Offer> offers;
     for (std::int64_t lanes = shared ? 2 : 1; lanes <= most; lanes *= 2) {
         // Few lanes leave a GPU's loads uncoalesced, and many spend their time on exchanges.
         const double waste = problem.device.is_cpu ? lanes : std::max(1.0, std::min(8.0, rows.steps) / lanes);
         const double exchanges = std::log2(lanes) * (lanes > 32 ? 0.4 : 0.1);
-        const double seconds = streaming_seconds(problem, rows.vectors * lanes, std::ceil(rows.steps / lanes) / 2 + exchanges);
-        offers.push_back({fmt::format("lanes={}", lanes), seconds * waste, [plan, lanes] { return plan(lanes); }});
+        const double seconds =
+            streaming_seconds(problem, rows.vectors * lanes, std::ceil(rows.steps / lanes) / 2 + exchanges);
+        offers.push_back(
+            {fmt::format("lanes={}", lanes), seconds * waste, [plan, lanes] { return plan(lanes); }});
     }
     if (offers.empty()) return Declined{"the device has no work-groups"};
     return offers;
@@ -76,9 +79,11 @@ Answer offer_reduce(const Problem& problem, bool shared) {
 
 Answer offer_rows(const Problem& problem, bool shared) {
     const auto* normalize = std::get_if<Normalize>(&problem.operation.primitive);
-    const Integers axes = normalize ? normalize->axes : Integers{std::get<Softmax>(problem.operation.primitive).axis};
+    const Integers axes =
+        normalize ? normalize->axes : Integers{std::get<Softmax>(problem.operation.primitive).axis};
     const Layout& input = problem.inputs[0];
-    const Grouping groups{in_memory_order(input, other_axes(axes, input.shape.size())), in_memory_order(input, axes)};
+    const Grouping groups{in_memory_order(input, other_axes(axes, input.shape.size())),
+                          in_memory_order(input, axes)};
     const std::int64_t width = widest_vector(input, groups, usual_width(problem));
     const Dimension rows = extent(input.shape, groups[0]);
     const Dimension columns = extent(input.shape, groups[1]);
@@ -95,8 +100,9 @@ Answer offer_rows(const Problem& problem, bool shared) {
         builder.define("COLUMN_LOOP", is_short && problem.specialize ? "UNROLL" : "");
         if (normalize) builder.number("EPSILON", normalize->epsilon);
         builder.epilogue({input.shape, {{}, groups[0], groups[1]}}, width);
-        return builder.finish({"reduction/rows.cl", normalize ? "reduction/normalize.cl" : "reduction/softmax.cl"},
-                              items, ceil_divide(rows, items / lanes), lanes > 1 ? items * 4 : 0);
+        return builder.finish(
+            {"reduction/rows.cl", normalize ? "reduction/normalize.cl" : "reduction/softmax.cl"}, items,
+            ceil_divide(rows, items / lanes), lanes > 1 ? items * 4 : 0);
     };
     return offer_lanes(problem, {typical(rows), typical(columns) / width}, shared, plan);
 }

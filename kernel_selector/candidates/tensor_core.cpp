@@ -15,7 +15,8 @@ std::optional<Declined> check_tensor_cores(const Problem& problem, Multiplier mu
     return {};
 }
 
-std::vector<std::string_view> define_tile(KernelBuilder& builder, const WarpTiling& tiling, Multiplier multiplier) {
+std::vector<std::string_view> define_tile(KernelBuilder& builder, const WarpTiling& tiling,
+                                          Multiplier multiplier) {
     builder.constant("TILE_ROWS", tiling.rows);
     builder.constant("TILE_COLUMNS", tiling.columns);
     builder.constant("WARPS_DOWN", tiling.warps_down);
@@ -27,9 +28,11 @@ std::vector<std::string_view> define_tile(KernelBuilder& builder, const WarpTili
     const std::int64_t columns = tiling.columns / tiling.warps_across;
     const Integers sums = axis_range(0, columns / 2);
     builder.define("WGMMA_SHAPE", fmt::format(R"("m64n{}k16")", columns));
-    builder.define("SUM_PLACES", '"' + join(map(sums, [](auto sum) { return fmt::format("%{}", sum); }), ",") + '"');
+    builder.define("SUM_PLACES",
+                   '"' + join(map(sums, [](auto sum) { return fmt::format("%{}", sum); }), ",") + '"');
     builder.define("MATRIX_PLACES", fmt::format(R"("%{}, %{}")", sums.size(), sums.size() + 1));
-    builder.define("SUM_OPERANDS(band)", join(map(sums, [](auto sum) { return fmt::format(R"("+f"(band[{}]))", sum); })));
+    builder.define("SUM_OPERANDS(band)",
+                   join(map(sums, [](auto sum) { return fmt::format(R"("+f"(band[{}]))", sum); })));
     return {"tensor_core/tile.cl", "tensor_core/copy_ptx.cl", "tensor_core/wgmma.cl"};
 }
 

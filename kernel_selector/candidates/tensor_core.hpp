@@ -22,7 +22,8 @@ struct WarpTiling {
 std::optional<Declined> check_tensor_cores(const Problem& problem, Multiplier multiplier);
 
 /// Defines the tile, and gives the files that copy and multiply it.
-std::vector<std::string_view> define_tile(KernelBuilder& builder, const WarpTiling& tiling, Multiplier multiplier);
+std::vector<std::string_view> define_tile(KernelBuilder& builder, const WarpTiling& tiling,
+                                          Multiplier multiplier);
 
 /// How many groups fit on a compute unit at once.
 std::int64_t resident_groups(const DeviceFacts& device, std::int64_t items, std::int64_t registers,

@@ -13,8 +13,8 @@ namespace {
 
 /// Defines NAME_Z, NAME_Y and NAME_X from the last `count` values, and `missing` for the axes before them.
 template <typename Item>
-void define_axes(KernelBuilder& builder, std::string_view name, const std::vector<Item>& values, std::size_t count,
-                 std::int64_t missing) {
+void define_axes(KernelBuilder& builder, std::string_view name, const std::vector<Item>& values,
+                 std::size_t count, std::int64_t missing) {
     for (std::size_t from_end = 1; const char axis : {'X', 'Y', 'Z'}) {
         const Dimension value = from_end <= count ? Dimension(values[values.size() - from_end]) : missing;
         const std::string macro = fmt::format("{}_{}", name, axis);
@@ -52,7 +52,8 @@ KernelPlan plan_depthwise(const Problem& problem, const DepthwiseBlock& block) {
     builder.demand(1, weights);
     builder.read("input", 0, input, image_groups(output.size()));
     builder.read("weights", 1, weights, {taps, {0}});
-    define_window(builder, std::get<Convolution>(problem.operation.primitive).window, input.shape, filters, output);
+    define_window(builder, std::get<Convolution>(problem.operation.primitive).window, input.shape, filters,
+                  output);
     builder.size("IMAGES", output[0]);
     builder.size("CHANNELS", output[1]);
     builder.constant("BLOCK_Y", block.down);
@@ -71,14 +72,17 @@ double estimate_depthwise(const Problem& problem, const DepthwiseBlock& block) {
     const double kernel_x = typical(filters.back());
     const double kernel_y = filters.size() == 4 ? typical(filters[2]) : 1;
     const double lines = (block.down - 1) * window.strides.front() + kernel_y;
-    const double loads = lines * ((block.across - 1) * window.strides.back() + kernel_x) + kernel_x * kernel_y;
+    const double loads =
+        lines * ((block.across - 1) * window.strides.back() + kernel_x) + kernel_x * kernel_y;
     const double products = block.down * block.across * kernel_x * kernel_y;
     const double items = typical(depthwise_items(problem.output.shape, block));
 
     const Rates rates(problem.device);
-    const double instructions = (products + loads) * (problem.device.is_cpu ? 1 : block.width) + 6 * loads + 60;
+    const double instructions =
+        (products + loads) * (problem.device.is_cpu ? 1 : block.width) + 6 * loads + 60;
     const double one_item = instructions * 4 / rates.cycles_per_second;
-    return memory_seconds(problem) + std::max(one_item, items * instructions * 2 / rates.scalar_operations_per_second);
+    return memory_seconds(problem) +
+           std::max(one_item, items * instructions * 2 / rates.scalar_operations_per_second);
 }
 
 }  // namespace
@@ -109,7 +113,8 @@ Answer pooling(const Problem& problem) {
         const auto& pool = std::get<Pooling>(problem.operation.primitive);
         const Shape& output = problem.output.shape;
         Shape padded = pool.window.pads_end;
-        for (std::size_t axis = 0; axis < padded.size(); ++axis) padded[axis] = padded[axis] + input.shape[axis + 2];
+        for (std::size_t axis = 0; axis < padded.size(); ++axis)
+            padded[axis] = padded[axis] + input.shape[axis + 2];
         const ResultSpace space = pixels_by_channels(problem.output);
 
         KernelBuilder builder(problem, "pooling");
@@ -137,8 +142,10 @@ Answer depthwise(const Problem& problem) {
     if (filters.back().value() * convolution.window.dilations.back() > 32)
         return Declined{"a row of the window would not fit in registers"};
 
-    const std::int64_t widest = widest_vector(problem.inputs[0], image_groups(filters.size()), usual_width(problem));
-    constexpr std::array<std::pair<int, int>, 7> blocks{{{1, 1}, {1, 2}, {1, 4}, {2, 2}, {2, 4}, {1, 7}, {2, 7}}};
+    const std::int64_t widest =
+        widest_vector(problem.inputs[0], image_groups(filters.size()), usual_width(problem));
+    constexpr std::array<std::pair<int, int>, 7> blocks{
+        {{1, 1}, {1, 2}, {1, 4}, {2, 2}, {2, 4}, {1, 7}, {2, 7}}};
     std::vector<Offer> offers;
     for (std::int64_t width = widest; width >= std::max<std::int64_t>(widest / 2, 1); width /= 2) {
         for (const auto& [down, across] : blocks) {

@@ -4,7 +4,8 @@
 
 FUNCTION void run_tile(PARAMETERS, index_t tile, local uchar* scratch) {
     const index_t parts = CEIL_DIVIDE(COLUMNS, RESULTS), item = tile * ITEMS + ITEM;
-    const index_t first_column = item % parts * RESULTS, row = item / parts % QUERIES, head = item / parts / QUERIES;
+    const index_t first_column = item % parts * RESULTS, row = item / parts % QUERIES,
+                  head = item / parts / QUERIES;
     if (head >= HEADS) return;
 
     FLOATS(WIDTH) sums[RESULTS / WIDTH] = {0};
@@ -16,19 +17,25 @@ FUNCTION void run_tile(PARAMETERS, index_t tile, local uchar* scratch) {
                         LOAD(KEY_TYPE, DEPTH_WIDTH, key + KEY_AT(head, other, depth));
         float lanes[DEPTH_WIDTH], score = 0;
         TO_LANES(DEPTH_WIDTH, products, lanes);
-        UNROLL for (int lane = 0; lane < DEPTH_WIDTH; ++lane) score += lanes[lane];
+        UNROLL
+        for (int lane = 0; lane < DEPTH_WIDTH; ++lane) score += lanes[lane];
         score *= SCALE;
 #if HAS_MASK
         score += LOAD(MASK_TYPE, 1, mask + MASK_AT(head, row, other));
 #endif
-        const float new_peak = fmax(peak, score), decay = exp(peak - new_peak), weight = exp(score - new_peak);
+        const float new_peak = fmax(peak, score), decay = exp(peak - new_peak),
+                    weight = exp(score - new_peak);
         peak = new_peak;
         total = total * decay + weight;
-        UNROLL for (int i = 0; i < RESULTS / WIDTH; ++i) {
+        UNROLL
+        for (int i = 0; i < RESULTS / WIDTH; ++i) {
             const index_t column = min(first_column + i * WIDTH, (index_t)COLUMNS - WIDTH);
-            sums[i] = sums[i] * decay + weight * LOAD(VALUE_TYPE, WIDTH, value + VALUE_AT(head, other, column));
+            sums[i] =
+                sums[i] * decay + weight * LOAD(VALUE_TYPE, WIDTH, value + VALUE_AT(head, other, column));
         }
     }
-    UNROLL for (int i = 0; i < RESULTS / WIDTH; ++i)
-        if (first_column + i * WIDTH < COLUMNS) store_result(ARGUMENTS, head, row, first_column + i * WIDTH, sums[i] / fmax(total, FLT_MIN));
+    UNROLL
+    for (int i = 0; i < RESULTS / WIDTH; ++i)
+        if (first_column + i * WIDTH < COLUMNS)
+            store_result(ARGUMENTS, head, row, first_column + i * WIDTH, sums[i] / fmax(total, FLT_MIN));
 }

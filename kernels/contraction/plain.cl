@@ -2,7 +2,8 @@
 
 FUNCTION void run_tile(PARAMETERS, index_t tile, local uchar* scratch) {
     const index_t element = tile * ITEMS + ITEM;
-    const index_t column = element % COLUMNS, row = element / COLUMNS % ROWS, batch = element / COLUMNS / ROWS;
+    const index_t column = element % COLUMNS, row = element / COLUMNS % ROWS,
+                  batch = element / COLUMNS / ROWS;
     if (batch >= BATCHES) return;
 
     const Row located = locate_row(ARGUMENTS, batch, row);

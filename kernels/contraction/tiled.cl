@@ -10,34 +10,40 @@
 #define RIGHT_PITCH (TILE_COLUMNS + 4)
 #define SLAB_FLOATS (TILE_DEPTH * (LEFT_PITCH + RIGHT_PITCH))
 // The vectors that an item fetches for one slab, and where in the slab each belongs.
-#define FETCHES(lines, width) CEIL_DIVIDE(lines * TILE_DEPTH / width, ITEMS)
+#define FETCHES(lines, width) CEIL_DIVIDE(lines* TILE_DEPTH / width, ITEMS)
 #define FETCH_LINE(fetch, width) ((fetch * ITEMS + ITEM) / (TILE_DEPTH / width))
 #define FETCH_DEPTH(width) (ITEM % (TILE_DEPTH / width) * width)
-#define PUT(slab, pitch, lines, type, width, fetched)                                     \
-    UNROLL for (int fetch = 0; fetch < FETCHES(lines, width); ++fetch) {                  \
-        float lanes[width];                                                               \
-        TO_LANES(width, WIDEN(type, width, fetched[fetch]), lanes);                       \
-        if (lines * TILE_DEPTH / width % ITEMS == 0 || FETCH_LINE(fetch, width) < lines)  \
-            UNROLL for (int lane = 0; lane < width; ++lane)                               \
-                (slab)[(FETCH_DEPTH(width) + lane) * pitch + FETCH_LINE(fetch, width)] = lanes[lane]; \
+#define PUT(slab, pitch, lines, type, width, fetched)                                                        \
+    UNROLL                                                                                                   \
+    for (int fetch = 0; fetch < FETCHES(lines, width); ++fetch) {                                            \
+        float lanes[width];                                                                                  \
+        TO_LANES(width, WIDEN(type, width, fetched[fetch]), lanes);                                          \
+        if (lines * TILE_DEPTH / width % ITEMS == 0 || FETCH_LINE(fetch, width) < lines) UNROLL              \
+        for (int lane = 0; lane < width; ++lane)                                                             \
+            (slab)[(FETCH_DEPTH(width) + lane) * pitch + FETCH_LINE(fetch, width)] = lanes[lane];            \
     }
 
 FUNCTION void multiply_slab(local const float* slab, int down, int across, float4 sums[][COLUMN_BLOCKS]) {
     local const float4* lefts = (local const float4*)slab + down;
     local const float4* rights = (local const float4*)(slab + TILE_DEPTH * LEFT_PITCH) + across;
-    UNROLL for (int depth = 0; depth < TILE_DEPTH; ++depth) {
+    UNROLL
+    for (int depth = 0; depth < TILE_DEPTH; ++depth) {
         float factors[ROW_BLOCKS * 4];
-        UNROLL for (int block = 0; block < ROW_BLOCKS; ++block)
+        UNROLL
+        for (int block = 0; block < ROW_BLOCKS; ++block)
             to_lanes_4(lefts[depth * LEFT_PITCH / 4 + block * ITEMS_DOWN], factors + block * 4);
-        UNROLL for (int block = 0; block < COLUMN_BLOCKS; ++block) {
+        UNROLL
+        for (int block = 0; block < COLUMN_BLOCKS; ++block) {
             const float4 values = rights[depth * RIGHT_PITCH / 4 + block * ITEMS_ACROSS];
-            UNROLL for (int i = 0; i < ROW_BLOCKS * 4; ++i) sums[i][block] += factors[i] * values;
+            UNROLL
+            for (int i = 0; i < ROW_BLOCKS * 4; ++i) sums[i][block] += factors[i] * values;
         }
     }
 }
 
 FUNCTION void run_tile(PARAMETERS, index_t tile, local uchar* scratch) {
-    const index_t tiles_across = CEIL_DIVIDE(COLUMNS, TILE_COLUMNS), tiles_down = CEIL_DIVIDE(ROWS, TILE_ROWS);
+    const index_t tiles_across = CEIL_DIVIDE(COLUMNS, TILE_COLUMNS),
+                  tiles_down = CEIL_DIVIDE(ROWS, TILE_ROWS);
     const index_t first_column = tile % tiles_across * TILE_COLUMNS;
     const index_t first_row = tile / tiles_across % tiles_down * TILE_ROWS;
     const index_t batch = tile / tiles_across / tiles_down;
@@ -45,24 +51,30 @@ FUNCTION void run_tile(PARAMETERS, index_t tile, local uchar* scratch) {
 
     // Rows and columns beyond the edge repeat the last one, and are not stored.
     Row rows[FETCHES(TILE_ROWS, LEFT_WIDTH)];
-    UNROLL for (int fetch = 0; fetch < FETCHES(TILE_ROWS, LEFT_WIDTH); ++fetch)
-        rows[fetch] = locate_row(ARGUMENTS, batch, min(first_row + FETCH_LINE(fetch, LEFT_WIDTH), (index_t)ROWS - 1));
+    UNROLL
+    for (int fetch = 0; fetch < FETCHES(TILE_ROWS, LEFT_WIDTH); ++fetch)
+        rows[fetch] =
+            locate_row(ARGUMENTS, batch, min(first_row + FETCH_LINE(fetch, LEFT_WIDTH), (index_t)ROWS - 1));
 
     float4 sums[ROW_BLOCKS * 4][COLUMN_BLOCKS] = {0};
     const index_t steps = CEIL_DIVIDE(DEPTH, TILE_DEPTH);
-    NO_UNROLL for (index_t step = 0; step <= steps; ++step) {
+    NO_UNROLL
+    for (index_t step = 0; step <= steps; ++step) {
         VECTOR(LEFT_TYPE, LEFT_WIDTH) lefts[FETCHES(TILE_ROWS, LEFT_WIDTH)] = {0};
         VECTOR(RIGHT_TYPE, RIGHT_WIDTH) rights[FETCHES(TILE_COLUMNS, RIGHT_WIDTH)] = {0};
-        UNROLL for (int fetch = 0; fetch < FETCHES(TILE_ROWS, LEFT_WIDTH); ++fetch) {
+        UNROLL
+        for (int fetch = 0; fetch < FETCHES(TILE_ROWS, LEFT_WIDTH); ++fetch) {
             const index_t depth = step * TILE_DEPTH + FETCH_DEPTH(LEFT_WIDTH);
             global const LEFT_TYPE* address;
             if (locate_left(ARGUMENTS, rows[fetch], depth, &address) && depth < DEPTH)
                 lefts[fetch] = STORED(LEFT_TYPE, LEFT_WIDTH, address);
         }
-        UNROLL for (int fetch = 0; fetch < FETCHES(TILE_COLUMNS, RIGHT_WIDTH); ++fetch) {
+        UNROLL
+        for (int fetch = 0; fetch < FETCHES(TILE_COLUMNS, RIGHT_WIDTH); ++fetch) {
             const index_t depth = step * TILE_DEPTH + FETCH_DEPTH(RIGHT_WIDTH);
             const index_t column = min(first_column + FETCH_LINE(fetch, RIGHT_WIDTH), (index_t)COLUMNS - 1);
-            if (depth < DEPTH) rights[fetch] = STORED(RIGHT_TYPE, RIGHT_WIDTH, right + RIGHT_AT(batch, column, depth));
+            if (depth < DEPTH)
+                rights[fetch] = STORED(RIGHT_TYPE, RIGHT_WIDTH, right + RIGHT_AT(batch, column, depth));
         }
 
         if (step > 0) multiply_slab((local float*)scratch + (~step & 1) * SLAB_FLOATS, down, across, sums);
@@ -73,8 +85,10 @@ FUNCTION void run_tile(PARAMETERS, index_t tile, local uchar* scratch) {
         barrier(CLK_LOCAL_MEM_FENCE);
     }
 
-    UNROLL for (int i = 0; i < ROW_BLOCKS * 4; ++i) {
-        UNROLL for (int block = 0; block < COLUMN_BLOCKS; ++block) {
+    UNROLL
+    for (int i = 0; i < ROW_BLOCKS * 4; ++i) {
+        UNROLL
+        for (int block = 0; block < COLUMN_BLOCKS; ++block) {
             const index_t row = first_row + (i / 4 * ITEMS_DOWN + down) * 4 + i % 4;
             const index_t column = first_column + (block * ITEMS_ACROSS + across) * 4;
             if (row < ROWS && column < COLUMNS) store_result(ARGUMENTS, batch, row, column, sums[i][block]);

@@ -3,7 +3,8 @@
 FUNCTION SCALAR produce(PARAMETERS, const index_t* at) {
     const index_t sizes[] = INPUT_SIZES, strides[] = INPUT_STRIDES, index_strides[] = INDICES_STRIDES;
     index_t offset = INPUT_OFFSET, index_offset = INDICES_OFFSET;
-    UNROLL for (int axis = 0; axis < RANK; ++axis) {
+    UNROLL
+    for (int axis = 0; axis < RANK; ++axis) {
         if (axis < AXIS)
             offset += at[axis] * strides[axis];
         else if (axis < AXIS + INDEX_RANK)

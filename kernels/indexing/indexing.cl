@@ -9,13 +9,15 @@ FUNCTION void run_tile(PARAMETERS, index_t tile, local uchar* scratch) {
     const index_t sizes[] = OUTPUT_SIZES;
     index_t at[RANK + 1] = {0};
     index_t rest = element;
-    UNROLL for (int position = RANK - 1; position >= 0; --position) {
+    UNROLL
+    for (int position = RANK - 1; position >= 0; --position) {
         at[order[position]] = position > 0 ? rest % sizes[order[position]] : rest;
         rest /= sizes[order[position]];
     }
 
     SCALAR lanes[WIDTH];
-    UNROLL for (int lane = 0; lane < WIDTH; ++lane) {
+    UNROLL
+    for (int lane = 0; lane < WIDTH; ++lane) {
         lanes[lane] = produce(ARGUMENTS, at);
         ++at[order[RANK > 0 ? RANK - 1 : 0]];
     }

@@ -7,19 +7,23 @@ FUNCTION SCALAR produce(PARAMETERS, const index_t* at) {
     const long slopes[] = SLOPES, shifts[] = SHIFTS, divisors[] = DIVISORS;
     index_t offset = INPUT_OFFSET;
     float fractions[RANK + 1];
-    UNROLL for (int axis = 0; axis < RANK; ++axis) {
-        const long position = clamp(at[axis] * slopes[axis] + shifts[axis], 0L, (sizes[axis] - 1) * divisors[axis]);
+    UNROLL
+    for (int axis = 0; axis < RANK; ++axis) {
+        const long position =
+            clamp(at[axis] * slopes[axis] + shifts[axis], 0L, (sizes[axis] - 1) * divisors[axis]);
         offset += (index_t)(position / divisors[axis]) * strides[axis];
         fractions[axis] = (float)(position % divisors[axis]) / divisors[axis];
     }
     if (!LINEAR) return READ_INPUT(offset);
 
     float sum = 0;
-    UNROLL for (int corner = 0; corner < 1 << RANK; ++corner) {
+    UNROLL
+    for (int corner = 0; corner < 1 << RANK; ++corner) {
         if (corner & ~RESIZED) continue;
         float weight = 1;
         index_t neighbour = offset;
-        UNROLL for (int axis = 0; axis < RANK; ++axis) {
+        UNROLL
+        for (int axis = 0; axis < RANK; ++axis) {
             const bool upper = corner >> axis & 1;
             weight *= upper ? fractions[axis] : 1 - fractions[axis];
             neighbour += upper ? strides[axis] : 0;

@@ -6,16 +6,16 @@ FUNCTION void run_tile(PARAMETERS, index_t tile, local uchar* scratch) {
     const index_t row = row_of_item(ARGUMENTS, tile, &is_real);
 
     FLOATS(WIDTH) sum = 0;
-    FOR_COLUMNS(column) sum += LOAD_ROW(row, column);
+    FOR_COLUMNS (column) sum += LOAD_ROW(row, column);
     const float mean = over_row(sum, false, scratch) / COLUMNS;
 
     FLOATS(WIDTH) squares = 0;
-    FOR_COLUMNS(column) {
+    FOR_COLUMNS (column) {
         const FLOATS(WIDTH) deviation = LOAD_ROW(row, column) - mean;
         squares += deviation * deviation;
     }
     const float scale = rsqrt(over_row(squares, false, scratch) / COLUMNS + EPSILON);
 
     if (!is_real) return;
-    FOR_COLUMNS(column) store_result(ARGUMENTS, 0, row, column, (LOAD_ROW(row, column) - mean) * scale);
+    FOR_COLUMNS (column) store_result(ARGUMENTS, 0, row, column, (LOAD_ROW(row, column) - mean) * scale);
 }

@@ -28,5 +28,6 @@ FUNCTION void run_tile(PARAMETERS, index_t tile, local uchar* scratch) {
         }
     }
 #endif
-    if (kept < KEPT && lane == 0) store_result(ARGUMENTS, 0, 0, kept, MEAN ? result / (float)REDUCED : result);
+    if (kept < KEPT && lane == 0)
+        store_result(ARGUMENTS, 0, 0, kept, MEAN ? result / (float)REDUCED : result);
 }

@@ -1,9 +1,11 @@
 // For kernels that take statistics of each of ROWS rows of COLUMNS elements, and then rewrite the row.
 // LANES neighbouring items, a power of two, share a row. WIDTH divides COLUMNS.
 
-#define FOR_COLUMNS(column) \
-    COLUMN_LOOP for (index_t turn = 0, column = ITEM % LANES * WIDTH; turn < CEIL_DIVIDE(COLUMNS, LANES * WIDTH); \
-                     ++turn, column += LANES * WIDTH) if (COLUMNS % (LANES * WIDTH) == 0 || column < COLUMNS)
+#define FOR_COLUMNS(column)                                                                                  \
+    COLUMN_LOOP                                                                                              \
+    for (index_t turn = 0, column = ITEM % LANES * WIDTH; turn < CEIL_DIVIDE(COLUMNS, LANES * WIDTH);        \
+         ++turn, column += LANES * WIDTH)                                                                    \
+        if (COLUMNS % (LANES * WIDTH) == 0 || column < COLUMNS)
 #define LOAD_ROW(row, column) LOAD(INPUT_TYPE, WIDTH, input + INPUT_AT(row, column))
 
 // Items beyond the last row repeat it without storing, so that all reach the barriers.
@@ -18,10 +20,12 @@ FUNCTION float over_row(FLOATS(WIDTH) values, bool take_maximum, local uchar* sc
     float lanes[WIDTH];
     TO_LANES(WIDTH, values, lanes);
     float result = lanes[0];
-    UNROLL for (int lane = 1; lane < WIDTH; ++lane)
+    UNROLL
+    for (int lane = 1; lane < WIDTH; ++lane)
         result = take_maximum ? fmax(result, lanes[lane]) : result + lanes[lane];
 
-    UNROLL for (int distance = LANES / 2; distance > 0; distance /= 2) {
+    UNROLL
+    for (int distance = LANES / 2; distance > 0; distance /= 2) {
         float other;
 #if USE_PTX && LANES <= 32
         asm volatile("shfl.sync.bfly.b32 %0, %1, %2, 31, -1;" : "=f"(other) : "f"(result), "r"(distance));

@@ -5,13 +5,13 @@ FUNCTION void run_tile(PARAMETERS, index_t tile, local uchar* scratch) {
     const index_t row = row_of_item(ARGUMENTS, tile, &is_real);
 
     FLOATS(WIDTH) largest = -INFINITY;
-    FOR_COLUMNS(column) largest = fmax(largest, LOAD_ROW(row, column));
+    FOR_COLUMNS (column) largest = fmax(largest, LOAD_ROW(row, column));
     const float peak = over_row(largest, true, scratch);
 
     FLOATS(WIDTH) sum = 0;
-    FOR_COLUMNS(column) sum += exp(LOAD_ROW(row, column) - peak);
+    FOR_COLUMNS (column) sum += exp(LOAD_ROW(row, column) - peak);
     const float scale = 1 / over_row(sum, false, scratch);
 
     if (!is_real) return;
-    FOR_COLUMNS(column) store_result(ARGUMENTS, 0, row, column, exp(LOAD_ROW(row, column) - peak) * scale);
+    FOR_COLUMNS (column) store_result(ARGUMENTS, 0, row, column, exp(LOAD_ROW(row, column) - peak) * scale);
 }

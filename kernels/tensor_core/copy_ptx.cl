@@ -5,7 +5,8 @@
 
 // Copies 16 bytes or, unless `present`, writes zeros and reads nothing.
 FUNCTION void copy_chunk(local uchar* to, global const f16* from, bool present) {
-    asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(SHARED(to)), "l"(from), "r"(present ? 16 : 0));
+    asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(SHARED(to)), "l"(from),
+                 "r"(present ? 16 : 0));
 }
 
 FUNCTION void commit_copies(void) { asm volatile("cp.async.commit_group;"); }

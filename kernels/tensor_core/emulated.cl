@@ -16,12 +16,15 @@ FUNCTION float multiply_chunks(local const uchar* left, local const uchar* right
 #define SUM_ROW(band, sum) (BAND_ROW(band) + LANE / 4 + (sum) / 2 % 2 * 8)
 #define SUM_COLUMN(sum) (WARP_COLUMN + (sum) / 4 * 8 + LANE % 4 * 2 + (sum) % 2)
 
-FUNCTION void multiply(float sums[][BAND_SUMS], local const uchar* left, local const uchar* right, int slices) {
-    NO_UNROLL for (int i = 0; i < BANDS * BAND_SUMS; ++i) {
+FUNCTION void multiply(float sums[][BAND_SUMS], local const uchar* left, local const uchar* right,
+                       int slices) {
+    NO_UNROLL
+    for (int i = 0; i < BANDS * BAND_SUMS; ++i) {
         const int band = i / BAND_SUMS, sum = i % BAND_SUMS;
-        NO_UNROLL for (int chunk = 0; chunk < 2 * slices; ++chunk)
-            sums[band][sum] +=
-                multiply_chunks(left + SWIZZLED(SUM_ROW(band, sum), chunk), right + SWIZZLED(SUM_COLUMN(sum), chunk));
+        NO_UNROLL
+        for (int chunk = 0; chunk < 2 * slices; ++chunk)
+            sums[band][sum] += multiply_chunks(left + SWIZZLED(SUM_ROW(band, sum), chunk),
+                                               right + SWIZZLED(SUM_COLUMN(sum), chunk));
     }
 }
 

@@ -13,20 +13,23 @@ FUNCTION ulong swizzled_matrix(local const uchar* start) {
 }
 
 #define BEGIN_MULTIPLIES() asm volatile(SM_90A("wgmma.fence.sync.aligned;"))
-#define MULTIPLY_BAND(band, left, right)                                                                 \
-    asm volatile(SM_90A("wgmma.mma_async.sync.aligned." WGMMA_SHAPE ".f32.f16.f16 {" SUM_PLACES "}, " MATRIX_PLACES \
-                        ", 1, 1, 1, 0, 0;")                                                              \
-                 : SUM_OPERANDS(band)                                                                    \
+#define MULTIPLY_BAND(band, left, right)                                                                     \
+    asm volatile(SM_90A("wgmma.mma_async.sync.aligned." WGMMA_SHAPE ".f32.f16.f16 {" SUM_PLACES              \
+                        "}, " MATRIX_PLACES ", 1, 1, 1, 0, 0;")                                              \
+                 : SUM_OPERANDS(band)                                                                        \
                  : "l"(left), "l"(right))
 #define COMMIT_MULTIPLIES() asm volatile(SM_90A("wgmma.commit_group.sync.aligned;"))
 
-FUNCTION void multiply(float sums[][BAND_SUMS], local const uchar* left, local const uchar* right, int slices) {
+FUNCTION void multiply(float sums[][BAND_SUMS], local const uchar* left, local const uchar* right,
+                       int slices) {
     const ulong lefts = swizzled_matrix(left + (BAND_ROW(0) & ~63) * 128);
     const ulong rights = swizzled_matrix(right + WARP_COLUMN * 128);
     BEGIN_MULTIPLIES();
     // A descriptor counts its address in chunks of 16 bytes.
-    UNROLL for (int slice = 0; slice < slices; ++slice) {
-        UNROLL for (int band = 0; band < BANDS; ++band)
+    UNROLL
+    for (int slice = 0; slice < slices; ++slice) {
+        UNROLL
+        for (int band = 0; band < BANDS; ++band)
             MULTIPLY_BAND(sums[band], lefts + band * WARPS_DOWN * 16 * 8 + slice * 2, rights + slice * 2);
     }
     COMMIT_MULTIPLIES();
@@ -34,8 +37,10 @@ FUNCTION void multiply(float sums[][BAND_SUMS], local const uchar* left, local c
 
 // Makes this item's finished copies visible to the tensor cores.
 #define PUBLISH_COPIES() asm volatile("fence.proxy.async.shared::cta;" ::: "memory")
-#define AWAIT_MULTIPLIES(pending) asm volatile(SM_90A("wgmma.wait_group.sync.aligned %0;")::"n"(pending) : "memory")
+#define AWAIT_MULTIPLIES(pending)                                                                            \
+    asm volatile(SM_90A("wgmma.wait_group.sync.aligned %0;")::"n"(pending) : "memory")
 // The empty statement keeps the compiler from reading a sum before the wait.
-#define COLLECT_SUMS(sums) \
-    AWAIT_MULTIPLIES(0);   \
-    UNROLL for (int band = 0; band < BANDS; ++band) asm volatile("" : SUM_OPERANDS(sums[band]))
+#define COLLECT_SUMS(sums)                                                                                   \
+    AWAIT_MULTIPLIES(0);                                                                                     \
+    UNROLL                                                                                                   \
+    for (int band = 0; band < BANDS; ++band) asm volatile("" : SUM_OPERANDS(sums[band]))

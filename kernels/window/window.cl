@@ -25,8 +25,9 @@ FUNCTION Place tap_place(PARAMETERS, Place origin, uint tap) {
 }
 
 // A negative coordinate is huge when unsigned. An axis whose windows never leave the image needs no test.
-#define STAYS_INSIDE(axis) \
-    (PAD_##axis == 0 && (OUTPUT_##axis - 1) * STRIDE_##axis + (KERNEL_##axis - 1) * DILATION_##axis < INPUT_##axis)
+#define STAYS_INSIDE(axis)                                                                                   \
+    (PAD_##axis == 0 &&                                                                                      \
+     (OUTPUT_##axis - 1) * STRIDE_##axis + (KERNEL_##axis - 1) * DILATION_##axis < INPUT_##axis)
 #define IS_INSIDE(axis, coordinate) (STAYS_INSIDE(axis) || (uindex_t)(coordinate) < (uindex_t)INPUT_##axis)
 
 FUNCTION bool in_image(PARAMETERS, Place place) {

@@ -35,7 +35,8 @@ EngineStatistics Engine::statistics() const { return impl_->device.statistics();
 Memory Engine::allocate(const TensorType& type) const {
     const auto is_size = [](const Dimension& size) { return size.is_constant() && size.value() >= 0; };
     require(std::ranges::all_of(type.shape, is_size), "memory needs a constant shape, not {}", type.shape);
-    return Memory(std::make_shared<Memory::Impl>(Memory::Impl{impl_, type, impl_->device.allocate(byte_count(type).value())}));
+    return Memory(std::make_shared<Memory::Impl>(
+        Memory::Impl{impl_, type, impl_->device.allocate(byte_count(type).value())}));
 }
 
 Memory Engine::upload(const Tensor& tensor) const {

@@ -9,7 +9,8 @@ std::vector<std::string> kernel_names() { return candidate_names(); }
 
 Program::Program(const Engine& engine, const Topology& topology, const CompileOptions& options) {
     const Target target = target_of(engine.impl(), options);
-    impl_ = std::make_shared<Impl>(engine.impl(), target.device, compile(topology, target, options), options.poison_memory);
+    impl_ = std::make_shared<Impl>(engine.impl(), target.device, compile(topology, target, options),
+                                   options.poison_memory);
 }
 
 const std::vector<Port>& Program::inputs() const { return impl_->compiled.inputs; }

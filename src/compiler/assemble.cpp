@@ -24,7 +24,8 @@ public:
             if (const auto* constant = node.as<Constant>())
                 program_.preparation.uploads.push_back(
                     {constant->value, place_of(node.output()), program_.preparation.steps.size()});
-            if (node.kernel) (node.is_constant ? program_.preparation.steps : program_.steps).push_back(step_of(node));
+            if (node.kernel)
+                (node.is_constant ? program_.preparation.steps : program_.steps).push_back(step_of(node));
             if (node.kernel && !node.is_constant) program_.nodes.push_back(node.kernel->info);
             if (node.is<Input>() && node.output().users.empty()) continue;
             const Dimension extent = element_count(node.output().shape());
@@ -45,11 +46,13 @@ private:
 
     void place_ports() {
         for (const Result* input : graph_.inputs) {
-            places_[*input->storage] = add_buffer({Pool::input, input->layout.bytes(), program_.inputs.size()});
+            places_[*input->storage] =
+                add_buffer({Pool::input, input->layout.bytes(), program_.inputs.size()});
             program_.inputs.push_back({input->producer->name, input->type()});
         }
         for (const auto& [port, result] : graph_.outputs) {
-            places_[*result->storage] = add_buffer({Pool::output, result->layout.bytes(), program_.outputs.size()});
+            places_[*result->storage] =
+                add_buffer({Pool::output, result->layout.bytes(), program_.outputs.size()});
             program_.outputs.push_back({port.name, result->type()});
         }
     }
@@ -81,9 +84,11 @@ private:
             end->offset = round_up(end->offset + bytes, buffer_alignment);
         }
         const MemoryPlan plan = plan_memory(staged, device_.max_allocation);
-        const auto blocks = map(plan.blocks, [&](std::int64_t bytes) { return add_buffer({Pool::staging, bytes}); });
+        const auto blocks =
+            map(plan.blocks, [&](std::int64_t bytes) { return add_buffer({Pool::staging, bytes}); });
         for (const std::size_t storage : constants)
-            if (!places_[storage]) places_[storage] = {blocks[plan.places[storage].block].buffer, plan.places[storage].offset};
+            if (!places_[storage])
+                places_[storage] = {blocks[plan.places[storage].block].buffer, plan.places[storage].offset};
     }
 
     Reference place_of(const Result& result) {
@@ -96,7 +101,8 @@ private:
         std::optional<Reference>& counters = counters_[is_preparation];
         if (!counters) counters = add_buffer({is_preparation ? Pool::staging : Pool::counters});
         Dimension& bytes = program_.buffers[counters->buffer].bytes;
-        return {counters->buffer, std::exchange(bytes, bytes + round_up(count * 4, buffer_alignment)).value()};
+        return {counters->buffer,
+                std::exchange(bytes, bytes + round_up(count * 4, buffer_alignment)).value()};
     }
 
     Reference pointer_of(const Node& node, const KernelPlan::Target& target) {
@@ -121,7 +127,8 @@ private:
         return {.nodes = {node.id},
                 .selected = *node.kernel,
                 .kernel = known->second,
-                .pointers = map(node.kernel->plan.targets, [&](const auto& target) { return pointer_of(node, target); }),
+                .pointers = map(node.kernel->plan.targets,
+                                [&](const auto& target) { return pointer_of(node, target); }),
                 .output = place_of(node.output())};
     }
 
@@ -137,12 +144,14 @@ private:
 
         const auto binds_more = [&](const Result* input) {
             std::size_t bound = 0;
-            for (const Dimension& size : input->shape()) bound += unbound.erase(size.symbol_name().value_or(""));
+            for (const Dimension& size : input->shape())
+                bound += unbound.erase(size.symbol_name().value_or(""));
             return bound > 0;
         };
         for (const Result* input : graph_.inputs)
             if (!input->users.empty()) binds_more(input);
-        program_.needs_input = map(graph_.inputs, [&](const Result* input) { return !input->users.empty() || binds_more(input); });
+        program_.needs_input = map(
+            graph_.inputs, [&](const Result* input) { return !input->users.empty() || binds_more(input); });
         if (!unbound.empty())
             fail(ErrorCode::invalid_argument, "the symbol '{}' is not a size of any input", *unbound.begin());
     }
@@ -160,6 +169,8 @@ private:
 
 }  // namespace
 
-CompiledProgram assemble(const Graph& graph, const DeviceFacts& device) { return Assembler(graph, device).run(); }
+CompiledProgram assemble(const Graph& graph, const DeviceFacts& device) {
+    return Assembler(graph, device).run();
+}
 
 }  // namespace clarion

@@ -49,8 +49,8 @@ void check_names(const CompileOptions& options) {
                 join(optimizations));
     const std::vector<std::string> kernels = candidate_names();
     for (const std::string& label : options.forced_kernels)
-        require(contains(kernels, label.substr(0, label.find(' '))), "no kernel is named '{}'; there are {}", label,
-                join(kernels));
+        require(contains(kernels, label.substr(0, label.find(' '))), "no kernel is named '{}'; there are {}",
+                label, join(kernels));
 }
 
 }  // namespace

@@ -15,7 +15,9 @@ bool is_unused(const Node& node) {
     });
 }
 
-void drop_use(Result& result, const Node& user) { result.users.erase(std::ranges::find(result.users, &user)); }
+void drop_use(Result& result, const Node& user) {
+    result.users.erase(std::ranges::find(result.users, &user));
+}
 
 }  // namespace
 
@@ -23,7 +25,8 @@ bool Result::is_constant() const { return producer->is_constant; }
 
 Node* Result::sole_user() const {
     const auto is_first = [&](const Node* user) { return user == users.front(); };
-    return output_uses == 0 && !users.empty() && std::ranges::all_of(users, is_first) ? users.front() : nullptr;
+    return output_uses == 0 && !users.empty() && std::ranges::all_of(users, is_first) ? users.front()
+                                                                                      : nullptr;
 }
 
 void Node::absorb_name(const Node& other) {
@@ -35,8 +38,8 @@ void Node::absorb_name(const Node& other) {
 
 Node& Graph::add(const Node* next, std::string name, Primitive primitive, std::vector<Result*> sources) {
     const std::size_t known_guards = guards.open.size();
-    const std::vector<TensorType> types =
-        at_node(name, [&] { return infer_types(primitive, map(sources, std::mem_fn(&Result::type)), guards); });
+    const std::vector<TensorType> types = at_node(
+        name, [&] { return infer_types(primitive, map(sources, std::mem_fn(&Result::type)), guards); });
     for (Guard& guard : std::span(guards.open).subspan(known_guards))
         guard.message = Error(ErrorCode::invalid_argument, guard.message, name).what();
     Operation operation{.primitive = std::move(primitive),
@@ -48,7 +51,8 @@ Node& Graph::add(const Node* next, std::string name, Primitive primitive, std::v
 Node& Graph::add(const Node* next, std::string name, Operation operation, std::vector<Result*> sources,
                  const std::vector<TensorType>& types) {
     Node created{.id = positions_.size(), .name = std::move(name), .operation = std::move(operation)};
-    Node& node = *positions_.emplace_back(nodes.insert(next ? positions_[next->id] : nodes.end(), std::move(created)));
+    Node& node =
+        *positions_.emplace_back(nodes.insert(next ? positions_[next->id] : nodes.end(), std::move(created)));
     for (const TensorType& type : types) node.outputs.push_back({&node, Layout::row_major(type)});
     set_inputs(node, std::move(sources));
     node.is_constant = node.is<Constant>() || (folds_constants && could_be_constant(node));
@@ -58,7 +62,8 @@ Node& Graph::add(const Node* next, std::string name, Operation operation, std::v
 Node& Graph::add_copy(const Node* next, Result& source, ElementType element) {
     Operation copy{.primitive = Pointwise{},
                    .epilogue = {Term{.kind = Term::Kind::operand, .element = source.layout.element}}};
-    return add(next, source.producer->name + "/reorder", std::move(copy), {&source}, {{element, source.shape()}});
+    return add(next, source.producer->name + "/reorder", std::move(copy), {&source},
+               {{element, source.shape()}});
 }
 
 void Graph::set_inputs(Node& node, std::vector<Result*> sources) {

@@ -27,7 +27,8 @@ std::vector<std::vector<std::size_t>> find_overlaps(const std::vector<Lifetime>&
     std::vector<std::vector<std::size_t>> overlaps(lifetimes.size());
     std::vector<std::size_t> live;
     for (const std::size_t index : indices) {
-        std::erase_if(live, [&](std::size_t other) { return lifetimes[other].last < lifetimes[index].first; });
+        std::erase_if(live,
+                      [&](std::size_t other) { return lifetimes[other].last < lifetimes[index].first; });
         for (const std::size_t other : live) overlaps[other].push_back(index);
         overlaps[index] = live;
         live.push_back(index);
@@ -62,15 +63,17 @@ MemoryPlan plan_memory(const std::vector<Lifetime>& lifetimes, std::int64_t larg
     std::iota(largest_first.begin(), largest_first.end(), 0);
     std::erase_if(largest_first, [&](std::size_t index) { return lifetimes[index].bytes == 0; });
     const auto overlaps = find_overlaps(lifetimes, largest_first);
-    std::ranges::stable_sort(largest_first, std::greater{}, [&](std::size_t index) { return lifetimes[index].bytes; });
+    std::ranges::stable_sort(largest_first, std::greater{},
+                             [&](std::size_t index) { return lifetimes[index].bytes; });
 
     MemoryPlan plan{std::vector<MemoryPlan::Place>(lifetimes.size()), {0}, peak_of(lifetimes)};
     std::vector<std::optional<Extent>> extents(lifetimes.size());
     for (const std::size_t index : largest_first) {
         const std::int64_t bytes = lifetimes[index].bytes;
         if (bytes > largest_block)
-            fail(ErrorCode::out_of_memory, "a tensor needs {} bytes, but the device allocates at most {} at once",
-                 bytes, largest_block);
+            fail(ErrorCode::out_of_memory,
+                 "a tensor needs {} bytes, but the device allocates at most {} at once", bytes,
+                 largest_block);
         std::vector<Extent> taken;
         for (const std::size_t other : overlaps[index])
             if (extents[other]) taken.push_back(*extents[other]);
@@ -89,7 +92,8 @@ std::vector<Lifetime> arena_lifetimes(const CompiledProgram& program, const Bind
         for (const Reference& pointer : program.steps[step].pointers) {
             const Buffer& buffer = program.buffers[pointer.buffer];
             if (buffer.pool != Buffer::Pool::arena) continue;
-            if (!seen[pointer.buffer]) lifetimes[pointer.buffer] = {buffer.bytes.substitute(bindings).value(), step};
+            if (!seen[pointer.buffer])
+                lifetimes[pointer.buffer] = {buffer.bytes.substitute(bindings).value(), step};
             seen[pointer.buffer] = true;
             lifetimes[pointer.buffer].last = program.reuses_memory ? step : program.steps.size();
         }

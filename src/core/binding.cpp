@@ -16,12 +16,13 @@ void check_shape(const Port& input, const Shape& given, const Bindings& bindings
         return !wanted.is_constant() || wanted == size;
     };
     if (!std::ranges::equal(input.type.shape, given, agrees))
-        fail(ErrorCode::invalid_argument, "the input '{}' takes the shape {}, not {}", input.name, input.type.shape,
-             given);
+        fail(ErrorCode::invalid_argument, "the input '{}' takes the shape {}, not {}", input.name,
+             input.type.shape, given);
     const Shape expected = substitute(input.type.shape, bindings);
     if (!std::ranges::equal(expected, given, agrees))
-        fail(ErrorCode::invalid_argument, "the input '{}' has the shape {}, but the sizes given so far make {} {}",
-             input.name, given, input.type.shape, expected);
+        fail(ErrorCode::invalid_argument,
+             "the input '{}' has the shape {}, but the sizes given so far make {} {}", input.name, given,
+             input.type.shape, expected);
 }
 
 }  // namespace clarion

@@ -65,7 +65,8 @@ struct DimensionAlgebra {
     }
 
     static std::strong_ordering compare(const Atom& left, const Atom& right) {
-        if (const auto order = std::tie(left.kind, left.name) <=> std::tie(right.kind, right.name); order != 0)
+        if (const auto order = std::tie(left.kind, left.name) <=> std::tie(right.kind, right.name);
+            order != 0)
             return order;
         const auto order = compare(left.left, right.left);
         return order != 0 ? order : compare(left.right, right.right);
@@ -82,7 +83,9 @@ struct DimensionAlgebra {
         if (!left.terms_ || !right.terms_) return right.is_constant() <=> left.is_constant();
         return std::lexicographical_compare_three_way(
             left.terms_->begin(), left.terms_->end(), right.terms_->begin(), right.terms_->end(),
-            [](auto& a, auto& b) { return a.second != b.second ? a.second <=> b.second : compare(a.first, b.first); });
+            [](auto& a, auto& b) {
+                return a.second != b.second ? a.second <=> b.second : compare(a.first, b.first);
+            });
     }
 };
 
@@ -145,7 +148,8 @@ Dimension divide_by_positive(const Dimension& dividend, std::int64_t divisor) {
 
 Dimension extremum(Atom::Kind kind, const Dimension& left, const Dimension& right) {
     const bool larger = kind == Atom::Kind::maximum;
-    if (left.is_constant() && right.is_constant()) return (left.value() > right.value()) == larger ? left : right;
+    if (left.is_constant() && right.is_constant())
+        return (left.value() > right.value()) == larger ? left : right;
     if ((left - right).is_non_negative()) return larger ? left : right;
     if ((right - left).is_non_negative()) return larger ? right : left;
     for (const auto& [outer, other] : {std::pair(left, right), std::pair(right, left)}) {
@@ -210,7 +214,8 @@ std::set<std::string> Dimension::symbols() const {
 
 bool Dimension::is_non_negative() const {
     return constant_ >= 0 && (is_constant() || std::ranges::all_of(*terms_, [](const auto& term) {
-                                  return term.second > 0 && std::ranges::all_of(term.first, is_non_negative_atom);
+                                  return term.second > 0 &&
+                                         std::ranges::all_of(term.first, is_non_negative_atom);
                               }));
 }
 
@@ -254,7 +259,8 @@ Dimension operator*(const Dimension& left, const Dimension& right) {
         for (const auto& [right_product, right_coefficient] : right_terms) {
             Product product;
             std::ranges::merge(left_product, right_product, std::back_inserter(product), atom_before);
-            result[product] = checked_add(result[product], checked_multiply(left_coefficient, right_coefficient));
+            result[product] =
+                checked_add(result[product], checked_multiply(left_coefficient, right_coefficient));
         }
     }
     return Algebra::collect(std::move(result));
@@ -262,7 +268,8 @@ Dimension operator*(const Dimension& left, const Dimension& right) {
 
 Dimension floor_divide(const Dimension& dividend, const Dimension& divisor) {
     require(divisor != 0, "a size is divided by zero");
-    if (dividend.is_constant() && divisor.is_constant()) return floor_quotient(dividend.value(), divisor.value());
+    if (dividend.is_constant() && divisor.is_constant())
+        return floor_quotient(dividend.value(), divisor.value());
     if (dividend == divisor) return 1;
     if (const auto exact = divide_exactly(dividend, divisor)) return *exact;
     if (!divisor.is_constant())
@@ -271,8 +278,12 @@ Dimension floor_divide(const Dimension& dividend, const Dimension& divisor) {
     return divide_by_positive(dividend, divisor.value());
 }
 
-Dimension min(const Dimension& left, const Dimension& right) { return extremum(Atom::Kind::minimum, left, right); }
+Dimension min(const Dimension& left, const Dimension& right) {
+    return extremum(Atom::Kind::minimum, left, right);
+}
 
-Dimension max(const Dimension& left, const Dimension& right) { return extremum(Atom::Kind::maximum, left, right); }
+Dimension max(const Dimension& left, const Dimension& right) {
+    return extremum(Atom::Kind::maximum, left, right);
+}
 
 }  // namespace clarion

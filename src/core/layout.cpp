@@ -28,7 +28,8 @@ Integers Layout::order() const {
 
 Dimension Layout::bytes() const {
     TensorType padded = type();
-    if (blocking) padded.shape[blocking->axis] = ceil_divide(shape[blocking->axis], blocking->size) * blocking->size;
+    if (blocking)
+        padded.shape[blocking->axis] = ceil_divide(shape[blocking->axis], blocking->size) * blocking->size;
     return byte_count(padded);
 }
 
@@ -77,7 +78,8 @@ std::optional<Layout> Layout::reshaped(const Shape& target) const {
 }
 
 bool Layout::operator==(const Layout& other) const {
-    if (element != other.element || shape != other.shape || offset != other.offset || blocking != other.blocking)
+    if (element != other.element || shape != other.shape || offset != other.offset ||
+        blocking != other.blocking)
         return false;
     for (std::size_t axis = 0; axis < shape.size(); ++axis)
         if (shape[axis] != 1 && strides[axis] != other.strides[axis]) return false;

@@ -53,8 +53,9 @@ public:
         require(convolution.groups > 0 && is_multiple(weights[0], convolution.groups),
                 "{} output channels cannot form {} groups", weights[0], convolution.groups);
         const Dimension channels = weights[1] * convolution.groups;
-        guards_.equal(shape(0)[1], channels,
-                      fmt::format("the image has {} channels, but the weights take {}", shape(0)[1], channels));
+        guards_.equal(
+            shape(0)[1], channels,
+            fmt::format("the image has {} channels, but the weights take {}", shape(0)[1], channels));
         expect_bias(weights[0]);
         return like_first(slide(convolution.window, {weights.begin() + 2, weights.end()}, weights[0], false));
     }
@@ -86,8 +87,8 @@ public:
 
     TensorType operator()(Pooling& pooling) {
         expect_floats(1, 1);
-        require(shape(0).size() == pooling.kernel.size() + 2, "a kernel of {} axes does not suit the image {}",
-                pooling.kernel.size(), shape(0));
+        require(shape(0).size() == pooling.kernel.size() + 2,
+                "a kernel of {} axes does not suit the image {}", pooling.kernel.size(), shape(0));
         const Shape kernel(pooling.kernel.begin(), pooling.kernel.end());
         return like_first(slide(pooling.window, kernel, shape(0)[1], pooling.ceil_mode));
     }
@@ -98,7 +99,8 @@ public:
         const bool selects = pointwise.function == Function::select;
         require(!selects || inputs_[0].element == ElementType::boolean, "the condition is not boolean");
         const ElementType element = common_element(selects ? 1 : 0);
-        if (!in_domain(element, info.domain)) fail(ErrorCode::unsupported, "{} does not take {}", info.name, element);
+        if (!in_domain(element, info.domain))
+            fail(ErrorCode::unsupported, "{} does not take {}", info.name, element);
         Shape result;
         for (const TensorType& input : inputs_) result = guards_.broadcast(result, input.shape);
         return {info.gives_boolean ? ElementType::boolean : element, result};
@@ -129,7 +131,8 @@ public:
         const Shape& query = shape(0);
         const Shape& key = shape(1);
         const Shape& value = shape(2);
-        const std::string mismatch = fmt::format("query {}, key {} and value {} do not agree", query, key, value);
+        const std::string mismatch =
+            fmt::format("query {}, key {} and value {} do not agree", query, key, value);
         const std::size_t rank = query.size();
         require(rank >= 2 && key.size() == rank && value.size() == rank, "{}", mismatch);
         expect_same(leading(query, 2), leading(key, 2), mismatch);
@@ -225,9 +228,10 @@ public:
         expect_floats(1, 1);
         const std::string mismatch = fmt::format("{} cannot be resampled to {}", shape(0), resample.shape);
         require(resample.shape.size() == shape(0).size(), "{}", mismatch);
-        guards_.at_least(element_count(shape(0)) * element_count(resample.shape), element_count(resample.shape),
-                         mismatch);
-        require(resample.scales.empty() || resample.scales.size() == shape(0).size(), "each axis needs a scale");
+        guards_.at_least(element_count(shape(0)) * element_count(resample.shape),
+                         element_count(resample.shape), mismatch);
+        require(resample.scales.empty() || resample.scales.size() == shape(0).size(),
+                "each axis needs a scale");
         for (const float scale : resample.scales) require(scale > 0, "the scale {} is not positive", scale);
         return like_first(resample.shape);
     }
@@ -254,14 +258,15 @@ private:
 
     ElementType common_element(std::size_t first) const {
         for (const TensorType& input : std::span(inputs_).subspan(first))
-            require(input.element == inputs_[first].element, "its inputs mix {} and {}", inputs_[first].element,
-                    input.element);
+            require(input.element == inputs_[first].element, "its inputs mix {} and {}",
+                    inputs_[first].element, input.element);
         return inputs_[first].element;
     }
 
     void expect_same(const Shape& left, const Shape& right, const std::string& message) {
         require(left.size() == right.size(), "{}", message);
-        for (std::size_t axis = 0; axis < left.size(); ++axis) guards_.equal(left[axis], right[axis], message);
+        for (std::size_t axis = 0; axis < left.size(); ++axis)
+            guards_.equal(left[axis], right[axis], message);
     }
 
     void expect_bias(const Dimension& outputs) {
@@ -270,7 +275,8 @@ private:
     }
 
     void expect_permutation(Integers& order) const {
-        require(order.size() == shape(0).size(), "the order has {} axes, not {}", order.size(), shape(0).size());
+        require(order.size() == shape(0).size(), "the order has {} axes, not {}", order.size(),
+                shape(0).size());
         resolve_axes(order, order.size());
     }
 
@@ -288,11 +294,13 @@ private:
                     "kernel sizes, strides and dilations must be positive");
             guards_.at_least(min(window.pads_begin[axis], window.pads_end[axis]), 0, "padding is negative");
             const Dimension image_end = window.pads_begin[axis] + shape(0)[axis + 2];
-            const Dimension room = image_end + window.pads_end[axis] - (kernel[axis] - 1) * window.dilations[axis] - 1;
+            const Dimension room =
+                image_end + window.pads_end[axis] - (kernel[axis] - 1) * window.dilations[axis] - 1;
             result.push_back(ceil_mode ? min(ceil_divide(room, stride) + 1, ceil_divide(image_end, stride))
                                        : floor_divide(room, stride) + 1);
-            guards_.at_least(result.back(), 1,
-                             fmt::format("the window {} is larger than the padded image {}", kernel, shape(0)));
+            guards_.at_least(
+                result.back(), 1,
+                fmt::format("the window {} is larger than the padded image {}", kernel, shape(0)));
         }
         return result;
     }
@@ -307,12 +315,14 @@ std::string_view name_of(const Primitive& primitive) {
     return std::visit([]<typename Kind>(const Kind&) { return Kind::name; }, primitive);
 }
 
-std::vector<TensorType> infer_types(Primitive& primitive, const std::vector<TensorType>& inputs, Guards& guards) {
+std::vector<TensorType> infer_types(Primitive& primitive, const std::vector<TensorType>& inputs,
+                                    Guards& guards) {
     const TensorType type = std::visit(ShapeRules(inputs, guards), primitive);
     if (type.shape.size() > max_rank)
         fail(ErrorCode::unsupported, "the rank of {} is above the limit of {}", type.shape, max_rank);
     for (const Dimension& size : type.shape)
-        if (!size.is_non_negative()) guards.at_least(size, 0, fmt::format("{} has a negative size", type.shape));
+        if (!size.is_non_negative())
+            guards.at_least(size, 0, fmt::format("{} has a negative size", type.shape));
     byte_count(type);  // Throws on overflow.
     return {type};
 }

@@ -49,7 +49,8 @@ To convert_value(From value, ElementType target) {
         const auto wide = static_cast<long double>(value);
         const To highest = target == ElementType::boolean ? 1 : std::numeric_limits<To>::max();
         if (!(wide >= std::numeric_limits<To>::min() && wide <= highest) || static_cast<To>(value) != wide)
-            fail(ErrorCode::invalid_argument, "the value {} does not fit {}", static_cast<double>(wide), target);
+            fail(ErrorCode::invalid_argument, "the value {} does not fit {}", static_cast<double>(wide),
+                 target);
     }
     return static_cast<To>(value);
 }
@@ -101,6 +102,8 @@ Tensor Tensor::convert(ElementType element) const {
 
 std::vector<float> Tensor::to_floats() const { return values_of<float>(convert(ElementType::f32)); }
 
-std::vector<std::int64_t> Tensor::to_integers() const { return values_of<std::int64_t>(convert(ElementType::i64)); }
+std::vector<std::int64_t> Tensor::to_integers() const {
+    return values_of<std::int64_t>(convert(ElementType::i64));
+}
 
 }  // namespace clarion

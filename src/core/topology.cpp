@@ -39,7 +39,8 @@ void Topology::add_name(const std::string& name, Value value) {
 void Topology::add_output(const std::string& name, Value value) {
     type_of(value);
     require(!name.empty(), "an output needs a name");
-    for (const auto& output : impl_->outputs) require(output.first != name, "two outputs are named '{}'", name);
+    for (const auto& output : impl_->outputs)
+        require(output.first != name, "two outputs are named '{}'", name);
     impl_->outputs.emplace_back(name, value);
     impl_->names.emplace(name, value);
 }
@@ -64,7 +65,8 @@ std::vector<Port> Topology::inputs() const {
 }
 
 std::vector<Port> Topology::outputs() const {
-    return map(impl_->outputs, [&](const auto& output) { return Port{output.first, type_of(output.second)}; });
+    return map(impl_->outputs,
+               [&](const auto& output) { return Port{output.first, type_of(output.second)}; });
 }
 
 }  // namespace clarion

@@ -20,7 +20,8 @@ struct Device::Accounts {
 
 Device::Device(FoundDevice found)
     : found_(std::move(found)),
-      context_(create<clReleaseContext>("create a context", clCreateContext, nullptr, 1, &found_.id, nullptr, nullptr)),
+      context_(create<clReleaseContext>("create a context", clCreateContext, nullptr, 1, &found_.id, nullptr,
+                                        nullptr)),
       accounts_(std::make_shared<Accounts>()) {}
 
 DeviceBuffer Device::allocate(std::int64_t bytes) const {
@@ -28,7 +29,8 @@ DeviceBuffer Device::allocate(std::int64_t bytes) const {
         fail(ErrorCode::out_of_memory, "{} bytes are needed in one piece, but {} allocates at most {}", bytes,
              info().name, facts().max_allocation);
     cl_int status = CL_SUCCESS;
-    cl_mem memory = clCreateBuffer(context(), CL_MEM_READ_WRITE, std::max<std::int64_t>(bytes, 1), nullptr, &status);
+    cl_mem memory =
+        clCreateBuffer(context(), CL_MEM_READ_WRITE, std::max<std::int64_t>(bytes, 1), nullptr, &status);
     check(status, "allocate a buffer");
     accounts_->add_bytes(bytes);
     const auto release = [accounts = accounts_, bytes](cl_mem released) {

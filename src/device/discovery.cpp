@@ -35,23 +35,29 @@ FoundDevice describe(cl_platform_id platform, cl_device_id id) {
     const auto type = query<cl_device_type>(clGetDeviceInfo, id, CL_DEVICE_TYPE);
     const bool is_gpu = (type & CL_DEVICE_TYPE_GPU) != 0;
     const bool is_cpu = !is_gpu && (type & CL_DEVICE_TYPE_CPU) != 0;
-    const auto bytes = [&](cl_device_info name) { return static_cast<std::int64_t>(query<cl_ulong>(clGetDeviceInfo, id, name)); };
+    const auto bytes = [&](cl_device_info name) {
+        return static_cast<std::int64_t>(query<cl_ulong>(clGetDeviceInfo, id, name));
+    };
 
     FoundDevice device{id};
     device.info = {.name = query<std::string>(clGetDeviceInfo, id, CL_DEVICE_NAME),
                    .platform = query<std::string>(clGetPlatformInfo, platform, CL_PLATFORM_NAME),
                    .driver = query<std::string>(clGetDeviceInfo, id, CL_DRIVER_VERSION),
-                   .kind = is_gpu ? DeviceKind::gpu : is_cpu ? DeviceKind::cpu : DeviceKind::other,
+                   .kind = is_gpu   ? DeviceKind::gpu
+                           : is_cpu ? DeviceKind::cpu
+                                    : DeviceKind::other,
                    .compute_units = query<cl_uint>(clGetDeviceInfo, id, CL_DEVICE_MAX_COMPUTE_UNITS),
                    .memory_bytes = bytes(CL_DEVICE_GLOBAL_MEM_SIZE)};
     device.facts = {.is_cpu = is_cpu,
                     .compute_units = device.info.compute_units,
-                    .max_items = static_cast<std::int64_t>(query<std::size_t>(clGetDeviceInfo, id, CL_DEVICE_MAX_WORK_GROUP_SIZE)),
+                    .max_items = static_cast<std::int64_t>(
+                        query<std::size_t>(clGetDeviceInfo, id, CL_DEVICE_MAX_WORK_GROUP_SIZE)),
                     .local_bytes = bytes(CL_DEVICE_LOCAL_MEM_SIZE),
                     .max_allocation = bytes(CL_DEVICE_MAX_MEM_ALLOC_SIZE),
                     .vector_width = query<cl_uint>(clGetDeviceInfo, id, CL_DEVICE_NATIVE_VECTOR_WIDTH_FLOAT)};
     const auto extensions = query<std::string>(clGetDeviceInfo, id, CL_DEVICE_EXTENSIONS);
-    if (extensions.find("cl_nv_device_attribute_query") != std::string::npos) add_nvidia_facts(id, device.facts);
+    if (extensions.find("cl_nv_device_attribute_query") != std::string::npos)
+        add_nvidia_facts(id, device.facts);
     return device;
 }
 
@@ -72,7 +78,8 @@ bool matches(const DeviceInfo& device, std::size_t index, const std::string& wis
 
 /// A card with memory of its own beats one that shares the host's, whatever their compute units.
 auto merit(const FoundDevice& device) {
-    const bool is_discrete = query<cl_bool>(clGetDeviceInfo, device.id, CL_DEVICE_HOST_UNIFIED_MEMORY) == CL_FALSE;
+    const bool is_discrete =
+        query<cl_bool>(clGetDeviceInfo, device.id, CL_DEVICE_HOST_UNIFIED_MEMORY) == CL_FALSE;
     return std::tuple(device.info.kind == DeviceKind::gpu, device.info.kind == DeviceKind::cpu, is_discrete,
                       device.info.compute_units);
 }
@@ -93,8 +100,9 @@ std::vector<FoundDevice> find_devices() {
 FoundDevice choose_device(std::string wish) {
     const std::vector<FoundDevice> devices = find_devices();
     if (devices.empty())
-        fail(ErrorCode::no_device, "no OpenCL device was found. Install your GPU's OpenCL driver or, to run on the "
-                                   "CPU, PoCL (on Debian or Ubuntu: apt install pocl-opencl-icd)");
+        fail(ErrorCode::no_device,
+             "no OpenCL device was found. Install your GPU's OpenCL driver or, to run on the "
+             "CPU, PoCL (on Debian or Ubuntu: apt install pocl-opencl-icd)");
     if (wish.empty()) wish = Environment::read().device;
 
     std::vector<FoundDevice> matching;
@@ -103,7 +111,8 @@ FoundDevice choose_device(std::string wish) {
         if (matches(device.info, names.size(), lower_case(wish))) matching.push_back(device);
         names.push_back(fmt::format("{}: {}", names.size(), device.info.name));
     }
-    if (matching.empty()) fail(ErrorCode::no_device, "no OpenCL device matches '{}'; there are {}", wish, join(names));
+    if (matching.empty())
+        fail(ErrorCode::no_device, "no OpenCL device matches '{}'; there are {}", wish, join(names));
     return *std::ranges::max_element(matching, {}, merit);
 }
 

@@ -5,7 +5,8 @@
 namespace clarion {
 
 Kernel::Kernel(const BuiltKernel& built)
-    : handle_(create<clReleaseKernel>("create a kernel", clCreateKernel, built.program.get(), built.entry_point.c_str())),
+    : handle_(create<clReleaseKernel>("create a kernel", clCreateKernel, built.program.get(),
+                                      built.entry_point.c_str())),
       items_(built.items) {}
 
 void Kernel::set_buffer(std::size_t index, const DeviceBuffer& buffer) {

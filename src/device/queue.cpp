@@ -11,16 +11,20 @@ namespace {
 void enqueue(cl_command_queue queue, const Kernel& kernel, std::int64_t groups, cl_event* event) {
     const std::size_t local = kernel.items();
     const std::size_t global = local * groups;
-    check(clEnqueueNDRangeKernel(queue, kernel.get(), 1, nullptr, &global, &local, 0, nullptr, event), "launch a kernel");
+    check(clEnqueueNDRangeKernel(queue, kernel.get(), 1, nullptr, &global, &local, 0, nullptr, event),
+          "launch a kernel");
 }
 
 }  // namespace
 
 Queue::Queue(const Device& device, Profiling profiling)
-    : handle_(create<clReleaseCommandQueue>("create a queue", clCreateCommandQueue, device.context(), device.id(),
+    : handle_(create<clReleaseCommandQueue>("create a queue", clCreateCommandQueue, device.context(),
+                                            device.id(),
                                             profiling == Profiling::on ? CL_QUEUE_PROFILING_ENABLE : 0)) {}
 
-void Queue::launch(const Kernel& kernel, std::int64_t groups) const { enqueue(handle_.get(), kernel, groups, nullptr); }
+void Queue::launch(const Kernel& kernel, std::int64_t groups) const {
+    enqueue(handle_.get(), kernel, groups, nullptr);
+}
 
 DeviceEvent Queue::launch_with_event(const Kernel& kernel, std::int64_t groups) const {
     cl_event event = nullptr;
@@ -30,7 +34,9 @@ DeviceEvent Queue::launch_with_event(const Kernel& kernel, std::int64_t groups) 
 
 void Queue::fill(const DeviceBuffer& buffer, std::byte value) const {
     if (buffer.bytes == 0) return;
-    check(clEnqueueFillBuffer(handle_.get(), buffer.handle.get(), &value, 1, 0, buffer.bytes, 0, nullptr, nullptr), "fill a buffer");
+    check(clEnqueueFillBuffer(handle_.get(), buffer.handle.get(), &value, 1, 0, buffer.bytes, 0, nullptr,
+                              nullptr),
+          "fill a buffer");
 }
 
 void Queue::wait_for(const std::vector<DeviceEvent>& events) const {
@@ -51,14 +57,16 @@ void Queue::finish() const { check(clFinish(handle_.get()), "finish its work"); 
 
 void Queue::write(const DeviceBuffer& buffer, std::int64_t offset, std::span<const std::byte> bytes) const {
     if (bytes.empty()) return;
-    check(clEnqueueWriteBuffer(handle_.get(), buffer.handle.get(), CL_FALSE, offset, bytes.size(), bytes.data(), 0, nullptr, nullptr),
+    check(clEnqueueWriteBuffer(handle_.get(), buffer.handle.get(), CL_FALSE, offset, bytes.size(),
+                               bytes.data(), 0, nullptr, nullptr),
           "write to a buffer");
     finish();  // A blocking write may return before other queues can see the bytes.
 }
 
 void Queue::read(const DeviceBuffer& buffer, std::int64_t offset, std::span<std::byte> bytes) const {
     if (bytes.empty()) return;
-    check(clEnqueueReadBuffer(handle_.get(), buffer.handle.get(), CL_TRUE, offset, bytes.size(), bytes.data(), 0, nullptr, nullptr),
+    check(clEnqueueReadBuffer(handle_.get(), buffer.handle.get(), CL_TRUE, offset, bytes.size(), bytes.data(),
+                              0, nullptr, nullptr),
           "read a buffer");
 }
 

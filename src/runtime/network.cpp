@@ -59,7 +59,8 @@ void Network::Impl::set_output(const std::string& name, const Memory& memory) {
 }
 
 DeviceEvent Network::Impl::execute(const std::vector<DeviceEvent>& dependencies) {
-    for (const DeviceEvent& event : dependencies) require(event.belongs_to(device_), "an event belongs to another engine");
+    for (const DeviceEvent& event : dependencies)
+        require(event.belongs_to(device_), "an event belongs to another engine");
     bind();
     queue_.wait_for(dependencies);
     if (program_->poisons_memory) poison();
@@ -91,9 +92,10 @@ void Network::Impl::bind() {
 }
 
 void Network::Impl::check_memory(const Memory& memory, std::string_view role, const Port& port) const {
-    require(memory.impl().engine == program_->engine, "the memory for the {} '{}' belongs to another engine", role, port.name);
-    require(memory.impl().type.element == port.type.element, "the {} '{}' takes {}, not {}", role, port.name, port.type,
-            memory.impl().type);
+    require(memory.impl().engine == program_->engine, "the memory for the {} '{}' belongs to another engine",
+            role, port.name);
+    require(memory.impl().type.element == port.type.element, "the {} '{}' takes {}, not {}", role, port.name,
+            port.type, memory.impl().type);
 }
 
 Bindings Network::Impl::read_shapes() const {
@@ -107,8 +109,11 @@ Bindings Network::Impl::read_shapes() const {
         if (inputs_[index]) check_shape(compiled_.inputs[index], inputs_[index]->impl().type.shape, bindings);
     for (const Guard& guard : compiled_.guards) {
         if (guard.margin.substitute(bindings).value() >= 0) continue;
-        const auto describe = [&](const std::string& symbol) { return fmt::format("{} = {}", symbol, bindings.at(symbol)); };
-        fail(ErrorCode::invalid_argument, "{}, where {}", guard.message, join(map(guard.margin.symbols(), describe)));
+        const auto describe = [&](const std::string& symbol) {
+            return fmt::format("{} = {}", symbol, bindings.at(symbol));
+        };
+        fail(ErrorCode::invalid_argument, "{}, where {}", guard.message,
+             join(map(guard.margin.symbols(), describe)));
     }
     return bindings;
 }
@@ -116,7 +121,8 @@ Bindings Network::Impl::read_shapes() const {
 void Network::Impl::bind_shapes() {
     bindings_ = read_shapes();
     if (const auto& kernels = program_->kernels_for(bindings_); &kernels != kernels_) {
-        instances_ = map(compiled_.steps, [&](const Step& step) { return PrimitiveInstance(step, kernels[step.kernel]); });
+        instances_ = map(compiled_.steps,
+                         [&](const Step& step) { return PrimitiveInstance(step, kernels[step.kernel]); });
         kernels_ = &kernels;
     }
     for (PrimitiveInstance& instance : instances_) instance.bind_shapes(bindings_);
@@ -124,7 +130,8 @@ void Network::Impl::bind_shapes() {
 }
 
 void Network::Impl::place_arena() {
-    const MemoryPlan plan = plan_memory(arena_lifetimes(compiled_, bindings_), device_.facts().max_allocation);
+    const MemoryPlan plan =
+        plan_memory(arena_lifetimes(compiled_, bindings_), device_.facts().max_allocation);
     arena_.resize(std::max(arena_.size(), plan.blocks.size()));
     arena_usage_ = {.live_bytes = plan.live_bytes};
     for (std::size_t block = 0; block < plan.blocks.size(); ++block) {
@@ -142,7 +149,8 @@ void Network::Impl::place_output(std::size_t index) {
     Output& output = outputs_[index];
     if (output.given) {
         const Memory::Impl& given = output.given->impl();
-        require(given.type == type, "the output '{}' is {}, but its memory is {}", port.name, type, given.type);
+        require(given.type == type, "the output '{}' is {}, but its memory is {}", port.name, type,
+                given.type);
         const auto is_the_same = [&](const Output& other) {
             const DeviceBuffer& taken = other.given ? other.given->impl().buffer : other.own;
             return &other != &output && taken.handle == given.buffer.handle;
@@ -159,7 +167,8 @@ void Network::Impl::place_output(std::size_t index) {
 }
 
 bool Network::Impl::is_input(const DeviceBuffer& buffer) const {
-    return std::ranges::any_of(inputs_, [&](const auto& input) { return input && input->impl().buffer.handle == buffer.handle; });
+    return std::ranges::any_of(
+        inputs_, [&](const auto& input) { return input && input->impl().buffer.handle == buffer.handle; });
 }
 
 void Network::Impl::poison() const {

@@ -10,7 +10,8 @@ void PrimitiveInstance::bind_shapes(const Bindings& bindings) {
     const KernelPlan& plan = step_->selected.plan;
     groups_ = plan.tiles.substitute(bindings).value();
     std::size_t argument = 2 * step_->pointers.size();
-    for (const Dimension& size : plan.sizes) kernel_.set_number(argument++, size.substitute(bindings).value());
+    for (const Dimension& size : plan.sizes)
+        kernel_.set_number(argument++, size.substitute(bindings).value());
 }
 
 void PrimitiveInstance::bind_memory(const std::vector<Location>& locations) {

@@ -9,7 +9,9 @@ namespace {
 constexpr std::size_t runs = 7;
 
 LaunchTime describe(const SelectedKernel& selected, const Bindings& bindings) {
-    const auto value_of = [&](const Dimension& size) { return static_cast<double>(size.substitute(bindings).value()); };
+    const auto value_of = [&](const Dimension& size) {
+        return static_cast<double>(size.substitute(bindings).value());
+    };
     LaunchTime launch{selected.info.name, selected.info.kernel, selected.info.parameters};
     launch.operations = value_of(selected.plan.operations);
     launch.bytes = value_of(byte_count(selected.problem->output.type()));
@@ -26,7 +28,9 @@ std::vector<LaunchTime> time_launches(Network& network) {
     const Queue queue(device, Queue::Profiling::on);
     std::vector<std::vector<double>> samples(running.instances().size());
     for (std::size_t run = 0; run < runs; ++run) {
-        const auto events = map(running.instances(), [&](const PrimitiveInstance& each) { return each.enqueue_with_event(queue); });
+        const auto events = map(running.instances(), [&](const PrimitiveInstance& each) {
+            return each.enqueue_with_event(queue);
+        });
         queue.finish();
         for (std::size_t index = 0; index < events.size(); ++index)
             samples[index].push_back(events[index].end_time() - events[index].start_time());

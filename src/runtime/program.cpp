@@ -6,8 +6,13 @@
 
 namespace clarion {
 
-Program::Impl::Impl(std::shared_ptr<Engine::Impl> owner, const DeviceFacts& facts, CompiledProgram program, bool poison)
-    : engine(std::move(owner)), compiled(std::move(program)), weights(compiled.buffers.size()), poisons_memory(poison), facts_(facts) {
+Program::Impl::Impl(std::shared_ptr<Engine::Impl> owner, const DeviceFacts& facts, CompiledProgram program,
+                    bool poison)
+    : engine(std::move(owner)),
+      compiled(std::move(program)),
+      weights(compiled.buffers.size()),
+      poisons_memory(poison),
+      facts_(facts) {
     prepare();
     compiled.preparation = {};
 }
@@ -52,7 +57,8 @@ void Program::Impl::prepare() {
 
 Target target_of(const std::shared_ptr<Engine::Impl>& engine, const CompileOptions& options) {
     Target target{engine->device.facts()};
-    if (options.vendor_kernels) std::call_once(engine->probed, [&] { engine->tensor_cores = probe_tensor_cores(engine); });
+    if (options.vendor_kernels)
+        std::call_once(engine->probed, [&] { engine->tensor_cores = probe_tensor_cores(engine); });
     target.device.tensor_cores = options.vendor_kernels ? engine->tensor_cores : TensorCores::none;
     return target;
 }

@@ -16,7 +16,8 @@ Bindings pin_symbols(const std::vector<Port>& inputs, const std::map<std::string
         const auto input = std::ranges::find(inputs, name, &Port::name);
         require(input != inputs.end(), "a shape is given for '{}', which is no input", name);
         const auto is_size = [](const Dimension& size) { return size.is_constant() && size.value() >= 0; };
-        require(std::ranges::all_of(shape, is_size), "{} is no constant shape for the input '{}'", shape, name);
+        require(std::ranges::all_of(shape, is_size), "{} is no constant shape for the input '{}'", shape,
+                name);
         bind_symbols(input->type.shape, shape, bindings);
     }
     for (const Port& input : inputs) {

@@ -93,7 +93,8 @@ void align_by_merging(Graph& graph, Node& node) {
     const Dimension before = window.pads_begin.back();
 
     Rewriter rewriter(graph, node);
-    Result& padded_image = pad(rewriter, image, channels, before, pixels * stride - before - image.shape().back());
+    Result& padded_image =
+        pad(rewriter, image, channels, before, pixels * stride - before - image.shape().back());
     Result& padded_weights = pad(rewriter, weights, channels, 0, taps * stride - weights.shape().back());
     graph.set_inputs(node, {&merge_pixels(rewriter, padded_image, stride, pixels),
                             &merge_pixels(rewriter, padded_weights, stride, taps)});
@@ -110,7 +111,8 @@ void align_by_padding(Graph& graph, Node& node, std::map<const Result*, Result*>
     for (Result*& source : std::span(inputs).first(inputs.size() - 1)) {
         const std::int64_t channels = source->shape()[1].value();
         const std::int64_t aligned = round_up(channels, channel_multiple);
-        Result& part = rewriter.add(Slice{.axis = 1, .start = first_channel, .count = channels}, {inputs.back()});
+        Result& part =
+            rewriter.add(Slice{.axis = 1, .start = first_channel, .count = channels}, {inputs.back()});
         weights.push_back(&pad(rewriter, part, aligned));
         first_channel += channels;
         if (aligned == channels) continue;
@@ -134,11 +136,15 @@ void align_channels(Compilation& compilation) {
     compilation.graph.for_each([&](Node& node) {
         if (!is_dense_convolution(node)) return;
         const auto sources = std::span(node.inputs).first(node.inputs.size() - 1);
-        const auto is_aligned = [](const Result* each) { return is_multiple(each->shape()[1], channel_multiple); };
-        if (!std::ranges::all_of(sources, has_constant_channels) || std::ranges::all_of(sources, is_aligned)) return;
+        const auto is_aligned = [](const Result* each) {
+            return is_multiple(each->shape()[1], channel_multiple);
+        };
+        if (!std::ranges::all_of(sources, has_constant_channels) || std::ranges::all_of(sources, is_aligned))
+            return;
 
         const Window& window = node.as<Convolution>()->window;
-        if (window.strides.back() > 1 && window.dilations.back() == 1 && node.operation.upsampling == Integers{1})
+        if (window.strides.back() > 1 && window.dilations.back() == 1 &&
+            node.operation.upsampling == Integers{1})
             align_by_merging(compilation.graph, node);
         else
             align_by_padding(compilation.graph, node, padded);

@@ -25,11 +25,13 @@ void fold_scale(Graph& graph, Node& node, const BiasedConvolution& scaled, Resul
     Rewriter rewriter(graph, node);
     Shape by_filter(node.output().rank(), 1);
     by_filter[0] = element_count(scale.shape());
-    Result& weights = rewriter.apply(Function::multiply, {convolution.inputs[1], &rewriter.reshape(scale, by_filter)});
+    Result& weights =
+        rewriter.apply(Function::multiply, {convolution.inputs[1], &rewriter.reshape(scale, by_filter)});
     Result& sums = rewriter.add(convolution.operation.primitive, {convolution.inputs[0], &weights});
     sums.producer->absorb_name(convolution);
     if (!scaled.bias) return rewriter.finish(sums);
-    rewriter.finish(rewriter.apply(Function::add, {&sums, &rewriter.apply(Function::multiply, {scaled.bias, &scale})}));
+    rewriter.finish(
+        rewriter.apply(Function::add, {&sums, &rewriter.apply(Function::multiply, {scaled.bias, &scale})}));
 }
 
 void fold_shift(Graph& graph, Node& node, const BiasedConvolution& shifted, Result& shift) {

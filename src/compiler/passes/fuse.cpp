@@ -32,7 +32,8 @@ void form_expression(Graph& graph, Node& node) {
     std::vector<Result*> operands;
     for (Result* input : node.inputs) {
         last.arguments.push_back(expression.size());
-        Term& term = expression.emplace_back(Term{.kind = Term::Kind::operand, .element = input->layout.element});
+        Term& term =
+            expression.emplace_back(Term{.kind = Term::Kind::operand, .element = input->layout.element});
         if (const auto scalar = scalar_of(*input); scalar && term.element != ElementType::u64) {
             term.kind = Term::Kind::literal;
             term.literal = *scalar;
@@ -49,7 +50,8 @@ void form_expression(Graph& graph, Node& node) {
 bool can_absorb(const Node& node, const Result& input) {
     const Node& producer = *input.producer;
     if (input.sole_user() != &node || producer.is_constant != node.is_constant) return false;
-    if (producer.is_view() || producer.is<Input, Constant, Concat>() || producer.outputs.size() > 1) return false;
+    if (producer.is_view() || producer.is<Input, Constant, Concat>() || producer.outputs.size() > 1)
+        return false;
     if (!producer.required_order.empty() || input.shape() != node.output().shape()) return false;
     if (node.inputs.size() + producer.inputs.size() > most_inputs ||
         node.operation.epilogue.size() + producer.operation.epilogue.size() > most_terms)
@@ -70,7 +72,8 @@ void absorb(Graph& graph, Node& node, const Node& producer) {
             moved.push_back(produced);
             continue;
         }
-        if (term.kind == Term::Kind::operand) term.input = operand_number(inputs, merged.arity, node.inputs[term.input]);
+        if (term.kind == Term::Kind::operand)
+            term.input = operand_number(inputs, merged.arity, node.inputs[term.input]);
         for (std::size_t& argument : term.arguments) argument = moved[argument];
         moved.push_back(merged.epilogue.size());
         merged.epilogue.push_back(term);
@@ -93,8 +96,10 @@ void fuse(Compilation& compilation) {
         while (node.is<Pointwise>()) {
             // Pointwise producers go first, since a node can take only one of any other kind.
             std::vector<Result*> inputs = node.inputs;
-            std::ranges::stable_partition(inputs, [](const Result* each) { return each->producer->is<Pointwise>(); });
-            const auto input = std::ranges::find_if(inputs, [&](const Result* each) { return can_absorb(node, *each); });
+            std::ranges::stable_partition(inputs,
+                                          [](const Result* each) { return each->producer->is<Pointwise>(); });
+            const auto input =
+                std::ranges::find_if(inputs, [&](const Result* each) { return can_absorb(node, *each); });
             if (input == inputs.end()) break;
             absorb(compilation.graph, node, *(*input)->producer);
         }

@@ -19,7 +19,8 @@ std::optional<Shape> shape_before(const Node& reshape, const Result& operand) {
     const Shape& after = reshape.output().shape();
     if (element_count(operand.shape()) == 1) return Shape{};
     if (operand.shape() == after) return before;
-    if (!before.empty() && before.back() == after.back() && varies_only_along(operand, after.size() - 1, after.size()))
+    if (!before.empty() && before.back() == after.back() &&
+        varies_only_along(operand, after.size() - 1, after.size()))
         return Shape{operand.shape().back()};
     return {};
 }
@@ -28,12 +29,14 @@ bool can_cross(const Node& node, const Result& input) {
     const Node& view = *input.producer;
     if (!view.is<Permute, Reshape>() || input.shape() != node.output().shape() || !has_fusable_origin(input))
         return false;
-    return view.is<Permute>() ||
-           std::ranges::all_of(node.inputs, [&](const Result* each) { return shape_before(view, *each).has_value(); });
+    return view.is<Permute>() || std::ranges::all_of(node.inputs, [&](const Result* each) {
+               return shape_before(view, *each).has_value();
+           });
 }
 
 void hoist(Graph& graph, Node& node) {
-    const auto crossed = std::ranges::find_if(node.inputs, [&](const Result* each) { return can_cross(node, *each); });
+    const auto crossed =
+        std::ranges::find_if(node.inputs, [&](const Result* each) { return can_cross(node, *each); });
     if (crossed == node.inputs.end()) return;
     const Node& view = *(*crossed)->producer;
 

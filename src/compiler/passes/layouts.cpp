@@ -46,7 +46,8 @@ Integers choose_order(const Node& node) {
     const Result* model = nullptr;
     const auto size = [](const Result* each) { return typical(element_count(each->shape())); };
     for (const Result* input : node.inputs)
-        if (input->rank() == result.rank() && !input->producer->is<Broadcast>() && (!model || size(input) > size(model)))
+        if (input->rank() == result.rank() && !input->producer->is<Broadcast>() &&
+            (!model || size(input) > size(model)))
             model = input;
     return model ? model->layout.order() : axis_range(0, result.rank());
 }
@@ -57,7 +58,8 @@ public:
 
     void run() {
         for (Node& node : graph_.nodes)
-            if (!node.required_order.empty()) node.output().layout = Layout::dense(node.output().type(), node.required_order);
+            if (!node.required_order.empty())
+                node.output().layout = Layout::dense(node.output().type(), node.required_order);
         for (std::size_t output = 0; output < graph_.outputs.size(); ++output) place_output(output);
         // Backward, so that a concat inside another has its own place before its inputs get theirs.
         std::vector<Node*> concats;
@@ -71,21 +73,25 @@ private:
     /// Has the kernel behind `result` write straight into some storage, if it can.
     bool place(Result& result, std::size_t storage, const Layout& layout, bool is_constant) {
         const Node& node = *result.producer;
-        if (result.storage || result.layout.element != layout.element || node.is_constant != is_constant) return false;
+        if (result.storage || result.layout.element != layout.element || node.is_constant != is_constant)
+            return false;
         if (node.is<Input, Constant, Slice, Broadcast>() || !node.required_order.empty()) return false;
         if (node.outputs.size() > 1 && layout != result.layout) return false;
         if (node.is_view()) {
             Result& input = *node.inputs[0];
-            const auto inner = node.is<Permute>() ? layout.permuted(inverse_permutation(node.as<Permute>()->order))
-                                                  : layout.reshaped(input.shape());
-            if (!shares_ || !inner || !input.sole_user() || !place(input, storage, *inner, is_constant)) return false;
+            const auto inner = node.is<Permute>()
+                                   ? layout.permuted(inverse_permutation(node.as<Permute>()->order))
+                                   : layout.reshaped(input.shape());
+            if (!shares_ || !inner || !input.sole_user() || !place(input, storage, *inner, is_constant))
+                return false;
         }
         result.storage = storage;
         result.layout = layout;
         return true;
     }
 
-    Result& copy_into(const Node* next, Result& source, std::size_t storage, const Layout& layout, bool is_constant) {
+    Result& copy_into(const Node* next, Result& source, std::size_t storage, const Layout& layout,
+                      bool is_constant) {
         Node& copy = graph_.add_copy(next, source, layout.element);
         copy.is_constant = is_constant;
         copy.output().storage = storage;
@@ -98,7 +104,8 @@ private:
         const Layout layout = Layout::row_major({graph_.outputs[index].port.type.element, result.shape()});
         const std::size_t storage = graph_.storage.size();
         graph_.storage.push_back(layout.bytes());
-        if (!place(result, storage, layout, false)) graph_.set_output(index, copy_into(nullptr, result, storage, layout, false));
+        if (!place(result, storage, layout, false))
+            graph_.set_output(index, copy_into(nullptr, result, storage, layout, false));
     }
 
     /// A concat has no kernel: each part is written, or else copied, into its slice.
@@ -112,7 +119,8 @@ private:
             Layout layout = whole.layout.sliced(slice);
             layout.shape = part.shape();
             if (!shares_ || !place(part, *whole.storage, layout, concat.is_constant))
-                graph_.set_input(concat, index, copy_into(&concat, part, *whole.storage, layout, concat.is_constant));
+                graph_.set_input(concat, index,
+                                 copy_into(&concat, part, *whole.storage, layout, concat.is_constant));
             slice.start = slice.start + slice.count;
         }
     }
@@ -153,6 +161,8 @@ void choose_layouts(Compilation& compilation) {
     }
 }
 
-void lay_out_memory(Compilation& compilation) { MemoryLayout(compilation.graph, compilation.is_on("views")).run(); }
+void lay_out_memory(Compilation& compilation) {
+    MemoryLayout(compilation.graph, compilation.is_on("views")).run();
+}
 
 }  // namespace clarion

@@ -6,8 +6,10 @@ namespace {
 
 void lower_fully_connected(Graph& graph, Node& node) {
     Rewriter rewriter(graph, node);
-    Result& product = rewriter.add(MatMul{}, {node.inputs[0], &rewriter.add(Permute{{1, 0}}, {node.inputs[1]})});
-    rewriter.finish(node.inputs.size() == 3 ? rewriter.apply(Function::add, {&product, node.inputs[2]}) : product);
+    Result& product =
+        rewriter.add(MatMul{}, {node.inputs[0], &rewriter.add(Permute{{1, 0}}, {node.inputs[1]})});
+    rewriter.finish(node.inputs.size() == 3 ? rewriter.apply(Function::add, {&product, node.inputs[2]})
+                                            : product);
 }
 
 void split_off_bias(Graph& graph, Node& node) {
@@ -20,7 +22,8 @@ void split_off_bias(Graph& graph, Node& node) {
 
 bool changes_nothing(const Node& node) {
     if (applies(node, Function::identity)) return true;
-    if (const auto* reorder = node.as<Reorder>()) return reorder->order.empty() && node.output().type() == node.inputs[0]->type();
+    if (const auto* reorder = node.as<Reorder>())
+        return reorder->order.empty() && node.output().type() == node.inputs[0]->type();
     return node.is<Reshape, Broadcast>() && node.output().shape() == node.inputs[0]->shape();
 }
 

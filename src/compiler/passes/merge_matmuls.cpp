@@ -19,14 +19,16 @@ std::optional<Projection> match_projection(Node& node) {
     if (!weights.is_constant() || weights.rank() != 2 || !sum) return {};
     const auto biased = match_with_constant(*sum, Function::add);
     const Node* reader = sum->output().sole_user();
-    if (!biased || biased->constant->shape() != Shape{weights.shape()[1]} || !reader || !reader->is_view()) return {};
+    if (!biased || biased->constant->shape() != Shape{weights.shape()[1]} || !reader || !reader->is_view())
+        return {};
     return Projection{&node, sum, biased->constant};
 }
 
 void merge(Graph& graph, const std::vector<Projection>& projections, Result& data) {
     Node& first = *projections.front().product;
     Rewriter rewriter(graph, first);
-    Result& weights = rewriter.add(Concat{1}, map(projections, [](auto& each) { return each.product->inputs[1]; }));
+    Result& weights =
+        rewriter.add(Concat{1}, map(projections, [](auto& each) { return each.product->inputs[1]; }));
     Result& bias = rewriter.add(Concat{0}, map(projections, [](auto& each) { return each.bias; }));
     Result& all = rewriter.apply(Function::add, {&rewriter.add(MatMul{}, {&data, &weights}), &bias});
 
@@ -38,7 +40,8 @@ void merge(Graph& graph, const std::vector<Projection>& projections, Result& dat
         all.producer->absorb_name(*projection.product);
         start = start + count;
     }
-    for (std::size_t index = 0; index < parts.size(); ++index) graph.replace(*projections[index].sum, *parts[index]);
+    for (std::size_t index = 0; index < parts.size(); ++index)
+        graph.replace(*projections[index].sum, *parts[index]);
 }
 
 }  // namespace
@@ -56,7 +59,8 @@ void merge_matmuls(Compilation& compilation) {
     }
 
     // A merged node stands where the first of its group did, so all constants must come before that.
-    graph.nodes.sort([](const Node& left, const Node& right) { return left.is_constant > right.is_constant; });
+    graph.nodes.sort(
+        [](const Node& left, const Node& right) { return left.is_constant > right.is_constant; });
     for (const std::vector<Projection>& group : groups)
         if (group.size() > 1) merge(graph, group, *group.front().product->inputs[0]);
 }

@@ -20,7 +20,8 @@ void order_depth_first(Compilation& compilation) {
             if (visited_inputs == node->inputs.size()) {
                 graph.move_to_end(*node);
                 path.pop_back();
-            } else if (const Node* producer = node->inputs[visited_inputs++]->producer; seen.insert(producer).second) {
+            } else if (const Node* producer = node->inputs[visited_inputs++]->producer;
+                       seen.insert(producer).second) {
                 path.emplace_back(producer, 0);
             }
         }

@@ -23,7 +23,9 @@ std::set<const Result*> kept_wide(const Graph& graph) {
     return kept;
 }
 
-bool is_ordinary_float(ElementType element) { return element == ElementType::f32 || element == ElementType::f16; }
+bool is_ordinary_float(ElementType element) {
+    return element == ElementType::f32 || element == ElementType::f16;
+}
 
 }  // namespace
 
@@ -37,7 +39,8 @@ void assign_precision(Compilation& compilation) {
 
     if (options.convert_ports) {
         for (Result* input : graph.inputs) input->layout.element = chosen(input->layout.element);
-        for (Graph::Output& output : graph.outputs) output.port.type.element = chosen(output.port.type.element);
+        for (Graph::Output& output : graph.outputs)
+            output.port.type.element = chosen(output.port.type.element);
     }
 
     const auto kept = options.precision == Precision::f16 ? kept_wide(graph) : std::set<const Result*>();

@@ -34,7 +34,8 @@ Scaled without_factors(Result& result) {
 /// True for 1 + erf(x / sqrt(2)).
 bool is_twice_normal_distribution(const Result& result, const Result& x) {
     const auto sum = match_with_constant(*result.producer, Function::add);
-    if (!sum || float_of(*sum->constant) != 1.0F || !applies(*sum->data->producer, Function::erf)) return false;
+    if (!sum || float_of(*sum->constant) != 1.0F || !applies(*sum->data->producer, Function::erf))
+        return false;
     const Scaled argument = without_factors(*sum->data->producer->inputs[0]);
     return argument.data == &x && is_near(argument.factor, 1 / std::numbers::sqrt2_v<float>);
 }
@@ -47,7 +48,8 @@ void raise_gelu(Graph& graph, Node& node) {
     for (const int first : {0, 1}) {
         const Scaled x = without_factors(*multiplication.inputs[first]);
         const Scaled gate = without_factors(*multiplication.inputs[1 - first]);
-        if (product.factor * x.factor * gate.factor != 0.5F || x.data->shape() != node.output().shape()) continue;
+        if (product.factor * x.factor * gate.factor != 0.5F || x.data->shape() != node.output().shape())
+            continue;
         if (!is_twice_normal_distribution(*gate.data, *x.data)) continue;
         Rewriter rewriter(graph, node);
         return rewriter.finish(rewriter.apply(Function::gelu, {x.data}));
@@ -64,7 +66,9 @@ const Node* softmax_behind(const Result& weights) {
     const Node& test = *node.inputs[0]->producer;
     const Result& guarded = *node.inputs[2];
     const bool is_guard = applies(test, Function::is_nan) && test.inputs[0] == &guarded;
-    return is_guard && guarded.producer->is<Softmax>() && guarded.shape() == weights.shape() ? guarded.producer : nullptr;
+    return is_guard && guarded.producer->is<Softmax>() && guarded.shape() == weights.shape()
+               ? guarded.producer
+               : nullptr;
 }
 
 struct Scores {
@@ -95,14 +99,17 @@ void raise_attention(Graph& graph, Node& node) {
     Result& value = *node.inputs[1];
     const Integers heads = axis_range(0, rank - 2);
     for (const Result* operand : {query.data, transposed_key.data, &value})
-        if (operand->rank() != rank || pick(operand->shape(), heads) != pick(node.inputs[0]->shape(), heads)) return;
+        if (operand->rank() != rank || pick(operand->shape(), heads) != pick(node.inputs[0]->shape(), heads))
+            return;
 
     Rewriter rewriter(graph, node);
     Integers transposition = axis_range(0, rank);
     std::swap(transposition[rank - 1], transposition[rank - 2]);
-    std::vector<Result*> inputs{query.data, &rewriter.add(Permute{transposition}, {transposed_key.data}), &value};
+    std::vector<Result*> inputs{query.data, &rewriter.add(Permute{transposition}, {transposed_key.data}),
+                                &value};
     if (scores->mask) inputs.push_back(scores->mask);
-    Result& attention = rewriter.add(Attention{scores->product.factor * query.factor * transposed_key.factor}, inputs);
+    Result& attention =
+        rewriter.add(Attention{scores->product.factor * query.factor * transposed_key.factor}, inputs);
     attention.producer->absorb_name(*softmax);
     attention.producer->absorb_name(*scores->product.data->producer);
     rewriter.finish(attention);

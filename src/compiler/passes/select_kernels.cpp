@@ -33,7 +33,8 @@ private:
         const auto layouts = map(node.outputs, std::mem_fn(&Result::layout));
         return {.operation = node.operation,
                 .inputs = map(node.inputs, [](const Result* input) { return input->layout; }),
-                .packable = map(node.inputs, [&](const Result* input) { return packs_ && input->is_constant(); }),
+                .packable =
+                    map(node.inputs, [&](const Result* input) { return packs_ && input->is_constant(); }),
                 .output = layouts.front(),
                 .device = compilation_.target.device,
                 .specialize = !node.is_constant,
@@ -74,7 +75,8 @@ private:
 
 bool needs_kernel(const Node& node) {
     const auto is_empty = [](const Result& result) { return element_count(result.shape()) == 0; };
-    return !node.is_view() && !node.is<Input, Constant, Concat>() && !std::ranges::all_of(node.outputs, is_empty);
+    return !node.is_view() && !node.is<Input, Constant, Concat>() &&
+           !std::ranges::all_of(node.outputs, is_empty);
 }
 
 }  // namespace
