@@ -67,12 +67,17 @@ void KernelBuilder::read(const std::string& name, std::size_t input, const Layou
     define_offset(name, view, groups);
 }
 
-void KernelBuilder::share_partials(const Dimension& floats, std::int64_t counters) {
+void KernelBuilder::share_partials(const Dimension& floats) {
     pointer("partials", ElementType::f32, {KernelPlan::Target::Kind::workspace});
-    pointer("counters", ElementType::u32, {KernelPlan::Target::Kind::counters});
     plan_.workspace_bytes = floats * 4;
-    plan_.counters = counters;
 }
+
+void KernelBuilder::keep_counters(std::int64_t count) {
+    pointer("counters", ElementType::u32, {KernelPlan::Target::Kind::counters});
+    plan_.counters = count;
+}
+
+void KernelBuilder::report_faults() { pointer("fault", ElementType::u32, {KernelPlan::Target::Kind::fault}); }
 
 KernelPlan KernelBuilder::finish(std::vector<std::string_view> files, std::int64_t items,
                                  const Dimension& tiles, std::int64_t local_bytes) {

@@ -35,8 +35,12 @@ public:
     void read(const std::string& name, std::size_t input, const Layout& view, const Grouping& groups);
     /// Declares the pointer alone, with NAME_TYPE.
     void read(const std::string& name, std::size_t input);
-    /// Declares `partials` and `counters`, for groups that add up their results.
-    void share_partials(const Dimension& floats, std::int64_t counters);
+    /// Declares `partials`, for groups that add up their results.
+    void share_partials(const Dimension& floats);
+    /// Declares `counters`; see `KernelPlan::counters`.
+    void keep_counters(std::int64_t count);
+    /// Declares `fault`, the flag for a wait that timed out.
+    void report_faults();
     /// Declares the output and the epilogue's operands, WIDTH, and the epilogue's functions.
     void epilogue(const ResultSpace& space, std::int64_t width);
 

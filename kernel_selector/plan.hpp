@@ -20,6 +20,8 @@ struct Problem {
     bool specialize = true;
     /// The outputs after the first, which are row-major and have no epilogue.
     std::vector<Layout> further_outputs;
+    /// The node is so small that it should become a stage of a chain.
+    bool in_chain = false;
 };
 
 /// The text of a kernel and its calling convention. Nodes whose sources are equal share one build.
@@ -41,16 +43,20 @@ struct KernelSource {
 
     std::int64_t items = 1;
     std::int64_t local_bytes = 0;
-    /// The groups that should fit on a compute unit at once, which limits a kernel's registers.
-    std::int64_t resident_groups = 1;
+    /// The groups that should fit on a compute unit at once, which limits a kernel's registers; or 0.
+    std::int64_t resident_groups = 0;
     bool needs_sm_90a = false;
+    /// It calls AWAIT_INPUTS() itself, after work that needs only weights.
+    bool awaits_inputs = false;
+    /// Text that goes before all else, as it is: the stages of a chain.
+    std::string preamble;
 };
 
 /// How to run one node: one launch of `tiles` work-groups.
 struct KernelPlan {
     /// What a pointer of the source refers to.
     struct Target {
-        enum class Kind { input, output, workspace, counters };
+        enum class Kind { input, output, workspace, counters, fault };
         Kind kind = Kind::input;
         /// Which input or output.
         std::size_t index = 0;
@@ -64,7 +70,7 @@ struct KernelPlan {
     std::vector<Layout> inputs;
     /// Memory for the launch alone, with undefined contents.
     Dimension workspace_bytes;
-    /// 32-bit counters, which are 0 before the launch and which it leaves at 0.
+    /// 32-bit words that are 0 before the first launch, and that nothing else touches.
     std::int64_t counters = 0;
     /// The arithmetic that the node must do, for profiles.
     Dimension operations;

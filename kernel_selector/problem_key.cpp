@@ -46,10 +46,10 @@ std::string problem_key(const Problem& problem) {
     const Operation& operation = problem.operation;
     const auto primitive = [](const auto& kind) { return std::string(kind.name) + describe(kind); };
     return fmt::format(
-        "{} {} x{} {} -> {} {} then {} packs={} specialize={}", std::visit(primitive, operation.primitive),
+        "{} {} x{} {} -> {} {} then {} packs={} specialize={} chain={}", std::visit(primitive, operation.primitive),
         operation.precision, describe(operation.upsampling), join(map(problem.inputs, describe_layout), " "),
         describe_layout(problem.output), join(map(problem.further_outputs, describe_layout), " "),
-        join(map(operation.epilogue, describe_term), " "), describe(problem.packable), problem.specialize);
+        join(map(operation.epilogue, describe_term), " "), describe(problem.packable), problem.specialize, problem.in_chain);
 }
 
 }  // namespace clarion

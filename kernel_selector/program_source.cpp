@@ -34,7 +34,7 @@ std::string pointer_type(const KernelSource::Pointer& pointer) {
 }
 
 /// Everything up to `run_tile`.
-std::string body_text(const KernelSource& source) {
+std::string body_text(const KernelSource& source, bool is_stage) {
     std::vector<std::string> parameters;
     std::vector<std::string> arguments;
     for (const KernelSource::Pointer& pointer : source.pointers) {
@@ -45,10 +45,18 @@ std::string body_text(const KernelSource& source) {
         arguments.push_back(fmt::format("size_{}", size));
         parameters.push_back("index_t " + arguments.back());
     }
-    std::string text = fmt::format("#define PARAMETERS {}\n#define ARGUMENTS {}\n#define ITEMS {}\n{}",
-                                   join(parameters), join(arguments), source.items, source.definitions);
+    if (is_stage) {
+        parameters.emplace_back("Gate gate");
+        arguments.emplace_back("gate");
+    }
+    std::string text = fmt::format("#define PARAMETERS {}\n#define ARGUMENTS {}\n#define ITEMS {}\n#define AWAIT_INPUTS() {}\n{}",
+                                   join(parameters), join(arguments), source.items, is_stage ? "await_gate(gate)" : "", source.definitions);
     for (const std::string_view file : source.files) text.append(kernel_file(file)).append("\n");
     return text;
+}
+
+std::string name_of(const KernelSource& source, const std::string& body) {
+    return fmt::format("{}_{:016x}", source.family, std::hash<std::string>{}(body + std::to_string(source.resident_groups)));
 }
 
 /// Puts `prefix` before the body's functions and types, and undefines its macros at its end.
@@ -71,15 +79,22 @@ std::string program_prelude(const DeviceFacts& device, IndexWidth width) {
                        kernel_file("common.cl"));
 }
 
+StageBody stage_body(const KernelSource& source) {
+    const std::string body = body_text(source, true);
+    const std::string name = name_of(source, body);
+    return {name, fmt::format("\n// -------- {} --------\n{}", name, isolate(body, name))};
+}
+
 KernelCode kernel_code(const KernelSource& source) {
-    const std::string body = body_text(source);
-    const std::string name = fmt::format("{}_{:016x}", source.family, std::hash<std::string>{}(body));
+    const std::string body = body_text(source, false);
+    const std::string name = name_of(source, body);
+    // The stages of a chain read through one pointer what other groups wrote through the same.
+    const std::string_view qualifier = source.preamble.empty() ? " restrict" : "";
 
     std::vector<std::string> parameters;
     std::vector<std::string> arguments;
     for (const KernelSource::Pointer& pointer : source.pointers) {
-        parameters.push_back(fmt::format("global {0}uchar* restrict {1}, long {1}_offset",
-                                         pointer.is_written ? "" : "const ", pointer.name));
+        parameters.push_back(fmt::format("global {0}uchar*{2} {1}, long {1}_offset", pointer.is_written ? "" : "const ", pointer.name, qualifier));
         arguments.push_back(fmt::format("({0})({1} + {1}_offset)", pointer_type(pointer), pointer.name));
     }
     for (std::size_t size = 0; size < source.size_count; ++size) {
@@ -103,7 +118,7 @@ void {0}(
         get_group_id(0), scratch);
 }}
 )",
-                    name, isolate(body, name), source.items, join(parameters, ",\n        "), scratch,
+                    name, source.preamble + isolate(body, name), source.items, join(parameters, ",\n        "), scratch,
                     join(arguments, ",\n        "));
     return {name, text, source.items, source.resident_groups, source.needs_sm_90a};
 }

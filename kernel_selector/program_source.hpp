@@ -17,4 +17,12 @@ std::string program_prelude(const DeviceFacts& device, IndexWidth width);
 
 KernelCode kernel_code(const KernelSource& source);
 
+/// A kernel without an entry point, whose function NAME_run_tile takes a chain's gate after its pointers.
+struct StageBody {
+    std::string name;
+    std::string text;
+};
+
+StageBody stage_body(const KernelSource& source);
+
 }  // namespace clarion

@@ -39,7 +39,10 @@ constexpr auto candidates = std::to_array<Candidate>({
     {"contraction_mma_sync", is<Convolution, MatMul>,          contraction_mma_sync},
     {"contraction_wgmma",    is<Convolution, MatMul>,          contraction_wgmma},
     {"contraction_emulated", is<Convolution, MatMul>,          contraction_emulated, true},
+    {"contraction_persistent", is<Convolution, MatMul>,        contraction_persistent},
     {"attention_plain",      is<Attention>,                    attention_plain},
+    {"attention_mma_sync",   is<Attention>,                    attention_mma_sync},
+    {"attention_wgmma",      is<Attention>,                    attention_wgmma},
 });
 // clang-format on
 

@@ -10,6 +10,9 @@
 //     store_result(ARGUMENTS, batch, row, column, values)
 // which applies the fused arithmetic and drops lanes beyond the last column. Its two halves,
 // `fetch_operands` and `finish_result`, let a kernel start the epilogue's loads early.
+//
+// A kernel may become a stage of chain.cl. One whose source `awaits_inputs` starts before its inputs exist, and
+// all its items call AWAIT_INPUTS() before they touch anything but weights.
 
 #define FUNCTION static inline __attribute__((always_inline))
 #define UNROLL _Pragma("unroll")
@@ -17,7 +20,11 @@
 #define PASTE_TOKENS(left, right) left##right
 #define PASTE(left, right) PASTE_TOKENS(left, right)
 #define CEIL_DIVIDE(dividend, divisor) (((dividend) + (divisor) - 1) / (divisor))
-#define ITEM ((int)get_local_id(0))
+// The mask tells the compiler that it is small and not negative, which turns divisions into shifts.
+#define ITEM ((int)get_local_id(0) & 1023)
+
+// A wait for another warp or group gives up after some seconds, and sets the kernel's `fault` flag.
+#define PATIENCE_CYCLES 8000000000
 
 // How elements and aligned vectors of them are stored. f16 is only ever a bit pattern.
 typedef uchar boolean;

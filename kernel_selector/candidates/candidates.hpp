@@ -20,7 +20,11 @@ Answer contraction_vector(const Problem& problem);
 Answer contraction_mma_sync(const Problem& problem);
 Answer contraction_wgmma(const Problem& problem);
 Answer contraction_emulated(const Problem& problem);
+Answer contraction_persistent(const Problem& problem);
+Answer contraction_halo(const Problem& problem);
 Answer attention_plain(const Problem& problem);
+Answer attention_mma_sync(const Problem& problem);
+Answer attention_wgmma(const Problem& problem);
 
 /// The work-group size of kernels that need no particular one.
 std::int64_t usual_items(const DeviceFacts& device);

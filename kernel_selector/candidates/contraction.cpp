@@ -128,6 +128,13 @@ bool Contraction::is_left_contiguous() const {
     });
 }
 
+std::optional<Dimension> Contraction::pitch_of(const View& view) {
+    const std::vector<Run> rows = runs_of(view.layout, view.groups[1]);
+    if (rows.empty()) return extent(view.layout.shape, view.groups[2]);
+    if (rows.size() > 1 || !(rows[0].stride - 1).is_non_negative()) return {};
+    return rows[0].stride;
+}
+
 void Contraction::pack_left() {
     for (Layout& source : std::span(inputs_).first(right_input_)) {
         const std::size_t rank = source.shape.size();

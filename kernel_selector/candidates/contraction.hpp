@@ -28,6 +28,9 @@ public:
     std::int64_t left_width(std::int64_t limit) const;
     std::int64_t right_width(std::int64_t limit) const;
     bool is_left_contiguous() const;
+    /// The elements from one row of a matrix to the next, if that is always the same and positive.
+    std::optional<Dimension> left_pitch() const { return pitch_of(left_view(0)); }
+    std::optional<Dimension> right_pitch() const { return pitch_of(right_view()); }
 
     /// Asks for an operand in the operation's precision, with the depth innermost.
     void pack_left();
@@ -54,6 +57,7 @@ private:
     View left_view(std::size_t source) const;
     /// The right operand over (batch, column, depth).
     View right_view() const;
+    static std::optional<Dimension> pitch_of(const View& view);
     Integers right_order(bool depth_innermost) const;
     void define_image(KernelBuilder& builder) const;
 

@@ -5,6 +5,7 @@
 #include "kernel_selector/candidates/candidates.hpp"
 #include "kernel_selector/candidates/contraction.hpp"
 #include "kernel_selector/candidates/tensor_core.hpp"
+#include "kernel_selector/chain_source.hpp"
 
 #include <cmath>
 
@@ -33,18 +34,6 @@ struct Pipeline {
     std::int64_t local_bytes() const { return stages * (tiling.rows + tiling.columns) * slab_depth * 2; }
 };
 
-/// The registers that hold the epilogue's operands for all of an item's results.
-std::int64_t operand_registers(const Problem& problem, const WarpTiling& tiling) {
-    std::int64_t registers = 0;
-    for (const Layout& operand : std::span(problem.inputs).subspan(problem.operation.arity)) {
-        const bool is_full = element_count(operand.shape) == element_count(problem.output.shape);
-        const std::int64_t values =
-            is_full ? tiling.sums_per_item() : tiling.columns / tiling.warps_across / 4;
-        registers += values * size_of(operand.element) / 4;
-    }
-    return registers;
-}
-
 Pipeline make_pipeline(const Contraction& contraction, const WarpTiling& tiling, std::int64_t stages,
                        std::int64_t ahead, std::int64_t splits, bool fetch_early) {
     const Problem& problem = contraction.problem();
@@ -52,10 +41,10 @@ Pipeline make_pipeline(const Contraction& contraction, const WarpTiling& tiling,
     const std::int64_t addresses =
         (tiling.rows * (contraction.has_window() ? 3 : 1) + tiling.columns) * 8 / tiling.items();
     const std::int64_t registers =
-        tiling.sums_per_item() + addresses + 36 + (fetch_early ? operand_registers(problem, tiling) : 0);
-    pipeline.resident =
-        registers > 255 ? 0
-                        : resident_groups(problem.device, tiling.items(), registers, pipeline.local_bytes());
+        tiling.sums_per_item() + addresses + 36 + (fetch_early ? operand_registers(problem, tiling, tiling.halves()) : 0);
+    const bool suits_chain = tiling.items() == chain_items && pipeline.local_bytes() <= chain_local_bytes;
+    if (registers <= 255 && (suits_chain || !problem.in_chain))
+        pipeline.resident = resident_groups(problem.device, tiling.items(), registers, pipeline.local_bytes());
     return pipeline;
 }
 
@@ -90,19 +79,24 @@ KernelPlan plan(const Contraction& contraction, const Pipeline& pipeline, Multip
     builder.constant("STAGES", pipeline.stages);
     builder.constant("AHEAD", pipeline.ahead);
     builder.constant("SPLITS", pipeline.splits);
-    builder.constant("FETCH_EARLY", pipeline.fetch_early);
-    const Dimension slices = min(ceil_divide(contraction.depth, 16), 4);
-    builder.constant("SLICES", slices.is_constant() ? slices.value() : 4);
-    if (pipeline.splits > 1)
-        builder.share_partials(tiles * pipeline.splits * tiling.rows * tiling.columns, tiles.value());
+    builder.constant("FETCH_AHEAD", pipeline.fetch_early ? tiling.halves() : 0);
+    builder.constant("SLICES", slices_of(contraction.depth));
+    builder.constant("REREADS_LEFT", contraction.has_window() && !contraction.problem().in_chain);
+    const bool preloads = contraction.problem().in_chain && contraction.is_right_packable();
+    builder.constant("PRELOADS_RIGHT", preloads);
+    if (pipeline.splits > 1) {
+        builder.share_partials(tiles * pipeline.splits * tiling.rows * tiling.columns);
+        builder.keep_counters(tiles.value());
+    }
 
     std::vector<std::string_view> files = contraction.define(builder, 8);
     for (const std::string_view file : define_tile(builder, tiling, multiplier)) files.push_back(file);
-    files.emplace_back("tensor_core/contraction.cl");
+    files.insert(files.end(), {"tensor_core/results.cl", "tensor_core/contraction.cl"});
     KernelPlan result =
         builder.finish(files, tiling.items(), tiles * pipeline.splits, pipeline.local_bytes());
     result.source.needs_sm_90a = multiplier == Multiplier::wgmma;
-    result.source.resident_groups = pipeline.resident;
+    result.source.resident_groups = multiplier == Multiplier::emulated ? 0 : pipeline.resident;
+    result.source.awaits_inputs = preloads;
     result.operations = contraction.operations();
     return result;
 }

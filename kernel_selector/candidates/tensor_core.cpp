@@ -20,6 +20,7 @@ std::vector<std::string_view> define_tile(KernelBuilder& builder, const WarpTili
     builder.constant("TILE_ROWS", tiling.rows);
     builder.constant("TILE_COLUMNS", tiling.columns);
     builder.constant("WARPS_DOWN", tiling.warps_down);
+    builder.constant("WARPS_ACROSS", tiling.warps_across);
     builder.constant("IS_ASYNCHRONOUS", multiplier == Multiplier::wgmma);
     if (multiplier == Multiplier::emulated) return {"tensor_core/tile.cl", "tensor_core/emulated.cl"};
     if (multiplier == Multiplier::mma_sync)
@@ -36,11 +37,36 @@ std::vector<std::string_view> define_tile(KernelBuilder& builder, const WarpTili
     return {"tensor_core/tile.cl", "tensor_core/copy_ptx.cl", "tensor_core/wgmma.cl"};
 }
 
+std::int64_t slices_of(const Dimension& depth) {
+    return depth.is_constant() ? std::min<std::int64_t>(ceil_divide(depth.value(), 16), 4) : 4;
+}
+
+std::int64_t operand_registers(const Problem& problem, const WarpTiling& tiling, std::int64_t halves) {
+    std::int64_t registers = 0;
+    for (const Layout& operand : std::span(problem.inputs).subspan(problem.operation.arity)) {
+        // A bias is the same for all halves.
+        const bool is_full = element_count(operand.shape) == element_count(problem.output.shape);
+        const std::int64_t values = tiling.sums_per_item() / tiling.halves() * std::min(halves, is_full ? tiling.halves() : 1);
+        registers += values * size_of(operand.element) / 4;
+    }
+    return registers;
+}
+
+double epilogue_cycles(const Problem& problem) {
+    double cycles = 4;
+    for (const Term& term : problem.operation.epilogue) {
+        const bool is_transcendental = term.kind == Term::Kind::apply && term.function >= Function::reciprocal &&
+                                       term.function <= Function::gelu_tanh && term.function != Function::relu;
+        cycles += is_transcendental ? 18 : 1.5;
+    }
+    return cycles;
+}
+
 std::int64_t resident_groups(const DeviceFacts& device, std::int64_t items, std::int64_t registers,
                              std::int64_t local_bytes) {
     constexpr std::int64_t unit_registers = 65536;
     constexpr std::int64_t reserved_bytes = 2048;  // The driver's kilobyte, and as much for alignment.
-    if (device.tensor_cores == TensorCores::none)
+    if (device.unit_local_bytes == 0)
         return items <= device.max_items && local_bytes <= device.local_bytes ? 1 : 0;
     return std::min(unit_registers / (items * round_up(std::min<std::int64_t>(registers, 255), 8)),
                     device.unit_local_bytes / (local_bytes + reserved_bytes));

@@ -16,6 +16,7 @@ struct WarpTiling {
 
     std::int64_t items() const { return 32 * warps_down * warps_across; }
     std::int64_t sums_per_item() const { return rows * columns / items(); }
+    std::int64_t halves() const { return rows / 8 / warps_down; }
 };
 
 /// Why this problem cannot use the multiplier, if it cannot.
@@ -24,6 +25,14 @@ std::optional<Declined> check_tensor_cores(const Problem& problem, Multiplier mu
 /// Defines the tile, and gives the files that copy and multiply it.
 std::vector<std::string_view> define_tile(KernelBuilder& builder, const WarpTiling& tiling,
                                           Multiplier multiplier);
+
+/// The multiplications of 16 steps of the depth that a slab needs.
+std::int64_t slices_of(const Dimension& depth);
+
+/// The registers that hold the epilogue's operands for so many of an item's half bands.
+std::int64_t operand_registers(const Problem& problem, const WarpTiling& tiling, std::int64_t halves);
+/// Roughly what one warp spends on the epilogue of one sum in each lane.
+double epilogue_cycles(const Problem& problem);
 
 /// How many groups fit on a compute unit at once.
 std::int64_t resident_groups(const DeviceFacts& device, std::int64_t items, std::int64_t registers,

@@ -4,7 +4,7 @@
 //
 // With SPLITS above 1, that many groups share a tile's depth. Each leaves its sums in `partials`, and the
 // last to arrive at the tile's counter adds them up, in a fixed order, and sets the counter back to 0.
-// Follows tile.cl and one of mma_sync.cl, wgmma.cl and emulated.cl.
+// Follows tile.cl, results.cl and one of mma_sync.cl, wgmma.cl and emulated.cl.
 
 #define LEFT_BYTES (TILE_ROWS * 128)
 #define STAGE_BYTES (LEFT_BYTES + TILE_COLUMNS * 128)
@@ -20,20 +20,62 @@ typedef struct {
     index_t columns[RIGHT_COPIES];
 } Sources;
 
-FUNCTION void copy_slab(PARAMETERS, const Sources* sources, index_t first_depth, local uchar* stage) {
+FUNCTION void find_sources(PARAMETERS, Corner corner, Sources* sources) {
+    // Rows and columns beyond the edge repeat the last one.
+    UNROLL
+    for (int i = 0; i < LEFT_COPIES; ++i) {
+        const index_t row = corner.first_row + i * COPY_ROWS + ITEM / 8;
+        sources->rows[i] = locate_row(ARGUMENTS, corner.batch, min(row, (index_t)ROWS - 1));
+    }
+    UNROLL
+    for (int i = 0; i < RIGHT_COPIES; ++i) {
+        index_t column = corner.first_column + COLUMN_OF(i * COPY_ROWS + ITEM / 8);
+        if (COLUMNS % TILE_COLUMNS != 0) column = min(column, (index_t)COLUMNS - 1);
+        sources->columns[i] = RIGHT_AT(corner.batch, column, 0);
+    }
+}
+
+// Both take the depth of this item's chunk, and the place of its first one in a stage.
+FUNCTION void copy_left(PARAMETERS, const Sources* sources, index_t depth, local uchar* to) {
     if (ITEM % 8 >= 2 * SLICES) return;
-    const index_t depth = first_depth + ITEM % 8 * 8;
-    local uchar* to = stage + SWIZZLED(ITEM / 8, ITEM % 8);
     UNROLL
     for (int i = 0; i < LEFT_COPIES; ++i) {
         global const f16* from;
         const bool inside = locate_left(ARGUMENTS, sources->rows[i], depth, &from);
-        copy_chunk(to + i * COPY_ROWS * 128, from, inside && IN_DEPTH(depth));
+        if (REREADS_LEFT)
+            copy_chunk_cached(to + i * COPY_ROWS * 128, from, inside && IN_DEPTH(depth));
+        else
+            copy_chunk(to + i * COPY_ROWS * 128, from, inside && IN_DEPTH(depth));
     }
+}
+
+FUNCTION void copy_right(PARAMETERS, const Sources* sources, index_t depth, local uchar* to) {
+    if (ITEM % 8 >= 2 * SLICES) return;
     UNROLL
     for (int i = 0; i < RIGHT_COPIES; ++i)
-        copy_chunk(to + LEFT_BYTES + i * COPY_ROWS * 128, right + (sources->columns[i] + depth),
-                   IN_DEPTH(depth));
+        copy_chunk(to + LEFT_BYTES + i * COPY_ROWS * 128, right + (sources->columns[i] + depth), IN_DEPTH(depth));
+}
+
+// Starts the copies of the first AHEAD slabs. In a chain, weights need not wait for the stage before.
+FUNCTION void fill_ring(PARAMETERS, const Sources* sources, index_t depth, local uchar* to) {
+#if PRELOADS_RIGHT
+    UNROLL
+    for (int step = 0; step < AHEAD; ++step) copy_right(ARGUMENTS, sources, depth + step * 64, to + step * STAGE_BYTES);
+    NO_UNROLL
+    for (int step = AHEAD + ITEM % 8; step < STEPS; step += 8) {
+        const index_t later = depth - ITEM % 8 * 8 + step * 64;
+        UNROLL
+        for (int i = 0; i < RIGHT_COPIES; ++i)
+            if (IN_DEPTH(later)) prefetch_line(right + (sources->columns[i] + later));
+    }
+    AWAIT_INPUTS();
+#endif
+    UNROLL
+    for (int step = 0; step < AHEAD; ++step) {
+        copy_left(ARGUMENTS, sources, depth + step * 64, to + step * STAGE_BYTES);
+        if (!PRELOADS_RIGHT) copy_right(ARGUMENTS, sources, depth + step * 64, to + step * STAGE_BYTES);
+        commit_copies();
+    }
 }
 
 #if SPLITS > 1
@@ -66,49 +108,18 @@ FUNCTION bool gather_splits(PARAMETERS, index_t tile, int split, float* sums, lo
 }
 #endif
 
-// Rows and columns beyond the edge repeat the last one, and are not stored.
-#define LAST_ROW ((index_t)ROWS - 1)
-#define RESULT_ROW(band, lower) (first_row + BAND_ROW(band) + (lower) * 8 + LANE / 4)
-#define FETCH(band, lower, block)                                                                            \
-    fetch_operands(ARGUMENTS, batch, min(RESULT_ROW(band, lower), LAST_ROW),                                 \
-                   COLUMNS % TILE_COLUMNS == 0                                                               \
-                       ? first_column + BLOCK_COLUMN(block)                                                  \
-                       : min(first_column + BLOCK_COLUMN(block), ((index_t)COLUMNS - 1) & ~7))
-
 FUNCTION void run_tile(PARAMETERS, index_t tile, local uchar* scratch) {
     const int split = (uindex_t)tile % SPLITS;
     tile = (uindex_t)tile / SPLITS;
-    const uindex_t tiles_across = CEIL_DIVIDE(COLUMNS, TILE_COLUMNS),
-                   tiles_down = CEIL_DIVIDE(ROWS, TILE_ROWS);
-    const index_t batch = BATCHES == 1 ? 0 : tile / tiles_across / tiles_down;
-    const index_t first_column = tile % tiles_across * TILE_COLUMNS;
-    const index_t first_row = (tile / tiles_across - batch * tiles_down) * TILE_ROWS;
-    const index_t first_depth = split * STEPS * 64;
+    const Corner corner = corner_of(ARGUMENTS, tile);
+    const index_t depth = split * STEPS * 64 + ITEM % 8 * 8;
+    local uchar* to = scratch + SWIZZLED(ITEM / 8, ITEM % 8);
 
     Sources sources;
-    UNROLL
-    for (int i = 0; i < LEFT_COPIES; ++i)
-        sources.rows[i] = locate_row(ARGUMENTS, batch, min(first_row + i * COPY_ROWS + ITEM / 8, LAST_ROW));
-    UNROLL
-    for (int i = 0; i < RIGHT_COPIES; ++i) {
-        const index_t column = first_column + COLUMN_OF(i * COPY_ROWS + ITEM / 8);
-        sources.columns[i] =
-            RIGHT_AT(batch, COLUMNS % TILE_COLUMNS == 0 ? column : min(column, (index_t)COLUMNS - 1), 0);
-    }
-    UNROLL
-    for (int step = 0; step < AHEAD; ++step) {
-        if (step < STEPS)
-            copy_slab(ARGUMENTS, &sources, first_depth + step * 64, scratch + step * STAGE_BYTES);
-        commit_copies();
-    }
-
-    Operands operands[BANDS][2][BLOCKS];
-#if FETCH_EARLY
-    UNROLL
-    for (int i = 0; i < BANDS * 2 * BLOCKS; ++i)
-        operands[i / BLOCKS / 2][i / BLOCKS % 2][i % BLOCKS] =
-            FETCH(i / BLOCKS / 2, i / BLOCKS % 2, i % BLOCKS);
-#endif
+    find_sources(ARGUMENTS, corner, &sources);
+    fill_ring(ARGUMENTS, &sources, depth, to);
+    TileOperands operands;
+    fetch_first_operands(ARGUMENTS, corner, &operands);
 
     float sums[BANDS][BAND_SUMS] = {0};
     int reading = 0, writing = AHEAD % STAGES;
@@ -119,9 +130,10 @@ FUNCTION void run_tile(PARAMETERS, index_t tile, local uchar* scratch) {
         barrier(CLK_LOCAL_MEM_FENCE);
         local const uchar* stage = scratch + reading * STAGE_BYTES;
         if (IS_ASYNCHRONOUS) multiply(sums, stage, stage + LEFT_BYTES, SLICES);
-        if (step + AHEAD < STEPS)
-            copy_slab(ARGUMENTS, &sources, first_depth + (step + AHEAD) * 64,
-                      scratch + writing * STAGE_BYTES);
+        if (step + AHEAD < STEPS) {
+            copy_left(ARGUMENTS, &sources, depth + (step + AHEAD) * 64, to + writing * STAGE_BYTES);
+            copy_right(ARGUMENTS, &sources, depth + (step + AHEAD) * 64, to + writing * STAGE_BYTES);
+        }
         commit_copies();
         if (!IS_ASYNCHRONOUS) multiply(sums, stage, stage + LEFT_BYTES, SLICES);
         AWAIT_MULTIPLIES(STAGES > AHEAD + 1 ? 1 : 0);
@@ -132,22 +144,5 @@ FUNCTION void run_tile(PARAMETERS, index_t tile, local uchar* scratch) {
 #if SPLITS > 1
     if (!gather_splits(ARGUMENTS, tile, split, sums[0], scratch)) return;
 #endif
-
-    UNROLL
-    for (int band = 0; band < BANDS; ++band) {
-        UNROLL
-        for (int lower = 0; lower < 2; ++lower) {
-            if (!FETCH_EARLY) UNROLL
-            for (int block = 0; block < BLOCKS; ++block)
-                operands[band][lower][block] = FETCH(band, lower, block);
-            UNROLL
-            for (int block = 0; block < BLOCKS; ++block) {
-                const index_t row = RESULT_ROW(band, lower), column = first_column + BLOCK_COLUMN(block);
-                if ((ROWS % TILE_ROWS == 0 || row < ROWS) &&
-                    (COLUMNS % TILE_COLUMNS == 0 || column < COLUMNS))
-                    finish_result(ARGUMENTS, batch, row, column, block_results(sums[band], lower, block),
-                                  operands[band][lower][block]);
-            }
-        }
-    }
+    store_tile(ARGUMENTS, corner, sums, &operands);
 }

@@ -9,6 +9,14 @@ FUNCTION void copy_chunk(local uchar* to, global const f16* from, bool present) 
                  "r"(present ? 16 : 0));
 }
 
+// The same through the L1 cache, for bytes that this compute unit will soon copy again.
+FUNCTION void copy_chunk_cached(local uchar* to, global const f16* from, bool present) {
+    asm volatile("cp.async.ca.shared.global [%0], [%1], 16, %2;" ::"r"(SHARED(to)), "l"(from), "r"(present ? 16 : 0));
+}
+
+// Brings 128 bytes into the L2 cache.
+FUNCTION void prefetch_line(global const f16* from) { asm volatile("prefetch.global.L2 [%0];" ::"l"(from)); }
+
 FUNCTION void commit_copies(void) { asm volatile("cp.async.commit_group;"); }
 
 // Waits until only the last `pending` commits of this item are unfinished.

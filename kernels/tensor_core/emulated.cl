@@ -5,6 +5,9 @@ FUNCTION void copy_chunk(local uchar* to, global const f16* from, bool present) 
     *(local f16x8*)to = present ? STORED(f16, 8, from) : 0;
 }
 
+#define copy_chunk_cached copy_chunk
+#define prefetch_line(from)
+
 FUNCTION void commit_copies(void) {}
 
 FUNCTION float multiply_chunks(local const uchar* left, local const uchar* right) {

@@ -1,19 +1,19 @@
 // How a group's TILE_ROWS x TILE_COLUMNS tile is spread over its warps, for every tensor-core kernel.
 //
-// WARPS_DOWN warps stand above each other, and each holds BANDS bands of 16 rows by WARP_COLUMNS. In a band,
+// The warps stand WARPS_DOWN x WARPS_ACROSS, and each holds BANDS bands of 16 rows by WARP_COLUMNS. In a band,
 // a lane holds rows lane / 4 and 8 below, and of every 8 columns the two from lane % 4 * 2, as the sums
 // {upper left, upper right, lower left, lower right}.
 //
 // An operand in local memory is rows of 64 halves, whose 16-byte chunks are permuted by the row's number:
 // the 128-byte swizzle that wgmma reads, and that spares ldmatrix its bank conflicts.
 
-#define WARP (ITEM / 32)
-#define LANE (ITEM % 32)
+#define WARP (ITEM >> 5)
+#define LANE (ITEM & 31)
 #define BANDS (TILE_ROWS / 16 / WARPS_DOWN)
-#define WARP_COLUMNS (TILE_COLUMNS / (ITEMS / 32 / WARPS_DOWN))
+#define WARP_COLUMNS (TILE_COLUMNS / WARPS_ACROSS)
 #define BAND_SUMS (WARP_COLUMNS / 2)
 #define BAND_ROW(band) (((band) * WARPS_DOWN + WARP % WARPS_DOWN) * 16)
-#define WARP_COLUMN (WARP_COLUMNS == TILE_COLUMNS ? 0 : WARP / WARPS_DOWN * WARP_COLUMNS)
+#define WARP_COLUMN (WARP / WARPS_DOWN % WARPS_ACROSS * WARP_COLUMNS)
 #define SWIZZLED(row, chunk) ((row) * 128 + (((chunk) ^ ((row) & 7)) << 4))
 
 // The column whose weights go into a row of the local operand. Shuffling each 32 this way leaves a lane

@@ -97,36 +97,23 @@ private:
         return *place;
     }
 
-    Reference add_counters(std::int64_t count, bool is_preparation) {
-        std::optional<Reference>& counters = counters_[is_preparation];
-        if (!counters) counters = add_buffer({is_preparation ? Pool::staging : Pool::counters});
-        Dimension& bytes = program_.buffers[counters->buffer].bytes;
-        return {counters->buffer,
-                std::exchange(bytes, bytes + round_up(count * 4, buffer_alignment)).value()};
-    }
-
     Reference pointer_of(const Node& node, const KernelPlan::Target& target) {
         const KernelPlan& plan = node.kernel->plan;
         switch (target.kind) {
             case KernelPlan::Target::Kind::input: return place_of(*node.inputs[target.index]);
             case KernelPlan::Target::Kind::output: return place_of(node.outputs[target.index]);
-            case KernelPlan::Target::Kind::counters: return add_counters(plan.counters, node.is_constant);
+            case KernelPlan::Target::Kind::counters:
+                return node.is_constant ? add_buffer({Pool::staging, plan.counters * 4}) : program_.add_counters(plan.counters);
+            case KernelPlan::Target::Kind::fault: return node.is_constant ? add_buffer({Pool::staging, 4}) : program_.fault_flag();
             case KernelPlan::Target::Kind::workspace: break;
         }
         return add_buffer({node.is_constant ? Pool::staging : Pool::arena, plan.workspace_bytes});
     }
 
     Step step_of(const Node& node) {
-        // Nodes with equal problems share them, which spares writing the same code again.
-        const auto [known, is_new] = kernel_of_problem_.emplace(node.kernel->problem.get(), 0);
-        if (is_new) {
-            KernelCode code = kernel_code(node.kernel->plan.source);
-            known->second = kernel_of_name_.emplace(code.entry_point, program_.kernels.size()).first->second;
-            if (known->second == program_.kernels.size()) program_.kernels.push_back(std::move(code));
-        }
         return {.nodes = {node.id},
                 .selected = *node.kernel,
-                .kernel = known->second,
+                
                 .pointers = map(node.kernel->plan.targets,
                                 [&](const auto& target) { return pointer_of(node, target); }),
                 .output = place_of(node.output())};
@@ -161,13 +148,21 @@ private:
     CompiledProgram program_;
     /// By storage.
     std::vector<std::optional<Reference>> places_;
-    std::map<bool, std::optional<Reference>> counters_;
-    std::map<const Problem*, std::size_t> kernel_of_problem_;
-    std::map<std::string, std::size_t> kernel_of_name_;
     std::set<std::string> known_extents_;
 };
 
 }  // namespace
+
+void write_kernels(CompiledProgram& program) {
+    std::map<std::string, std::size_t> numbers;
+    for (std::vector<Step>* steps : {&program.preparation.steps, &program.steps}) {
+        for (Step& step : *steps) {
+            KernelCode code = kernel_code(step.selected.plan.source);
+            step.kernel = numbers.emplace(code.entry_point, program.kernels.size()).first->second;
+            if (step.kernel == program.kernels.size()) program.kernels.push_back(std::move(code));
+        }
+    }
+}
 
 CompiledProgram assemble(const Graph& graph, const DeviceFacts& device) {
     return Assembler(graph, device).run();

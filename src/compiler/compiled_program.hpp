@@ -73,6 +73,12 @@ struct CompiledProgram {
     std::vector<Step> steps;
     /// What those steps run: one node each, or several in a chain.
     std::vector<NodeInfo> nodes;
+    /// A 32-bit word among the counters, which a kernel sets when a wait inside it has timed out.
+    std::optional<Reference> fault;
+
+    Reference add_counters(std::int64_t count);
+    /// Adds the word on first use.
+    Reference fault_flag();
 };
 
 }  // namespace clarion

@@ -9,11 +9,11 @@ namespace clarion {
 struct KernelCode {
     /// Equal for equal code, and different otherwise.
     std::string entry_point;
-    /// Leaves no macro defined, and declares no name that another kernel has.
+    /// Declares no name that another kernel has.
     std::string text;
     std::int64_t items = 1;
-    /// The groups that should fit on a compute unit at once, which limits the kernel's registers.
-    std::int64_t resident_groups = 1;
+    /// The groups that should fit on a compute unit at once, which limits the kernel's registers; or 0.
+    std::int64_t resident_groups = 0;
     bool needs_sm_90a = false;
 };
 

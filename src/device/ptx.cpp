@@ -23,11 +23,12 @@ void retarget(std::string& ptx) {
 
 }  // namespace
 
-bool needs_ptx_edits(const KernelCode& kernel) { return kernel.needs_sm_90a || kernel.resident_groups > 1; }
+bool needs_ptx_edits(const KernelCode& kernel) { return kernel.needs_sm_90a || kernel.resident_groups > 0; }
 
 std::string edit_ptx(std::string ptx, std::span<const KernelCode* const> kernels) {
     if (std::ranges::any_of(kernels, &KernelCode::needs_sm_90a)) retarget(ptx);
     for (const KernelCode* kernel : kernels) {
+        if (kernel->resident_groups == 0) continue;
         const std::size_t body = find_or_fail(ptx, "\n{", find_or_fail(ptx, ".entry " + kernel->entry_point));
         ptx.insert(body, fmt::format("\n.minnctapersm {}", kernel->resident_groups));
     }

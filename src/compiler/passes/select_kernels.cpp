@@ -8,18 +8,23 @@
 namespace clarion {
 namespace {
 
+/// A chain needs NVIDIA's instructions, and has all its sizes and places in its code.
+bool can_chain(const Compilation& compilation) {
+    return compilation.is_on("chain") && compilation.target.device.tensor_cores != TensorCores::none &&
+           std::ranges::all_of(compilation.graph.storage, &Dimension::is_constant);
+}
+
 class KernelSelection {
 public:
     explicit KernelSelection(Compilation& compilation)
-        : compilation_(compilation), graph_(compilation.graph), packs_(compilation.is_on("pack_weights")) {}
+        : compilation_(compilation), graph_(compilation.graph), packs_(compilation.is_on("pack_weights")), chains_(can_chain(compilation)) {}
 
     void select(Node& node) {
-        const auto problem = std::make_shared<const Problem>(problem_of(node));
-        const std::string key = problem_key(*problem);
-        auto known = selected_.find(key);
-        if (known == selected_.end())
-            known = selected_.emplace(key, at_node(node.name, [&] { return decide(problem, key); })).first;
-        node.kernel = known->second;
+        Problem problem = problem_of(node);
+        node.kernel = at_node(node.name, [&] {
+            problem.in_chain = chains_ && !node.is_constant && is_small(problem);
+            return decide(problem);
+        });
         node.kernel->info.name = node.name;
 
         const std::vector<Layout>& demands = node.kernel->plan.inputs;
@@ -41,18 +46,30 @@ private:
                 .further_outputs = {layouts.begin() + 1, layouts.end()}};
     }
 
-    SelectedKernel decide(const std::shared_ptr<const Problem>& problem, const std::string& key) const {
+    /// A launch of its own would cost about as much as the node's work.
+    bool is_small(const Problem& problem) {
+        const double longest_stage_seconds = std::getenv("CHAIN_US") ? std::atof(std::getenv("CHAIN_US")) * 1e-6 : 12e-6;
+        const auto [known, is_new] = is_small_.emplace(problem_key(problem), false);
+        if (is_new) known->second = select_kernel(problem, compilation_.options.forced_kernels).offers.front().offer.seconds < longest_stage_seconds;
+        return known->second;
+    }
+
+    const SelectedKernel& decide(const Problem& problem) {
+        const std::string key = problem_key(problem);
+        SelectedKernel& selected = selected_[key];
+        if (selected.problem) return selected;
         std::vector<std::string> preferred = compilation_.options.forced_kernels;
         const KernelChoices& tuned = compilation_.target.tuned;
         if (const auto choice = tuned.find(key); choice != tuned.end()) preferred.push_back(choice->second);
-        const Selection selection = select_kernel(*problem, preferred);
+        selected.problem = std::make_shared<const Problem>(problem);
+        const Selection selection = select_kernel(*selected.problem, preferred);
         const KernelOffer& taken = selection.offers.front();
-        return {problem,
-                taken.offer.plan(),
-                {.primitive = std::string(name_of(problem->operation.primitive)),
-                 .kernel = std::string(taken.kernel),
-                 .parameters = taken.offer.parameters,
-                 .declined = selection.declined}};
+        selected.plan = taken.offer.plan();
+        selected.info = {.primitive = std::string(name_of(problem.operation.primitive)),
+                         .kernel = std::string(taken.kernel),
+                         .parameters = taken.offer.parameters,
+                         .declined = selection.declined};
+        return selected;
     }
 
     /// A copy of `source` in a dense layout, which all who demand that layout share.
@@ -69,6 +86,8 @@ private:
     Compilation& compilation_;
     Graph& graph_;
     bool packs_;
+    bool chains_;
+    std::map<std::string, bool> is_small_;
     std::map<const Result*, std::vector<Result*>> copies_;
     std::map<std::string, SelectedKernel> selected_;
 };

@@ -1,0 +1,105 @@
+#include "kernel_selector/chain_source.hpp"
+
+#include "core/errors.hpp"
+#include "core/utility.hpp"
+#include "kernel_selector/program_source.hpp"
+#include "kernels/embedded.hpp"
+
+namespace clarion {
+namespace {
+
+/// As in kernels/gate.cl.
+constexpr std::size_t most_stage_pointers = 12;
+/// With more, a stage would have fewer than 128 registers.
+constexpr std::int64_t most_resident_groups = 4;
+
+/// Several chains in one program may share the text.
+std::string once(std::string_view name, std::string_view text) {
+    return fmt::format("#ifndef HAS_{0}\n#define HAS_{0}\n{1}#endif\n", name, text);
+}
+
+std::string call_of(const KernelSource& source, const std::string& name, std::size_t number) {
+    std::string pointers;
+    for (std::size_t index = 0; index < source.pointers.size(); ++index)
+        pointers += fmt::format("(global {}*)STAGE_POINTER({}), ", source.pointers[index].type, index);
+    return fmt::format("    case {}:\n{}        {}_run_tile({}gate, tile, scratch);\n        break;\n", number,
+                       source.awaits_inputs ? "" : "        await_gate(gate);\n", name, pointers);
+}
+
+std::string base_choice(std::size_t bases) {
+    std::string choice;
+    for (std::size_t base = 1; base < bases; ++base) choice += fmt::format("index == {0} ? (global uchar*)base_{0} : ", base);
+    return choice + "(global uchar*)base_0";
+}
+
+}  // namespace
+
+bool can_be_stage(const KernelPlan& plan) {
+    const KernelSource& source = plan.source;
+    return source.items == chain_items && source.local_bytes <= chain_local_bytes && plan.sizes.empty() &&
+           plan.tiles.is_constant() && source.pointers.size() <= most_stage_pointers;
+}
+
+KernelPlan plan_chain(const std::vector<ChainStage>& stages, const std::vector<bool>& is_written,
+                      const DeviceFacts& device) {
+    KernelPlan plan;
+    KernelSource& chain = plan.source;
+    chain = {.family = "chain", .files = {"chain.cl"}, .items = chain_items, .resident_groups = most_resident_groups};
+    chain.preamble = once("gate", kernel_file("gate.cl"));
+
+    std::vector<std::string> bodies;
+    std::string cases;
+    std::string table;
+    std::vector<std::int64_t> phase_tiles(stages.back().phase + 1);
+    std::int64_t tickets = 0;
+    for (const auto& [stage, addresses, phase] : stages) {
+        const KernelSource& source = stage->source;
+        const StageBody body = stage_body(source);
+        if (!contains(bodies, body.name)) {
+            chain.preamble += once(body.name, body.text);
+            cases += call_of(source, body.name, bodies.size());
+            bodies.push_back(body.name);
+        }
+        const std::int64_t tiles = stage->tiles.value();
+        table += fmt::format("    {{{}, {}, {}, {}, {}, {{{}}}, {{{}}}}},\n", tickets, tickets + tiles,
+                             phase == 0 ? 0 : phase_tiles[phase - 1], phase, std::ranges::find(bodies, body.name) - bodies.begin(),
+                             join(map(addresses, [](auto& each) { return std::to_string(each.base); })),
+                             join(map(addresses, [](auto& each) { return std::to_string(each.offset); })));
+        tickets += tiles;
+        phase_tiles[phase] += tiles;
+        plan.operations = plan.operations + stage->operations;
+        chain.local_bytes = std::max(chain.local_bytes, source.local_bytes);
+        chain.needs_sm_90a |= source.needs_sm_90a;
+        if (source.resident_groups > 0) chain.resident_groups = std::min(chain.resident_groups, source.resident_groups);
+    }
+
+    const std::int64_t groups = std::min(tickets, device.compute_units * chain.resident_groups);
+    const std::string table_name = fmt::format("stages_{:016x}", std::hash<std::string>{}(table));
+    chain.preamble += once(table_name, fmt::format("constant Stage {}[] = {{\n{}}};\n", table_name, table));
+    chain.definitions = fmt::format(R"(#define STAGE_TABLE {}
+#define TICKETS {}
+#define PHASES {}
+#define GROUPS {}
+#define BODY_BYTES {}
+#define BASE(index) ({})
+#define STAGE_POINTER(number) (BASE(stage->bases[number]) + stage->offsets[number])
+
+FUNCTION void run_body(PARAMETERS, constant Stage* stage, Gate gate, index_t tile, local uchar* scratch) {{
+    switch (stage->body) {{
+{}    }}
+}}
+
+)",
+                                    table_name, tickets, phase_tiles.size(), groups, chain.local_bytes,
+                                    base_choice(is_written.size()), cases);
+    chain.local_bytes += 4;
+    for (const bool written : is_written)
+        chain.pointers.push_back({fmt::format("base_{}", chain.pointers.size()), "uchar", written});
+    chain.pointers.push_back({"counters", "uint", true});
+    chain.pointers.push_back({"fault", "uint", true});
+    plan.counters = 32 * (phase_tiles.size() + 1);
+    plan.tiles = groups;
+    return plan;
+}
+
+}  // namespace clarion

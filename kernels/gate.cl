@@ -1,0 +1,41 @@
+// What the stages of chain.cl wait on. OpenCL C promises no order between the groups of a launch, so this
+// needs NVIDIA's instructions. It stands once in a program, before all stages.
+
+#define MOST_STAGE_POINTERS 12
+
+typedef struct {
+    uint first_ticket, end_ticket, awaited_tiles;
+    int phase, body;
+    // Each pointer of the stage is an offset into one of the chain's own.
+    uchar bases[MOST_STAGE_POINTERS];
+    uint offsets[MOST_STAGE_POINTERS];
+} Stage;
+
+typedef struct {
+    global const uint* finished;
+    uint awaited;
+    global uint* fault;
+} Gate;
+
+FUNCTION void signal_finished(global uint* finished) {
+    asm volatile("red.release.gpu.global.add.u32 [%0], 1;" ::"l"(finished) : "memory");
+}
+
+FUNCTION void await_gate(Gate gate) {
+    if (ITEM == 0 && gate.awaited > 0) {
+        long start, now;
+        asm volatile("mov.u64 %0, %%clock64;" : "=l"(start));
+        for (;;) {
+            uint finished;
+            asm volatile("ld.acquire.gpu.global.u32 %0, [%1];" : "=r"(finished) : "l"(gate.finished) : "memory");
+            if (finished >= gate.awaited) break;
+            asm volatile("mov.u64 %0, %%clock64;" : "=l"(now));
+            // Once one group has given up, the others follow soon.
+            if (now - start > PATIENCE_CYCLES / 10000 && (now - start > PATIENCE_CYCLES || *(volatile global uint*)gate.fault)) {
+                *gate.fault = 1;
+                break;
+            }
+        }
+    }
+    barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);
+}

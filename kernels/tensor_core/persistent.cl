@@ -1,0 +1,88 @@
+// A product of two f16 matrices on Hopper, by GROUPS that stay and take every GROUPS-th of the TILES.
+// One item has the copy engine fill a ring of STAGES, running ahead across tiles, and eight warps
+// multiply. With two TEAMS of them, each takes every other tile, and stores its results while the other
+// multiplies. Rows are LEFT_ROW_BYTES and RIGHT_ROW_BYTES apart, and COLUMNS is a multiple of 32.
+// Follows tile.cl, results.cl, wgmma.cl, barriers.cl and tensor_map.cl.
+
+#define LEFT_BYTES (TILE_ROWS * 128)
+#define STAGE_BYTES (LEFT_BYTES + TILE_COLUMNS * 128)
+#define STEPS CEIL_DIVIDE(DEPTH, 64)
+#define TEAM_WARPS (WARPS_DOWN * WARPS_ACROSS)
+// The barriers follow the ring.
+#define FILLED(stage) (SHARED(scratch) + STAGES * STAGE_BYTES + (stage) * 8)
+#define EMPTIED(stage) FILLED(STAGES + (stage))
+#define TURN_OF(team) FILLED(2 * STAGES + (team))
+
+typedef struct {
+    uint stage, lap;
+} Cursor;
+
+FUNCTION Cursor advance(Cursor cursor, uint steps) {
+    const uint stage = cursor.stage + steps % STAGES;
+    const Cursor advanced = {stage < STAGES ? stage : stage - STAGES, (cursor.lap + steps / STAGES + (stage >= STAGES)) & 1};
+    return advanced;
+}
+
+FUNCTION void feed(PARAMETERS, index_t group, global const TensorMap* maps, local uchar* scratch) {
+    Cursor cursor = {0, 0};
+    for (index_t tile = group; tile < TILES; tile += GROUPS) {
+        const Corner corner = corner_of(ARGUMENTS, tile);
+        NO_UNROLL
+        for (int step = 0; step < STEPS; ++step, cursor = advance(cursor, 1)) {
+            const uint to = SHARED(scratch) + cursor.stage * STAGE_BYTES;
+            await_phase(EMPTIED(cursor.stage), cursor.lap ^ 1, fault);
+            arrive_and_expect(FILLED(cursor.stage), STAGE_BYTES);
+            copy_rows(to, maps, step * 64, corner.first_row, FILLED(cursor.stage));
+            copy_shuffled_rows(to + LEFT_BYTES, maps + 1, step * 64, corner.first_column, FILLED(cursor.stage));
+        }
+    }
+}
+
+FUNCTION void compute(PARAMETERS, index_t group, int team, local uchar* scratch) {
+    Cursor cursor = {0, 0};
+    if (team == 1) cursor = advance(cursor, STEPS);
+    uint turn = team ^ 1;
+    NO_UNROLL
+    for (index_t tile = group + team * GROUPS; tile < TILES; tile += TEAMS * GROUPS, turn ^= 1) {
+        const Corner corner = corner_of(ARGUMENTS, tile);
+        TileOperands operands;
+        fetch_first_operands(ARGUMENTS, corner, &operands);
+        float sums[BANDS][BAND_SUMS] = {0};
+        if (TEAMS > 1) await_phase(TURN_OF(team), turn, fault);
+        uint last_stage = 0;
+        NO_UNROLL
+        for (int step = 0; step < STEPS; ++step, cursor = advance(cursor, 1)) {
+            local const uchar* stage = scratch + cursor.stage * STAGE_BYTES;
+            await_phase(FILLED(cursor.stage), cursor.lap, fault);
+            multiply(sums, stage, stage + LEFT_BYTES, SLICES);
+            AWAIT_MULTIPLIES(1);
+            if (step > 0 && LANE == 0) arrive(EMPTIED(last_stage));
+            last_stage = cursor.stage;
+        }
+        if (TEAMS > 1 && LANE == 0) arrive(TURN_OF(team ^ 1));
+        COLLECT_SUMS(sums);
+        if (LANE == 0) arrive(EMPTIED(last_stage));
+        store_tile(ARGUMENTS, corner, sums, &operands);
+        cursor = advance(cursor, (TEAMS - 1) * STEPS);
+    }
+}
+
+FUNCTION void run_tile(PARAMETERS, index_t group, local uchar* scratch) {
+    global TensorMap* maps = (global TensorMap*)counters + 2 * group;
+    if (ITEM == 0) describe_rows(maps, left + LEFT_AT(0, 0, 0), ROWS, LEFT_ROW_BYTES, DEPTH, TILE_ROWS);
+    if (ITEM == 32) describe_shuffled_rows(maps + 1, right + RIGHT_AT(0, 0, 0), COLUMNS, RIGHT_ROW_BYTES, DEPTH, TILE_COLUMNS);
+    if (ITEM >= 64 && ITEM - 64 < 2 * STAGES + 2) {
+        set_up_barrier(FILLED(ITEM - 64), ITEM - 64 < STAGES ? 1 : TEAM_WARPS);
+        PUBLISH_COPIES();
+    }
+    barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);
+
+    // The feeding warpgroup hands most of its registers to the other two.
+    if (ITEM < 256) {
+        asm volatile(SM_90A("setmaxnreg.inc.sync.aligned.u32 232;"));
+        compute(ARGUMENTS, group, WARP / TEAM_WARPS, scratch);
+    } else {
+        asm volatile(SM_90A("setmaxnreg.dec.sync.aligned.u32 40;"));
+        if (ITEM == 256) feed(ARGUMENTS, group, maps, scratch);
+    }
+}

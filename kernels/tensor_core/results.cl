@@ -1,0 +1,54 @@
+// Hands the sums of a contraction's tile to the epilogue, half a band at a time. The epilogue's operands
+// are fetched FETCH_AHEAD halves before they are needed, so the first can load while the tile is computed.
+// Follows tile.cl.
+
+#define HALVES (BANDS * 2)
+
+typedef struct {
+    index_t batch, first_row, first_column;
+} Corner;
+
+typedef struct {
+    Operands blocks[HALVES][BLOCKS];
+} TileOperands;
+
+// Tiles go along the rows first, so that groups that run together share the left operand.
+FUNCTION Corner corner_of(PARAMETERS, uindex_t tile) {
+    const uindex_t across = CEIL_DIVIDE(COLUMNS, TILE_COLUMNS), down = CEIL_DIVIDE(ROWS, TILE_ROWS);
+    const index_t batch = BATCHES == 1 ? 0 : tile / across / down;
+    const Corner corner = {batch, (tile / across - batch * down) * TILE_ROWS, tile % across * TILE_COLUMNS};
+    return corner;
+}
+
+#define RESULT_ROW(corner, part) (corner.first_row + BAND_ROW(part / 2) + part % 2 * 8 + LANE / 4)
+
+// Rows and columns beyond the edge repeat the last ones, and are not stored.
+FUNCTION void fetch_half(PARAMETERS, Corner corner, int part, TileOperands* operands) {
+    const index_t row = min(RESULT_ROW(corner, part), (index_t)ROWS - 1);
+    UNROLL
+    for (int block = 0; block < BLOCKS; ++block) {
+        index_t column = corner.first_column + BLOCK_COLUMN(block);
+        if (COLUMNS % TILE_COLUMNS != 0) column = min(column, ((index_t)COLUMNS - 1) & ~7);
+        operands->blocks[part][block] = fetch_operands(ARGUMENTS, corner.batch, row, column);
+    }
+}
+
+FUNCTION void fetch_first_operands(PARAMETERS, Corner corner, TileOperands* operands) {
+    UNROLL
+    for (int part = 0; part < FETCH_AHEAD; ++part) fetch_half(ARGUMENTS, corner, part, operands);
+}
+
+FUNCTION void store_tile(PARAMETERS, Corner corner, float sums[][BAND_SUMS], TileOperands* operands) {
+    UNROLL
+    for (int part = 0; part < HALVES; ++part) {
+        if (part + FETCH_AHEAD < HALVES) fetch_half(ARGUMENTS, corner, part + FETCH_AHEAD, operands);
+        const index_t row = RESULT_ROW(corner, part);
+        UNROLL
+        for (int block = 0; block < BLOCKS; ++block) {
+            const index_t column = corner.first_column + BLOCK_COLUMN(block);
+            if ((ROWS % TILE_ROWS == 0 || row < ROWS) && (COLUMNS % TILE_COLUMNS == 0 || column < COLUMNS))
+                finish_result(ARGUMENTS, corner.batch, row, column, block_results(sums[part / 2], part % 2, block),
+                              operands->blocks[part][block]);
+        }
+    }
+}

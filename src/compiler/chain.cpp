@@ -1,0 +1,142 @@
+#include "compiler/chain.hpp"
+
+#include "compiler/memory_plan.hpp"
+#include "core/errors.hpp"
+#include "core/utility.hpp"
+#include "kernel_selector/chain_source.hpp"
+
+namespace clarion {
+namespace {
+
+using Pool = Buffer::Pool;
+
+/// Each is a kernel argument, and one more choice for each pointer of a stage.
+constexpr std::size_t most_bases = 32;
+/// Keeps a chain's table far below the 64 KiB of constant memory.
+constexpr std::size_t most_stages = 128;
+constexpr std::int64_t largest_offset = std::int64_t{1} << 31;
+
+bool is_stage(const Step& step) {
+    const auto is_near = [](const Reference& pointer) { return pointer.offset < largest_offset; };
+    return step.selected.problem->in_chain && can_be_stage(step.selected.plan) && std::ranges::all_of(step.pointers, is_near);
+}
+
+/// Numbers the phases: a step starts a new one if it touches what the current one writes, or the reverse.
+std::vector<std::size_t> phases_of(std::span<const Step> steps, const std::vector<Buffer>& buffers) {
+    std::vector<std::size_t> phases;
+    std::map<std::size_t, bool> written;
+    for (const Step& step : steps) {
+        std::map<std::size_t, bool> uses;
+        for (std::size_t index = 0; index < step.pointers.size(); ++index)
+            if (buffers[step.pointers[index].buffer].pool != Pool::counters)
+                uses[step.pointers[index].buffer] |= step.selected.plan.source.pointers[index].is_written;
+        const bool conflicts = std::ranges::any_of(uses, [&](const auto& use) {
+            return written.contains(use.first) && (use.second || written.at(use.first));
+        });
+        if (conflicts) written.clear();
+        written.merge(uses);
+        phases.push_back(phases.empty() ? 0 : phases.back() + conflicts);
+    }
+    return phases;
+}
+
+class Chainer {
+public:
+    Chainer(CompiledProgram& program, const DeviceFacts& device) : program_(program), device_(device), spans_(program.buffers.size()) {
+        for (std::size_t step = 0; step < program.steps.size(); ++step)
+            for (const Reference& pointer : program.steps[step].pointers)
+                spans_[pointer.buffer] = {std::min(spans_[pointer.buffer].first, step), step};
+    }
+
+    void run() {
+        std::vector<Step> merged;
+        for (std::size_t begin = 0, end = 0; begin < program_.steps.size(); begin = end) {
+            end = end_of_chain(begin);
+            merged.push_back(end - begin > 1 ? merge(begin, end) : program_.steps[begin]);
+        }
+        program_.steps = std::move(merged);
+    }
+
+private:
+    /// The steps that use a buffer first and last.
+    struct Span {
+        std::size_t first = SIZE_MAX;
+        std::size_t last = 0;
+    };
+
+    /// True for a tensor that only these steps see. All such share one workspace.
+    bool is_inner(std::size_t buffer, std::size_t begin, std::size_t end) const {
+        return program_.buffers[buffer].pool == Pool::arena && spans_[buffer].first >= begin && spans_[buffer].last < end;
+    }
+
+    std::size_t end_of_chain(std::size_t begin) const {
+        std::set<std::size_t> outer;
+        std::size_t end = begin;
+        for (; end < program_.steps.size() && end - begin < most_stages && is_stage(program_.steps[end]); ++end) {
+            for (const Reference& pointer : program_.steps[end].pointers) outer.insert(pointer.buffer);
+            std::erase_if(outer, [&](std::size_t buffer) { return is_inner(buffer, begin, end + 1); });
+            if (outer.size() >= most_bases) break;
+        }
+        return std::max(end, begin + 1);
+    }
+
+    /// Gives each inner tensor its place in a new buffer.
+    std::map<std::size_t, Reference> plan_workspace(std::size_t begin, std::size_t end, const std::vector<std::size_t>& phases) {
+        std::map<std::size_t, Reference> places;
+        for (std::size_t step = begin; step < end; ++step)
+            for (const Reference& pointer : program_.steps[step].pointers)
+                if (is_inner(pointer.buffer, begin, end)) places[pointer.buffer] = {};
+        const auto lifetime_of = [&](const auto& place) {
+            const auto [first, last] = spans_[place.first];
+            return Lifetime{program_.buffers[place.first].bytes.value(), phases[first - begin],
+                            program_.reuses_memory ? phases[last - begin] : phases.back()};
+        };
+        const MemoryPlan plan = plan_memory(map(places, lifetime_of), std::min(device_.max_allocation, largest_offset));
+        for (std::size_t index = 0; auto& place : places) {
+            const auto [block, offset] = plan.places[index++];
+            place.second = {program_.buffers.size() + block, offset};
+        }
+        for (const std::int64_t bytes : plan.blocks) program_.buffers.push_back({Pool::arena, bytes});
+        return places;
+    }
+
+    Step merge(std::size_t begin, std::size_t end) {
+        const std::span<const Step> steps = std::span(program_.steps).subspan(begin, end - begin);
+        const std::vector<std::size_t> phases = phases_of(steps, program_.buffers);
+        const std::map<std::size_t, Reference> inner = plan_workspace(begin, end, phases);
+        const auto moved = [&](const Reference& place) { return inner.contains(place.buffer) ? inner.at(place.buffer) : place; };
+
+        Step chain{.selected = steps.back().selected, .output = moved(steps.back().output)};
+        std::vector<bool> is_written;
+        std::vector<ChainStage> stages;
+        for (const Step& step : steps) {
+            ChainStage& stage = stages.emplace_back(ChainStage{&step.selected.plan, {}, phases[stages.size()]});
+            for (const auto [buffer, offset] : map(step.pointers, moved)) {
+                const std::size_t base = std::ranges::find(chain.pointers, buffer, &Reference::buffer) - chain.pointers.begin();
+                if (base == chain.pointers.size()) chain.pointers.push_back({buffer});
+                is_written.resize(chain.pointers.size());
+                if (stage.plan->source.pointers[stage.addresses.size()].is_written) is_written[base] = true;
+                stage.addresses.push_back({base, offset});
+            }
+            chain.nodes.push_back(step.nodes.front());
+        }
+        chain.selected.plan = plan_chain(stages, is_written, device_);
+        chain.selected.info = {.name = steps.front().selected.info.name + " to " + steps.back().selected.info.name,
+                               .primitive = "chain",
+                               .kernel = "chain",
+                               .parameters = fmt::format("stages={} phases={} groups={}", steps.size(), phases.back() + 1, chain.selected.plan.tiles)};
+        chain.pointers.push_back(program_.add_counters(chain.selected.plan.counters));
+        chain.pointers.push_back(program_.fault_flag());
+        return chain;
+    }
+
+    CompiledProgram& program_;
+    const DeviceFacts& device_;
+    std::vector<Span> spans_;
+};
+
+}  // namespace
+
+void chain_steps(CompiledProgram& program, const DeviceFacts& device) { Chainer(program, device).run(); }
+
+}  // namespace clarion
