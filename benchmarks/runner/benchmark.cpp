@@ -2,48 +2,51 @@
 
 #include "benchmarks/runner/profile_table.hpp"
 #include "cli/common/job.hpp"
-#include "cli/common/stopwatch.hpp"
+#include "measure/sampling.hpp"
+#include "runtime/tuning/tuner.hpp"
 #include "core/files.hpp"
 
 #include <nlohmann/json.hpp>
 
+#include <cmath>
 #include <iostream>
 
 namespace clarion::cli {
 namespace {
 
 constexpr double warm_up_seconds = 0.1;
-constexpr double sampling_seconds = 0.3;
-constexpr std::size_t fewest_samples = 5;
 
 struct Timing {
     double median_ms;
     double enqueue_ms;
 };
 
-double median(std::vector<double> samples) {
-    std::ranges::sort(samples);
-    return (samples[(samples.size() - 1) / 2] + samples[samples.size() / 2]) / 2;
-}
-
-Timing measure(Network& network) {
+Timing time_runs(Network& network) {
     for (const Stopwatch warm_up; warm_up.seconds() < warm_up_seconds;) network.execute().wait();
-    std::vector<double> whole;
-    std::vector<double> enqueue;
-    for (const Stopwatch sampling; sampling.seconds() < sampling_seconds || whole.size() < fewest_samples;) {
-        const Stopwatch run;
+    Samples enqueue;
+    const auto run = [&] {
+        const Stopwatch stopwatch;
         const Event done = network.execute();
-        enqueue.push_back(run.milliseconds());
+        enqueue.add(stopwatch.milliseconds());
         done.wait();
-        whole.push_back(run.milliseconds());
-    }
-    return {median(whole), median(enqueue)};
+        return stopwatch.seconds();
+    };
+    const Measurement whole = measure(run, {.min_samples = 5, .min_seconds = 0.3, .max_noise = INFINITY});
+    return {whole.samples.median() * 1e3, enqueue.median()};
 }
 
 std::map<std::string, int> count_kernels(const Program& program) {
     std::map<std::string, int> counts;
     for (const NodeInfo& node : program.nodes()) ++counts[node.kernel];
     return counts;
+}
+
+void tune_with_log(const Engine& engine, const Job& job, double seconds) {
+    const auto log = [](const TrialReport& trial) {
+        std::cerr << fmt::format("trial\t{}\t{:.2f}\t{:.2f}\t{}\t{}\n", trial.node, trial.seconds.value_or(NAN) * 1e6,
+                                 trial.estimated_seconds * 1e6, trial.label, trial.problem);
+    };
+    tune(engine.impl(), job.topology, job.compile_options, {seconds, log});
 }
 
 void wait_for_turn() {
@@ -64,11 +67,11 @@ void run_benchmark(const BenchmarkOptions& options) {
     compile.vendor_kernels = !options.no_vendor_kernels;
 
     const Engine engine({.device = options.model.device});
+    if (options.tuning_seconds > 0) tune_with_log(engine, job, options.tuning_seconds);
     const Stopwatch compilation;
     const Program program(engine, job.topology, compile);
     const double compile_seconds = compilation.seconds();
-    job.topology =
-        {};  // The weights are on the device now, and other benchmarks may be waiting beside this one.
+    job.topology = {};  // The weights are on the device, and other benchmarks may be waiting for memory.
 
     Network network = instantiate(engine, program, job);
     network.execute().wait();
@@ -76,7 +79,7 @@ void run_benchmark(const BenchmarkOptions& options) {
     write_outputs(program, network, folder);
 
     if (options.wait) wait_for_turn();
-    const Timing timing = measure(network);
+    const Timing timing = time_runs(network);
     const nlohmann::ordered_json report{
         {"device", engine.device().name},
         {"compile_seconds", compile_seconds},

@@ -10,6 +10,7 @@ struct BenchmarkOptions {
     std::vector<std::string> forced_kernels;
     bool no_vendor_kernels = false;
     bool profile = false;
+    double tuning_seconds = 0;
     /// Lets a driver script compile many models at once, and then time them one at a time.
     bool wait = false;
 };

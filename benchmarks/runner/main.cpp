@@ -10,6 +10,7 @@ int main(int count, char** arguments) {
              "Switch off an optimization");
     add_list(application, "--force", "KERNEL", options.forced_kernels, "Use this kernel wherever it applies");
     application.add_flag("--no-vendor-kernels", options.no_vendor_kernels, "Use only portable kernels");
+    application.add_option("--tune", options.tuning_seconds, "Tune first for about so many seconds");
     application.add_flag("--profile", options.profile, "Write the time of each launch to profile.txt");
     application.add_flag("--wait", options.wait, "Print 'ready' before timing, and wait for a line of input");
     application.callback([&] { run_benchmark(options); });

@@ -39,20 +39,15 @@ public:
     }
 
 private:
-    Reference add_buffer(const Buffer& buffer) {
-        program_.buffers.push_back(buffer);
-        return {program_.buffers.size() - 1};
-    }
-
     void place_ports() {
         for (const Result* input : graph_.inputs) {
             places_[*input->storage] =
-                add_buffer({Pool::input, input->layout.bytes(), program_.inputs.size()});
+                program_.add_buffer({Pool::input, input->layout.bytes(), program_.inputs.size()});
             program_.inputs.push_back({input->producer->name, input->type()});
         }
         for (const auto& [port, result] : graph_.outputs) {
             places_[*result->storage] =
-                add_buffer({Pool::output, result->layout.bytes(), program_.outputs.size()});
+                program_.add_buffer({Pool::output, result->layout.bytes(), program_.outputs.size()});
             program_.outputs.push_back({port.name, result->type()});
         }
     }
@@ -78,14 +73,14 @@ private:
         std::optional<Reference> end;
         for (const std::size_t storage : weights) {
             const std::int64_t bytes = std::exchange(staged[storage].bytes, 0);
-            if (!end || end->offset + bytes > device_.max_allocation) end = add_buffer({Pool::weights});
+            if (!end || end->offset + bytes > device_.max_allocation) end = program_.add_buffer({Pool::weights});
             places_[storage] = end;
             program_.buffers[end->buffer].bytes = end->offset + bytes;
             end->offset = round_up(end->offset + bytes, buffer_alignment);
         }
         const MemoryPlan plan = plan_memory(staged, device_.max_allocation);
         const auto blocks =
-            map(plan.blocks, [&](std::int64_t bytes) { return add_buffer({Pool::staging, bytes}); });
+            map(plan.blocks, [&](std::int64_t bytes) { return program_.add_buffer({Pool::staging, bytes}); });
         for (const std::size_t storage : constants)
             if (!places_[storage])
                 places_[storage] = {blocks[plan.places[storage].block].buffer, plan.places[storage].offset};
@@ -93,30 +88,16 @@ private:
 
     Reference place_of(const Result& result) {
         std::optional<Reference>& place = places_[*result.storage];
-        if (!place) place = add_buffer({Pool::arena, graph_.storage[*result.storage]});
+        if (!place) place = program_.add_buffer({Pool::arena, graph_.storage[*result.storage]});
         return *place;
     }
 
-    Reference pointer_of(const Node& node, const KernelPlan::Target& target) {
-        const KernelPlan& plan = node.kernel->plan;
-        switch (target.kind) {
-            case KernelPlan::Target::Kind::input: return place_of(*node.inputs[target.index]);
-            case KernelPlan::Target::Kind::output: return place_of(node.outputs[target.index]);
-            case KernelPlan::Target::Kind::counters:
-                return node.is_constant ? add_buffer({Pool::staging, plan.counters * 4}) : program_.add_counters(plan.counters);
-            case KernelPlan::Target::Kind::fault: return node.is_constant ? add_buffer({Pool::staging, 4}) : program_.fault_flag();
-            case KernelPlan::Target::Kind::workspace: break;
-        }
-        return add_buffer({node.is_constant ? Pool::staging : Pool::arena, plan.workspace_bytes});
-    }
-
     Step step_of(const Node& node) {
-        return {.nodes = {node.id},
-                .selected = *node.kernel,
-                
-                .pointers = map(node.kernel->plan.targets,
-                                [&](const auto& target) { return pointer_of(node, target); }),
-                .output = place_of(node.output())};
+        const auto inputs = map(node.inputs, [&](const Result* input) { return place_of(*input); });
+        const auto outputs = map(node.outputs, [&](const Result& output) { return place_of(output); });
+        Step step = program_.make_step(*node.kernel, inputs, outputs, node.is_constant);
+        step.nodes = {node.id};
+        return step;
     }
 
     /// An input that nothing reads may still be the only one to give a symbol its value.

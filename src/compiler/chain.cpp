@@ -118,7 +118,7 @@ private:
                 if (stage.plan->source.pointers[stage.addresses.size()].is_written) is_written[base] = true;
                 stage.addresses.push_back({base, offset});
             }
-            chain.nodes.push_back(step.nodes.front());
+            chain.nodes.insert(chain.nodes.end(), step.nodes.begin(), step.nodes.end());
         }
         chain.selected.plan = plan_chain(stages, is_written, device_);
         chain.selected.info = {.name = steps.front().selected.info.name + " to " + steps.back().selected.info.name,

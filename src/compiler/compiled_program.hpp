@@ -76,9 +76,13 @@ struct CompiledProgram {
     /// A 32-bit word among the counters, which a kernel sets when a wait inside it has timed out.
     std::optional<Reference> fault;
 
+    Reference add_buffer(const Buffer& buffer);
     Reference add_counters(std::int64_t count);
     /// Adds the word on first use.
     Reference fault_flag();
+    /// Also adds whatever memory of its own the plan needs.
+    Step make_step(const SelectedKernel& selected, const std::vector<Reference>& reads,
+                   const std::vector<Reference>& writes, bool is_preparation);
 };
 
 }  // namespace clarion

@@ -60,9 +60,7 @@ Node& Graph::add(const Node* next, std::string name, Operation operation, std::v
 }
 
 Node& Graph::add_copy(const Node* next, Result& source, ElementType element) {
-    Operation copy{.primitive = Pointwise{},
-                   .epilogue = {Term{.kind = Term::Kind::operand, .element = source.layout.element}}};
-    return add(next, source.producer->name + "/reorder", std::move(copy), {&source},
+    return add(next, source.producer->name + "/reorder", copy_of(source.layout.element), {&source},
                {{element, source.shape()}});
 }
 

@@ -41,4 +41,7 @@ struct Operation {
     ElementType precision = ElementType::f32;
 };
 
+/// Copies one input of this type into whatever layout the output has.
+Operation copy_of(ElementType element);
+
 }  // namespace clarion

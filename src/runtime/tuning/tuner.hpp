@@ -14,12 +14,12 @@ struct TrialReport {
     std::string problem;
     std::string label;
     double estimated_seconds = 0;
-    /// Empty if the kernel failed to build or to run, or gave a wrong result.
+    /// Empty if the kernel failed to build, or gave a wrong result.
     std::optional<double> seconds;
 };
 
 struct TuningOptions {
-    /// No further kernels are built after this time.
+    /// One round of trials runs in any case, and further ones while they fit into this time.
     double seconds = 60;
     std::function<void(const TrialReport&)> on_trial;
 };
