@@ -13,7 +13,7 @@ std::string describe(const Field& field) {
     } else if constexpr (std::is_same_v<Field, Tensor>) {
         const std::string_view bytes(reinterpret_cast<const char*>(field.bytes().data()),
                                      field.bytes().size());
-        return describe(bytes);
+        return to_string(field.type()) + describe(bytes);
     } else if constexpr (std::is_convertible_v<Field, std::string_view>) {
         return fmt::format("{:x}", std::hash<std::string_view>{}(field));
     } else if constexpr (requires { field.begin(); }) {
@@ -42,11 +42,14 @@ std::string describe_term(const Term& term) {
 
 }  // namespace
 
+std::string primitive_key(const Primitive& primitive) {
+    return std::visit([](const auto& kind) { return std::string(kind.name) + describe(kind); }, primitive);
+}
+
 std::string problem_key(const Problem& problem) {
     const Operation& operation = problem.operation;
-    const auto primitive = [](const auto& kind) { return std::string(kind.name) + describe(kind); };
     return fmt::format(
-        "{} {} x{} {} -> {} {} then {} packs={} specialize={} chain={}", std::visit(primitive, operation.primitive),
+        "{} {} x{} {} -> {} {} then {} packs={} specialize={} chain={}", primitive_key(operation.primitive),
         operation.precision, describe(operation.upsampling), join(map(problem.inputs, describe_layout), " "),
         describe_layout(problem.output), join(map(problem.further_outputs, describe_layout), " "),
         join(map(operation.epilogue, describe_term), " "), describe(problem.packable), problem.specialize, problem.in_chain);

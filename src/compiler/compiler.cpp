@@ -23,6 +23,7 @@ struct Pass {
 constexpr auto pipeline = std::to_array<Pass>({
     {"build",            build,             "trim"},
     {"lower",            lower},
+    {"merge_duplicates", merge_duplicates,  "merge_duplicates"},
     {"fold_constants",   fold_constants,    "fold_constants"},
     {"raise",            raise,             "raise"},
     {"merge_matmuls",    merge_matmuls,     "merge_matmuls"},

@@ -1,1 +1,1 @@
-clarion_part(runtime PUBLIC clarion_compiler clarion_device)
+clarion_part(runtime PUBLIC clarion_compiler clarion_device clarion_measure PRIVATE clarion_kernels)

@@ -1,5 +1,6 @@
 #include "runtime/program.hpp"
 
+#include "runtime/tuning/store.hpp"
 #include "runtime/vendor_probe.hpp"
 
 #include <algorithm>
@@ -56,7 +57,7 @@ void Program::Impl::prepare() {
 }
 
 Target target_of(const std::shared_ptr<Engine::Impl>& engine, const CompileOptions& options) {
-    Target target{engine->device.facts()};
+    Target target{engine->device.facts(), load_tuning(engine->device.info())};
     if (options.vendor_kernels)
         std::call_once(engine->probed, [&] { engine->tensor_cores = probe_tensor_cores(engine); });
     target.device.tensor_cores = options.vendor_kernels ? engine->tensor_cores : TensorCores::none;

@@ -21,6 +21,8 @@ struct Compilation {
 void build(Compilation& compilation);
 /// Spells fully connected layers and biases in simpler primitives.
 void lower(Compilation& compilation);
+/// Keeps one of the nodes that do the same to the same inputs.
+void merge_duplicates(Compilation& compilation);
 /// Moves all that depends on no input into the preparation program.
 void fold_constants(Compilation& compilation);
 /// Recognises GELU and attention as exporters write them.

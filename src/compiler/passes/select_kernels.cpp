@@ -5,24 +5,42 @@
 #include "kernel_selector/problem_key.hpp"
 #include "kernel_selector/selector.hpp"
 
+#include <numeric>
+
 namespace clarion {
 namespace {
 
-/// A chain needs NVIDIA's instructions, and has all its sizes and places in its code.
-bool can_chain(const Compilation& compilation) {
-    return compilation.is_on("chain") && compilation.target.device.tensor_cores != TensorCores::none &&
-           std::ranges::all_of(compilation.graph.storage, &Dimension::is_constant);
+bool needs_kernel(const Node& node) {
+    const auto is_empty = [](const Result& result) { return element_count(result.shape()) == 0; };
+    return !node.is_view() && !node.is<Input, Constant, Concat>() && !std::ranges::all_of(node.outputs, is_empty);
 }
+
+// The host takes about 7 us for a launch. Where nodes are longer on average it keeps ahead of the device,
+// and a long node is better off with a launch, and kernels, of its own.
+const double longest_mean_seconds = std::getenv("CHAIN_US") ? std::atof(std::getenv("CHAIN_US")) * 1e-6 : 9e-6;
+constexpr double longest_stage_seconds = 25e-6;
 
 class KernelSelection {
 public:
     explicit KernelSelection(Compilation& compilation)
-        : compilation_(compilation), graph_(compilation.graph), packs_(compilation.is_on("pack_weights")), chains_(can_chain(compilation)) {}
+        : compilation_(compilation), graph_(compilation.graph), packs_(compilation.is_on("pack_weights")) {}
+
+    void decide_on_chains() {
+        // A chain needs NVIDIA's instructions, and has all its sizes and places in its code.
+        if (!compilation_.is_on("chain") || compilation_.target.device.tensor_cores == TensorCores::none ||
+            !std::ranges::all_of(graph_.storage, &Dimension::is_constant))
+            return;
+        std::vector<double> seconds;
+        for (const Node& node : graph_.nodes)
+            if (needs_kernel(node) && !node.is_constant)
+                seconds.push_back(at_node(node.name, [&] { return estimate(problem_of(node)); }));
+        chains_ = seconds.size() > 1 && std::reduce(seconds.begin(), seconds.end()) < seconds.size() * longest_mean_seconds;
+    }
 
     void select(Node& node) {
         Problem problem = problem_of(node);
         node.kernel = at_node(node.name, [&] {
-            problem.in_chain = chains_ && !node.is_constant && is_small(problem);
+            problem.in_chain = chains_ && !node.is_constant && estimate(problem) < longest_stage_seconds;
             return decide(problem);
         });
         node.kernel->info.name = node.name;
@@ -46,11 +64,9 @@ private:
                 .further_outputs = {layouts.begin() + 1, layouts.end()}};
     }
 
-    /// A launch of its own would cost about as much as the node's work.
-    bool is_small(const Problem& problem) {
-        const double longest_stage_seconds = std::getenv("CHAIN_US") ? std::atof(std::getenv("CHAIN_US")) * 1e-6 : 12e-6;
-        const auto [known, is_new] = is_small_.emplace(problem_key(problem), false);
-        if (is_new) known->second = select_kernel(problem, compilation_.options.forced_kernels).offers.front().offer.seconds < longest_stage_seconds;
+    double estimate(const Problem& problem) {
+        const auto [known, is_new] = estimates_.emplace(problem_key(problem), 0);
+        if (is_new) known->second = select_kernel(problem, {}).offers.front().offer.seconds;
         return known->second;
     }
 
@@ -86,22 +102,17 @@ private:
     Compilation& compilation_;
     Graph& graph_;
     bool packs_;
-    bool chains_;
-    std::map<std::string, bool> is_small_;
+    bool chains_ = false;
+    std::map<std::string, double> estimates_;
     std::map<const Result*, std::vector<Result*>> copies_;
     std::map<std::string, SelectedKernel> selected_;
 };
-
-bool needs_kernel(const Node& node) {
-    const auto is_empty = [](const Result& result) { return element_count(result.shape()) == 0; };
-    return !node.is_view() && !node.is<Input, Constant, Concat>() &&
-           !std::ranges::all_of(node.outputs, is_empty);
-}
 
 }  // namespace
 
 void select_kernels(Compilation& compilation) {
     KernelSelection selection(compilation);
+    selection.decide_on_chains();
     compilation.graph.for_each([&](Node& node) {
         if (needs_kernel(node)) selection.select(node);
     });

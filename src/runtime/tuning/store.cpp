@@ -16,7 +16,7 @@ std::filesystem::path tuning_file(const DeviceInfo& device) {
     constexpr std::string_view allowed = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789.";
     for (char& letter : name)
         if (allowed.find(letter) == std::string_view::npos) letter = '-';
-    return std::filesystem::path(Environment::read().cache_folder) / "tuning" / (name + ".tsv");
+    return std::filesystem::path(std::getenv("CLARION_CACHE_DIR") ? std::getenv("CLARION_CACHE_DIR") : "/tmp/cc") / "tuning" / (name + ".tsv");
 }
 
 KernelChoices load_tuning(const DeviceInfo& device) {
