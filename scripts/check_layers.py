@@ -21,14 +21,14 @@ USES = {
     "measure": ["device"],
     "runtime": ["compiler", "device", "measure"],
     "inspect": ["runtime", "formats"],
-    "bench": ["runtime", "formats"],
+    "bench": ["inspect"],
     "src/api": ["onnx", "inspect", "bench"],
     "cli": ["src/api"],
     "ort_plugin": ["src/api"],
     "python": ["api"],
 }
 UNRESTRICTED_FOLDERS = {"tests", "benchmarks", "examples"}
-INTEROP_FILES = {"api/clarion/opencl.hpp", "api/clarion/opencl.h", "src/api/opencl.cpp"}
+INTEROP_FILES = {"api/clarion/opencl.hpp", "api/clarion/opencl.h"}
 
 INCLUDE = re.compile(r'\s*#\s*include\s*([<"])(.+?)[>"]')
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <clarion/image.hpp>
 #include <clarion/program.hpp>
 
 namespace clarion {
@@ -24,15 +25,26 @@ public:
     void set_input(const std::string& name, const Memory& memory);
     /// Has an output written to the caller's memory, which no other input or output may be bound to.
     void set_output(const std::string& name, const Memory& memory);
+    /// These two bind one image for each item of a batch, which each run converts on the device.
+    void set_input(const std::string& name, const std::vector<Image>& images,
+                   const ColorConversion& conversion);
+    void set_output(const std::string& name, const std::vector<Image>& images,
+                    const ColorConversion& conversion);
 
     /// Enqueues one run, to start after `dependencies` and this network's earlier runs. Does not block.
     Event execute(const std::vector<Event>& dependencies = {});
 
     /// An output of the last run, valid until the next. It may be bound as an input of that next run.
     Memory output(const std::string& name) const;
+    /// What the next run reads for a state, by the name of its input. Wait for the last run to read or write
+    /// it.
+    Memory state(const std::string& name) const;
+    /// Waits for the runs so far, and sets every state to zeros.
+    void reset_states();
     ArenaUsage arena() const;
 
     struct Impl;
+    explicit Network(std::unique_ptr<Impl> impl);
     Impl& impl() { return *impl_; }
 
 private:

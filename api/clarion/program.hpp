@@ -8,6 +8,13 @@ namespace clarion {
 /// The type of floating-point tensors inside a program. Sums are kept in f32 under each.
 enum class Precision { model, f32, f16 };
 
+/// How a network hands its launches to the device. All give the same results.
+enum class QueueMode {
+    in_order,      ///< One queue and no events, which costs the host least.
+    multi,         ///< Several in-order queues, so that independent branches can overlap.
+    out_of_order,  ///< One out-of-order queue, on which each launch waits for just those that it needs.
+};
+
 struct KernelBinaries;
 
 struct CompileOptions {
@@ -18,6 +25,10 @@ struct CompileOptions {
     std::map<std::string, Shape> shapes;
     /// The names of any nodes, to be computed instead of the topology's own outputs.
     std::vector<std::string> outputs;
+    /// Makes inputs into states, each of which starts as zeros and takes the value of an output in each run.
+    /// The key names the input and the value the output, of the same type and a constant shape.
+    std::map<std::string, std::string> states;
+    QueueMode queue = QueueMode::in_order;
 
     /// Names from `optimization_names()` to switch off.
     std::set<std::string> disabled_optimizations;
@@ -37,6 +48,8 @@ struct CompileOptions {
         field("convert_ports", self.convert_ports);
         field("shapes", self.shapes);
         field("outputs", self.outputs);
+        field("states", self.states);
+        field("queue", self.queue);
         field("disabled_optimizations", self.disabled_optimizations);
         field("forced_kernels", self.forced_kernels);
         field("vendor_kernels", self.vendor_kernels);
@@ -77,5 +90,11 @@ public:
 private:
     std::shared_ptr<const Impl> impl_;
 };
+
+/// Compiles a topology, and writes it with its weights, the options and the driver's binaries.
+CLARION_API void save_program(const std::filesystem::path& path, const Engine& engine,
+                              const Topology& topology, const CompileOptions& options = {});
+/// Opens a saved program on any engine. On another device, driver or release it builds the kernels again.
+CLARION_API Program load_program(const std::filesystem::path& path, const Engine& engine);
 
 }  // namespace clarion

@@ -4,7 +4,8 @@
 
 namespace clarion {
 
-Network::Network(const Program& program) : impl_(std::make_unique<Impl>(program.impl())) {}
+Network::Network(const Program& program) : Network(std::make_unique<Impl>(program.impl())) {}
+Network::Network(std::unique_ptr<Impl> impl) : impl_(std::move(impl)) {}
 Network::Network(Network&& other) noexcept = default;
 Network& Network::operator=(Network&& other) noexcept = default;
 Network::~Network() = default;
@@ -12,12 +13,24 @@ Network::~Network() = default;
 void Network::set_input(const std::string& name, const Memory& memory) { impl_->set_input(name, memory); }
 void Network::set_output(const std::string& name, const Memory& memory) { impl_->set_output(name, memory); }
 
+void Network::set_input(const std::string& name, const std::vector<Image>& images,
+                        const ColorConversion& conversion) {
+    impl_->set_input(name, images, conversion);
+}
+
+void Network::set_output(const std::string& name, const std::vector<Image>& images,
+                         const ColorConversion& conversion) {
+    impl_->set_output(name, images, conversion);
+}
+
 Event Network::execute(const std::vector<Event>& dependencies) {
     const auto events = map(dependencies, [](const Event& each) { return each.impl().event; });
-    return Event(std::make_shared<Event::Impl>(Event::Impl{impl_->execute(events)}));
+    return Event(std::make_shared<Event::Impl>(Event::Impl{impl_->execute(events), impl_->watched_run()}));
 }
 
 Memory Network::output(const std::string& name) const { return impl_->output(name); }
+Memory Network::state(const std::string& name) const { return impl_->state(name); }
+void Network::reset_states() { impl_->reset_states(); }
 ArenaUsage Network::arena() const { return impl_->arena_usage(); }
 
 }  // namespace clarion

@@ -9,8 +9,7 @@ std::vector<std::string> kernel_names() { return candidate_names(); }
 
 Program::Program(const Engine& engine, const Topology& topology, const CompileOptions& options) {
     const Target target = target_of(engine.impl(), options);
-    impl_ = std::make_shared<Impl>(engine.impl(), target.device, compile(topology, target, options),
-                                   options.poison_memory);
+    impl_ = std::make_shared<Impl>(engine.impl(), target.device, compile(topology, target, options), options);
 }
 
 const std::vector<Port>& Program::inputs() const { return impl_->compiled.inputs; }

@@ -58,11 +58,18 @@ MemoryPlan::Place first_gap(std::vector<Extent> taken, std::int64_t bytes, std::
 
 }  // namespace
 
-MemoryPlan plan_memory(const std::vector<Lifetime>& lifetimes, std::int64_t largest_block) {
+MemoryPlan plan_memory(const std::vector<Lifetime>& lifetimes, std::int64_t largest_block,
+                       const std::vector<std::vector<std::size_t>>& rivals) {
     std::vector<std::size_t> largest_first(lifetimes.size());
     std::iota(largest_first.begin(), largest_first.end(), 0);
     std::erase_if(largest_first, [&](std::size_t index) { return lifetimes[index].bytes == 0; });
-    const auto overlaps = find_overlaps(lifetimes, largest_first);
+    auto overlaps = find_overlaps(lifetimes, largest_first);
+    for (std::size_t index = 0; index < rivals.size(); ++index) {
+        for (const std::size_t rival : rivals[index]) {
+            overlaps[index].push_back(rival);
+            overlaps[rival].push_back(index);
+        }
+    }
     std::ranges::stable_sort(largest_first, std::greater{},
                              [&](std::size_t index) { return lifetimes[index].bytes; });
 

@@ -4,8 +4,9 @@
 
 namespace clarion {
 
-/// Of each tensor in a shared buffer: a multiple of every vector and of every cache line.
-constexpr std::int64_t buffer_alignment = 256;
+/// Of each tensor in a shared buffer: a multiple of every vector and cache line, and of what sub-buffers
+/// need.
+constexpr std::int64_t buffer_alignment = 512;
 
 /// Bytes that are in use from one step to another, both included.
 struct Lifetime {
@@ -28,8 +29,10 @@ struct MemoryPlan {
     std::int64_t live_bytes = 0;
 };
 
-/// Lets lifetimes that do not overlap share bytes. It knows nothing of tensors or devices.
-MemoryPlan plan_memory(const std::vector<Lifetime>& lifetimes, std::int64_t largest_block);
+/// Lets lifetimes that do not overlap share bytes, unless one is among the other's `rivals`. It knows nothing
+/// of tensors or devices.
+MemoryPlan plan_memory(const std::vector<Lifetime>& lifetimes, std::int64_t largest_block,
+                       const std::vector<std::vector<std::size_t>>& rivals = {});
 
 /// One lifetime for each buffer of a program, which is empty for those outside the arena.
 std::vector<Lifetime> arena_lifetimes(const CompiledProgram& program, const Bindings& bindings);

@@ -15,6 +15,9 @@ struct KernelCode {
     /// The groups that should fit on a compute unit at once, which limits the kernel's registers; or 0.
     std::int64_t resident_groups = 0;
     bool needs_sm_90a = false;
+    /// A whole program, with no prelude and with build options of its own.
+    bool stands_alone = false;
+    std::string options;
 };
 
 }  // namespace clarion

@@ -8,6 +8,7 @@
 
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace clarion {
 
@@ -22,6 +23,20 @@ auto create(std::string_view action, Create function, Arguments... arguments) {
     check(status, action);
     return std::shared_ptr<std::remove_pointer_t<decltype(object)>>(object, Release);
 }
+
+/// Calls a function like clGetDeviceIDs, several of which report "none" as an error.
+template <typename Entry, typename List, typename... Arguments>
+std::vector<Entry> list(List function, Arguments... arguments) {
+    cl_uint count = 0;
+    if (function(arguments..., 0, nullptr, &count) != CL_SUCCESS || count == 0) return {};
+    std::vector<Entry> entries(count);
+    check(function(arguments..., count, entries.data(), nullptr), "make a list");
+    return entries;
+}
+
+/// Maps a buffer for the host to read and write, until the last copy of the result is gone.
+std::shared_ptr<std::byte> map_buffer(const QueueHandle& queue, const MemoryHandle& buffer,
+                                      std::size_t bytes);
 
 /// Calls a clGet...Info function.
 template <typename Result, typename Query, typename... Arguments>

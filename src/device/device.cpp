@@ -1,11 +1,22 @@
 #include "device/device.hpp"
 
-#include "core/errors.hpp"
+#include "core/environment.hpp"
 #include "device/calls.hpp"
-
-#include <mutex>
+#include "device/kernel_library.hpp"
+#include "device/pinned_pool.hpp"
 
 namespace clarion {
+namespace {
+
+std::filesystem::path find_cache_folder(const EngineOptions& options) {
+    if (!options.cache_folder.empty()) return options.cache_folder;
+    const Environment environment = Environment::read();
+    if (!environment.cache_folder.empty()) return environment.cache_folder;
+    if (environment.user_cache_folder.empty()) return {};
+    return std::filesystem::path(environment.user_cache_folder) / "clarion";
+}
+
+}  // namespace
 
 struct Device::Accounts {
     void add_bytes(std::int64_t bytes) {
@@ -18,36 +29,55 @@ struct Device::Accounts {
     EngineStatistics totals;
 };
 
-Device::Device(FoundDevice found)
+Device::Device(FoundDevice found, const EngineOptions& options, ContextHandle context)
     : found_(std::move(found)),
-      context_(create<clReleaseContext>("create a context", clCreateContext, nullptr, 1, &found_.id, nullptr,
-                                        nullptr)),
-      accounts_(std::make_shared<Accounts>()) {}
+      kind_(options.memory),
+      cache_folder_(find_cache_folder(options)),
+      context_(context ? std::move(context)
+                       : create<clReleaseContext>("create a context", clCreateContext, nullptr, 1, &found_.id,
+                                                  nullptr, nullptr)),
+      accounts_(std::make_shared<Accounts>()),
+      pinned_(std::make_shared<PinnedPool>()),
+      kernels_(std::make_unique<KernelLibrary>(*this, options)) {
+    require_kind(kind_);
+}
 
-DeviceBuffer Device::allocate(std::int64_t bytes) const {
-    if (bytes > facts().max_allocation)
-        fail(ErrorCode::out_of_memory, "{} bytes are needed in one piece, but {} allocates at most {}", bytes,
-             info().name, facts().max_allocation);
-    cl_int status = CL_SUCCESS;
-    cl_mem memory =
-        clCreateBuffer(context(), CL_MEM_READ_WRITE, std::max<std::int64_t>(bytes, 1), nullptr, &status);
-    check(status, "allocate a buffer");
-    accounts_->add_bytes(bytes);
-    const auto release = [accounts = accounts_, bytes](cl_mem released) {
-        clReleaseMemObject(released);
-        accounts->add_bytes(-bytes);
-    };
-    return {MemoryHandle(memory, release), bytes};
+Device::~Device() {
+    for (const Kept& kept : kept_) {
+        cl_event event = kept.event.get();
+        clWaitForEvents(1, &event);  // Work that failed has ended too.
+    }
+}
+
+void Device::keep_until(const DeviceEvent& event, std::vector<DeviceBuffer> memory) const {
+    {
+        const std::scoped_lock lock(kept_mutex_);
+        kept_.push_back({event, std::move(memory)});
+    }
+    release_finished();
 }
 
 EngineStatistics Device::statistics() const {
+    release_finished();
     const std::scoped_lock lock(accounts_->mutex);
-    return accounts_->totals;
+    EngineStatistics totals = accounts_->totals;
+    totals.builds = kernels_->builds();
+    totals.cached_builds = kernels_->cached_builds();
+    return totals;
 }
 
-void Device::count_build() const {
-    const std::scoped_lock lock(accounts_->mutex);
-    ++accounts_->totals.builds;
+std::shared_ptr<void> Device::counted(std::shared_ptr<void> memory, std::int64_t bytes) const {
+    accounts_->add_bytes(bytes);
+    void* const address = memory.get();
+    return {address, [accounts = accounts_, memory = std::move(memory), bytes](void*) mutable {
+                memory.reset();  // A weak pointer would keep this function, and so the memory.
+                accounts->add_bytes(-bytes);
+            }};
+}
+
+void Device::release_finished() const {
+    const std::scoped_lock lock(kept_mutex_);
+    std::erase_if(kept_, [](const Kept& kept) { return kept.event.has_ended(); });
 }
 
 }  // namespace clarion

@@ -4,21 +4,13 @@
 #include "core/errors.hpp"
 #include "core/utility.hpp"
 #include "device/calls.hpp"
+#include "device/usm.hpp"
 
+#include <array>
 #include <mutex>
 
 namespace clarion {
 namespace {
-
-/// Calls clGetPlatformIDs or clGetDeviceIDs, both of which report "none" as an error.
-template <typename Id, typename List, typename... Arguments>
-std::vector<Id> list_ids(List function, Arguments... arguments) {
-    cl_uint count = 0;
-    if (function(arguments..., 0, nullptr, &count) != CL_SUCCESS || count == 0) return {};
-    std::vector<Id> ids(count);
-    check(function(arguments..., count, ids.data(), nullptr), "list devices");
-    return ids;
-}
 
 void add_nvidia_facts(cl_device_id id, DeviceFacts& facts) {
     constexpr cl_device_info compute_capability_major = 0x4000;
@@ -31,34 +23,22 @@ void add_nvidia_facts(cl_device_id id, DeviceFacts& facts) {
     facts.unit_local_bytes = capability == 90 ? 228 << 10 : facts.local_bytes;
 }
 
-FoundDevice describe(cl_platform_id platform, cl_device_id id) {
-    const auto type = query<cl_device_type>(clGetDeviceInfo, id, CL_DEVICE_TYPE);
-    const bool is_gpu = (type & CL_DEVICE_TYPE_GPU) != 0;
-    const bool is_cpu = !is_gpu && (type & CL_DEVICE_TYPE_CPU) != 0;
-    const auto bytes = [&](cl_device_info name) {
-        return static_cast<std::int64_t>(query<cl_ulong>(clGetDeviceInfo, id, name));
-    };
+/// A device that does not know the question has none of what it asks for.
+bool has_capability(cl_device_id id, cl_device_info name) {
+    cl_bitfield capabilities = 0;
+    return clGetDeviceInfo(id, name, sizeof capabilities, &capabilities, nullptr) == CL_SUCCESS &&
+           capabilities != 0;
+}
 
-    FoundDevice device{id};
-    device.info = {.name = query<std::string>(clGetDeviceInfo, id, CL_DEVICE_NAME),
-                   .platform = query<std::string>(clGetPlatformInfo, platform, CL_PLATFORM_NAME),
-                   .driver = query<std::string>(clGetDeviceInfo, id, CL_DRIVER_VERSION),
-                   .kind = is_gpu   ? DeviceKind::gpu
-                           : is_cpu ? DeviceKind::cpu
-                                    : DeviceKind::other,
-                   .compute_units = query<cl_uint>(clGetDeviceInfo, id, CL_DEVICE_MAX_COMPUTE_UNITS),
-                   .memory_bytes = bytes(CL_DEVICE_GLOBAL_MEM_SIZE)};
-    device.facts = {.is_cpu = is_cpu,
-                    .compute_units = device.info.compute_units,
-                    .max_items = static_cast<std::int64_t>(
-                        query<std::size_t>(clGetDeviceInfo, id, CL_DEVICE_MAX_WORK_GROUP_SIZE)),
-                    .local_bytes = bytes(CL_DEVICE_LOCAL_MEM_SIZE),
-                    .max_allocation = bytes(CL_DEVICE_MAX_MEM_ALLOC_SIZE),
-                    .vector_width = query<cl_uint>(clGetDeviceInfo, id, CL_DEVICE_NATIVE_VECTOR_WIDTH_FLOAT)};
-    const auto extensions = query<std::string>(clGetDeviceInfo, id, CL_DEVICE_EXTENSIONS);
-    if (extensions.find("cl_nv_device_attribute_query") != std::string::npos)
-        add_nvidia_facts(id, device.facts);
-    return device;
+std::vector<MemoryKind> memory_kinds(const FoundDevice& device) {
+    std::vector kinds{MemoryKind::buffer};
+    if (has_capability(device.id, CL_DEVICE_SVM_CAPABILITIES)) kinds.push_back(MemoryKind::svm);
+    for (const auto& [kind, name] :
+         {std::pair(MemoryKind::host_usm, CL_DEVICE_HOST_MEM_CAPABILITIES_INTEL),
+          std::pair(MemoryKind::shared_usm, CL_DEVICE_SINGLE_DEVICE_SHARED_MEM_CAPABILITIES_INTEL),
+          std::pair(MemoryKind::device_usm, CL_DEVICE_DEVICE_MEM_CAPABILITIES_INTEL)})
+        if (device.usm && has_capability(device.id, name)) kinds.push_back(kind);
+    return kinds;
 }
 
 std::string lower_case(std::string text) {
@@ -86,14 +66,52 @@ auto merit(const FoundDevice& device) {
 
 }  // namespace
 
+FoundDevice describe_device(cl_device_id id) {
+    auto* const platform = query<cl_platform_id>(clGetDeviceInfo, id, CL_DEVICE_PLATFORM);
+    const auto type = query<cl_device_type>(clGetDeviceInfo, id, CL_DEVICE_TYPE);
+    const bool is_gpu = (type & CL_DEVICE_TYPE_GPU) != 0;
+    const bool is_cpu = !is_gpu && (type & CL_DEVICE_TYPE_CPU) != 0;
+    const auto bytes = [&](cl_device_info name) {
+        return static_cast<std::int64_t>(query<cl_ulong>(clGetDeviceInfo, id, name));
+    };
+
+    FoundDevice device{id};
+    device.info = {.name = query<std::string>(clGetDeviceInfo, id, CL_DEVICE_NAME),
+                   .platform = query<std::string>(clGetPlatformInfo, platform, CL_PLATFORM_NAME),
+                   .driver = query<std::string>(clGetDeviceInfo, id, CL_DRIVER_VERSION),
+                   .kind = is_gpu   ? DeviceKind::gpu
+                           : is_cpu ? DeviceKind::cpu
+                                    : DeviceKind::other,
+                   .compute_units = query<cl_uint>(clGetDeviceInfo, id, CL_DEVICE_MAX_COMPUTE_UNITS),
+                   .memory_bytes = bytes(CL_DEVICE_GLOBAL_MEM_SIZE)};
+    device.facts = {.is_cpu = is_cpu,
+                    .compute_units = device.info.compute_units,
+                    .max_items = static_cast<std::int64_t>(
+                        query<std::size_t>(clGetDeviceInfo, id, CL_DEVICE_MAX_WORK_GROUP_SIZE)),
+                    .local_bytes = bytes(CL_DEVICE_LOCAL_MEM_SIZE),
+                    .max_allocation = bytes(CL_DEVICE_MAX_MEM_ALLOC_SIZE),
+                    .vector_width = query<cl_uint>(clGetDeviceInfo, id, CL_DEVICE_NATIVE_VECTOR_WIDTH_FLOAT)};
+    const auto extensions = query<std::string>(clGetDeviceInfo, id, CL_DEVICE_EXTENSIONS);
+    if (extensions.find("cl_nv_device_attribute_query") != std::string::npos)
+        add_nvidia_facts(id, device.facts);
+    if (extensions.find("cl_intel_unified_shared_memory") != std::string::npos)
+        device.usm = find_usm_calls(platform);
+    device.info.memory_kinds = memory_kinds(device);
+    device.identity = join(std::array{device.info.name, device.info.platform, device.info.driver,
+                                      query<std::string>(clGetPlatformInfo, platform, CL_PLATFORM_VERSION),
+                                      query<std::string>(clGetDeviceInfo, id, CL_DEVICE_VERSION), extensions},
+                           "\n");
+    return device;
+}
+
 std::vector<FoundDevice> find_devices() {
     // Some loaders and drivers start up unsafely when several threads ask at once.
     static std::mutex mutex;
     const std::scoped_lock lock(mutex);
     std::vector<FoundDevice> devices;
-    for (cl_platform_id platform : list_ids<cl_platform_id>(clGetPlatformIDs))
-        for (cl_device_id id : list_ids<cl_device_id>(clGetDeviceIDs, platform, CL_DEVICE_TYPE_ALL))
-            devices.push_back(describe(platform, id));
+    for (cl_platform_id platform : list<cl_platform_id>(clGetPlatformIDs))
+        for (cl_device_id id : list<cl_device_id>(clGetDeviceIDs, platform, CL_DEVICE_TYPE_ALL))
+            devices.push_back(describe_device(id));
     return devices;
 }
 

@@ -1,9 +1,7 @@
 #pragma once
 
 #include "core/device_facts.hpp"
-#include "device/handles.hpp"
-
-#include <clarion/engine.hpp>
+#include "device/memory.hpp"
 
 namespace clarion {
 
@@ -12,8 +10,13 @@ struct FoundDevice {
     DeviceInfo info;
     /// Its tensor cores are those that the card should have. No probe has confirmed them yet.
     DeviceFacts facts;
+    /// All about the device and its driver that a kernel's binary may depend on.
+    std::string identity;
+    /// Null without USM.
+    std::shared_ptr<const UsmCalls> usm;
 };
 
+FoundDevice describe_device(_cl_device_id* id);
 std::vector<FoundDevice> find_devices();
 
 /// Picks a device as `EngineOptions::device` describes.

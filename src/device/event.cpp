@@ -2,6 +2,9 @@
 
 #include "core/errors.hpp"
 #include "device/calls.hpp"
+#include "device/device.hpp"
+
+#include <future>
 
 namespace clarion {
 namespace {
@@ -23,10 +26,39 @@ void DeviceEvent::wait() const {
     check(clWaitForEvents(1, &event), "finish its work");
 }
 
+void DeviceEvent::wait_asleep() const {
+    // An application's own command may not have been submitted yet.
+    if (auto* const queue = query<cl_command_queue>(clGetEventInfo, get(), CL_EVENT_COMMAND_QUEUE);
+        queue && !has_ended())
+        check(clFlush(queue), "start its work");
+    const auto ended = std::make_shared<std::promise<void>>();
+    const std::future<void> end = ended->get_future();
+    on_complete([ended](bool) { ended->set_value(); });
+    end.wait();
+    wait();
+}
+
 bool DeviceEvent::is_complete() const {
     const auto status = query<cl_int>(clGetEventInfo, get(), CL_EVENT_COMMAND_EXECUTION_STATUS);
     if (status < 0) check(status, "finish its work");
     return status == CL_COMPLETE;
+}
+
+bool DeviceEvent::has_ended() const noexcept {
+    cl_int status = CL_QUEUED;
+    clGetEventInfo(get(), CL_EVENT_COMMAND_EXECUTION_STATUS, sizeof status, &status, nullptr);
+    return status <= CL_COMPLETE;
+}
+
+void DeviceEvent::on_complete(std::function<void(bool)> callback) const {
+    using Task = std::packaged_task<void(bool)>;
+    const auto run = [](cl_event, cl_int status, void* task) {
+        (*std::unique_ptr<Task>(static_cast<Task*>(task)))(status == CL_COMPLETE);
+    };
+    auto* const task = new Task(std::move(callback));
+    const cl_int status = clSetEventCallback(get(), CL_COMPLETE, run, task);
+    if (status != CL_SUCCESS) delete task;
+    check(status, "set a callback");
 }
 
 void DeviceEvent::signal() const {

@@ -1,8 +1,12 @@
 #pragma once
 
-#include "device/device.hpp"
+#include "device/handles.hpp"
+
+#include <functional>
 
 namespace clarion {
+
+class Device;
 
 class DeviceEvent {
 public:
@@ -11,7 +15,13 @@ public:
     static DeviceEvent for_user(const Device& device);
 
     void wait() const;
+    void wait_asleep() const;
+    /// Throws if the work failed.
     bool is_complete() const;
+    /// True once the work has completed or failed.
+    bool has_ended() const noexcept;
+    /// What the callback throws is dropped, since it would cross the driver.
+    void on_complete(std::function<void(bool succeeded)> callback) const;
     void signal() const;
     bool belongs_to(const Device& device) const;
 

@@ -1,30 +1,36 @@
 #include "device/kernel.hpp"
 
 #include "device/calls.hpp"
+#include "device/kernel_library.hpp"
+#include "device/usm.hpp"
 
 namespace clarion {
 
+std::vector<BuiltKernel> build_kernels(const Device& device, const std::string& prelude,
+                                       const std::vector<KernelCode>& kernels) {
+    return device.kernels().get(prelude, kernels);
+}
+
 Kernel::Kernel(const BuiltKernel& built)
-    : handle_(create<clReleaseKernel>("create a kernel", clCreateKernel, built.program.get(),
+    : handle_(create<clReleaseKernel>("find a kernel's entry point", clCreateKernel, built.program.get(),
                                       built.entry_point.c_str())),
-      items_(built.items) {}
+      items_(built.items),
+      arguments_(query<cl_uint>(clGetKernelInfo, get(), CL_KERNEL_NUM_ARGS)) {}
 
 void Kernel::set_buffer(std::size_t index, const DeviceBuffer& buffer) {
-    if (argument(index).buffer.lock() == buffer.handle) return;
-    cl_mem memory = buffer.handle.get();
-    check(clSetKernelArg(get(), index, sizeof(cl_mem), &memory), "set a kernel's buffer");
-    argument(index).buffer = buffer.handle;
+    if (arguments_.at(index).buffer.lock() == buffer.handle) return;
+    cl_mem object = buffer.object();
+    const auto set_pointer = buffer.usm ? buffer.usm->set_argument : clSetKernelArgSVMPointer;
+    check(buffer.kind == MemoryKind::buffer ? clSetKernelArg(get(), index, sizeof(cl_mem), &object)
+                                            : set_pointer(get(), index, buffer.address()),
+          "set a kernel's memory");
+    arguments_[index].buffer = buffer.handle;
 }
 
 void Kernel::set_number(std::size_t index, std::int64_t number) {
-    if (argument(index).number == number) return;
+    if (arguments_.at(index).number == number) return;
     check(clSetKernelArg(get(), index, sizeof number, &number), "set a kernel's argument");
-    argument(index).number = number;
-}
-
-Kernel::Argument& Kernel::argument(std::size_t index) {
-    if (index >= arguments_.size()) arguments_.resize(index + 1);
-    return arguments_[index];
+    arguments_[index].number = number;
 }
 
 }  // namespace clarion

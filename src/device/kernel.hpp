@@ -12,7 +12,7 @@ struct BuiltKernel {
     std::int64_t items = 1;
 };
 
-/// Builds kernels in a few programs at once, each of which starts with `prelude`.
+/// Gives each kernel, which follows `prelude`, from the device's library or else by building it.
 std::vector<BuiltKernel> build_kernels(const Device& device, const std::string& prelude,
                                        const std::vector<KernelCode>& kernels);
 
@@ -21,20 +21,21 @@ class Kernel {
 public:
     explicit Kernel(const BuiltKernel& built);
 
-    /// Both do nothing if the argument has that value already.
+    /// These do nothing if the argument has that value already.
     void set_buffer(std::size_t index, const DeviceBuffer& buffer);
+    void set_image(std::size_t index, const DeviceImage& image) { set_buffer(index, {image.handle}); }
     void set_number(std::size_t index, std::int64_t number);
 
+    std::size_t parameter_count() const { return arguments_.size(); }
     std::int64_t items() const { return items_; }
     _cl_kernel* get() const { return handle_.get(); }
 
 private:
     struct Argument {
         /// Weak, so that it keeps no memory and yet is never taken for a new buffer at the same address.
-        std::weak_ptr<_cl_mem> buffer;
+        std::weak_ptr<void> buffer;
         std::optional<std::int64_t> number;
     };
-    Argument& argument(std::size_t index);
 
     KernelHandle handle_;
     std::int64_t items_;

@@ -1,32 +1,59 @@
 #pragma once
 
-#include "device/event.hpp"
 #include "device/kernel.hpp"
+
+#include <array>
 
 namespace clarion {
 
-/// An in-order command queue. Only `write`, `read` and `finish` block.
+/// The work-items of one launch.
+struct WorkSize {
+    std::size_t dimensions = 1;
+    std::array<std::size_t, 3> global = {1, 1, 1};
+    /// Zeros leave the choice to the driver.
+    std::array<std::size_t, 3> local = {};
+
+    bool is_empty() const { return global[0] == 0 || global[1] == 0 || global[2] == 0; }
+};
+
+/// Events that something else keeps alive.
+using WaitList = std::span<_cl_event* const>;
+
+/// A command queue. Only `finish` and the functions that reach the host's memory block.
 class Queue {
 public:
     enum class Profiling { off, on };
     explicit Queue(const Device& device, Profiling profiling = Profiling::off);
+    Queue(const Device& device, QueueHandle handle);
+    /// Throws if the device has none.
+    static Queue out_of_order(const Device& device);
 
+    bool is_in_order() const;
+
+    void launch(const Kernel& kernel, const WorkSize& size, WaitList waits = {}) const;
+    /// Launches work-groups of the kernel's own size.
     void launch(const Kernel& kernel, std::int64_t groups) const;
-    DeviceEvent launch_with_event(const Kernel& kernel, std::int64_t groups) const;
+    DeviceEvent launch_with_event(const Kernel& kernel, const WorkSize& size, WaitList waits = {}) const;
     void fill(const DeviceBuffer& buffer, std::byte value) const;
     /// Holds back later commands.
     void wait_for(const std::vector<DeviceEvent>& events) const;
-    /// An event that completes with all earlier commands.
-    DeviceEvent mark() const;
+    /// An event that completes with `waits`, or with all earlier commands if there are none.
+    DeviceEvent mark(WaitList waits = {}) const;
     /// Makes the device start on what has been enqueued.
     void flush() const;
     void finish() const;
 
+    // These need a queue that is in order.
     void write(const DeviceBuffer& buffer, std::int64_t offset, std::span<const std::byte> bytes) const;
     void read(const DeviceBuffer& buffer, std::int64_t offset, std::span<std::byte> bytes) const;
+    void write(const DeviceImage& image, std::span<const std::byte> bytes) const;
+    void read(const DeviceImage& image, std::span<std::byte> bytes) const;
+    /// Gives the host the bytes, until the last copy of the result is gone.
+    std::shared_ptr<std::byte> lock(const DeviceBuffer& buffer) const;
 
 private:
     QueueHandle handle_;
+    std::shared_ptr<PinnedPool> pinned_;
 };
 
 }  // namespace clarion

@@ -6,9 +6,18 @@
 
 namespace clarion {
 
-struct Engine::Impl {
-    explicit Impl(FoundDevice found) : device(std::move(found)), transfers(device) {}
+/// Throws unless the shape is constant.
+std::int64_t memory_bytes(const TensorType& type);
 
+struct [[gnu::visibility("hidden")]] Engine::Impl : std::enable_shared_from_this<Impl> {
+    Impl(FoundDevice found, EngineOptions given, ContextHandle context = {})
+        : options(std::move(given)),
+          device(std::move(found), options, std::move(context)),
+          transfers(device) {}
+
+    Memory allocate(const TensorType& type, MemoryKind kind);
+
+    EngineOptions options;
     Device device;
     /// For copies from and to the host.
     Queue transfers;
@@ -18,15 +27,28 @@ struct Engine::Impl {
     TensorCores tensor_cores = TensorCores::none;
 };
 
+class FaultWatch;
+
+/// The run that an event or an output comes from, if its kernels can report a fault.
+struct WatchedRun {
+    std::shared_ptr<FaultWatch> watch;
+    std::uint64_t number = 0;
+
+    /// Throws if the run, which has ended, has failed.
+    void check() const;
+};
+
 struct Memory::Impl {
     std::shared_ptr<Engine::Impl> engine;
     TensorType type;
     /// May be longer than the tensor.
     DeviceBuffer buffer;
+    WatchedRun writer;
 };
 
 struct Event::Impl {
     DeviceEvent event;
+    WatchedRun run;
 };
 
 }  // namespace clarion

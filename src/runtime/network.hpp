@@ -1,19 +1,39 @@
 #pragma once
 
-#include "runtime/program.hpp"
+#include "runtime/dispatcher.hpp"
+#include "runtime/ports.hpp"
 
 #include <clarion/network.hpp>
 
+#include <utility>
+
 namespace clarion {
 
-struct Network::Impl {
+struct [[gnu::visibility("hidden")]] Network::Impl {
 public:
-    explicit Impl(std::shared_ptr<const Program::Impl> program);
+    /// Runs keep their place among the commands of `shared_queue`, if there is one.
+    explicit Impl(std::shared_ptr<const Program::Impl> program,
+                  const std::optional<Queue>& shared_queue = {});
+    Impl(const Impl&) = delete;
+    Impl& operator=(const Impl&) = delete;
+    ~Impl();
 
-    void set_input(const std::string& name, const Memory& memory);
-    void set_output(const std::string& name, const Memory& memory);
+    /// These two take memory, or images and their conversion.
+    void set_input(const std::string& name, const auto&... source) {
+        // Assumes the worst first, in case the call throws halfway.
+        const bool was_stale = std::exchange(stale_, Stale::shapes) == Stale::shapes;
+        if (!ports_.set_input(name, source...) && !was_stale) stale_ = Stale::ports;
+    }
+    void set_output(const std::string& name, const auto&... target) {
+        ports_.set_output(name, target...);
+        stale_ = std::max(stale_, Stale::ports);
+    }
+
     DeviceEvent execute(const std::vector<DeviceEvent>& dependencies);
-    Memory output(const std::string& name) const;
+    const WatchedRun& watched_run() const { return watched_; }
+    Memory output(const std::string& name) const { return watched(ports_.output(name)); }
+    Memory state(const std::string& name) const { return watched(ports_.state(name)); }
+    void reset_states();
 
     /// Checks the bindings and brings the instances up to date with them: the first half of `execute`.
     void bind();
@@ -26,34 +46,30 @@ public:
     const Queue& queue() const { return queue_; }
     const ArenaUsage& arena_usage() const { return arena_usage_; }
 
-private:
-    struct Output {
-        /// What the last run wrote.
-        std::optional<Memory> memory;
-        /// From `set_output`.
-        std::optional<Memory> given;
-        /// The network's own memory. The spare serves while the other is bound as an input.
-        DeviceBuffer own;
-        DeviceBuffer spare;
-    };
+    /// If set, `execute` hands it each instance in processing order, to run to completion on `queue()`.
+    std::function<void(Impl&, std::size_t instance)> tracer;
 
-    void check_memory(const Memory& memory, std::string_view role, const Port& port) const;
-    Bindings read_shapes() const;
+private:
+    /// What `bind` has to do again. Each includes those before it.
+    enum class Stale { nothing, arguments, ports, shapes };
+
     void bind_shapes();
     void place_arena();
-    void place_output(std::size_t index);
-    bool is_input(const DeviceBuffer& buffer) const;
+    void retire_memory();
     void poison() const;
+    DeviceEvent enqueue_run();
+    Memory watched(const Memory& memory) const;
 
     std::shared_ptr<const Program::Impl> program_;
     const CompiledProgram& compiled_;
     const Device& device_;
+    /// In order: the application's queue if that is, and otherwise the network's own.
     Queue queue_;
-
-    std::vector<std::optional<Memory>> inputs_;
-    std::vector<Output> outputs_;
-    bool shapes_changed_ = true;
-    bool memory_changed_ = true;
+    /// The application's queue, if it is out of order.
+    std::optional<Queue> outer_queue_;
+    std::optional<Dispatcher> dispatcher_;
+    Ports ports_;
+    Stale stale_ = Stale::shapes;
 
     Bindings bindings_;
     const std::vector<BuiltKernel>* kernels_ = nullptr;
@@ -62,6 +78,11 @@ private:
     std::vector<Location> locations_;
     std::vector<DeviceBuffer> arena_;
     ArenaUsage arena_usage_;
+
+    /// The SVM and USM of the present bindings, which nothing in OpenCL keeps for the runs that use them.
+    std::vector<DeviceBuffer> pointers_;
+    std::optional<DeviceEvent> last_run_;
+    WatchedRun watched_;
 };
 
 }  // namespace clarion

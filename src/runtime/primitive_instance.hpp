@@ -22,16 +22,16 @@ public:
     void bind_memory(const std::vector<Location>& locations);
 
     /// True if the bound shapes leave nothing to do.
-    bool is_idle() const { return groups_ == 0; }
-    void enqueue(const Queue& queue) const;
-    DeviceEvent enqueue_with_event(const Queue& queue) const;
+    bool is_idle() const { return size_.is_empty(); }
+    void enqueue(const Queue& queue, WaitList waits = {}) const;
+    DeviceEvent enqueue_with_event(const Queue& queue, WaitList waits = {}) const;
 
     const Step& step() const { return *step_; }
 
 private:
     const Step* step_;
     Kernel kernel_;
-    std::int64_t groups_ = 0;
+    WorkSize size_;
 };
 
 }  // namespace clarion

@@ -1,5 +1,6 @@
 #include "runtime/program.hpp"
 
+#include "device/kernel_library.hpp"
 #include "runtime/tuning/store.hpp"
 #include "runtime/vendor_probe.hpp"
 
@@ -8,11 +9,12 @@
 namespace clarion {
 
 Program::Impl::Impl(std::shared_ptr<Engine::Impl> owner, const DeviceFacts& facts, CompiledProgram program,
-                    bool poison)
+                    const CompileOptions& options)
     : engine(std::move(owner)),
       compiled(std::move(program)),
+      schedule(plan_schedule(compiled, options)),
       weights(compiled.buffers.size()),
-      poisons_memory(poison),
+      poisons_memory(options.poison_memory),
       facts_(facts) {
     prepare();
     compiled.preparation = {};
@@ -57,7 +59,8 @@ void Program::Impl::prepare() {
 }
 
 Target target_of(const std::shared_ptr<Engine::Impl>& engine, const CompileOptions& options) {
-    Target target{engine->device.facts(), load_tuning(engine->device.info())};
+    if (options.binaries) engine->device.kernels().offer(options.binaries);
+    Target target{engine->device.facts(), load_tuning(engine->device)};
     if (options.vendor_kernels)
         std::call_once(engine->probed, [&] { engine->tensor_cores = probe_tensor_cores(engine); });
     target.device.tensor_cores = options.vendor_kernels ? engine->tensor_cores : TensorCores::none;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "compiler/compiler.hpp"
+#include "compiler/schedule.hpp"
 #include "kernel_selector/program_source.hpp"
 #include "runtime/engine.hpp"
 #include "runtime/primitive_instance.hpp"
@@ -10,16 +11,18 @@
 namespace clarion {
 
 /// A compiled program whose kernels are built and whose weights are on the device.
-struct Program::Impl {
+struct [[gnu::visibility("hidden")]] Program::Impl {
 public:
     /// Runs the preparation, and then drops it with its host copies of the weights.
-    Impl(std::shared_ptr<Engine::Impl> owner, const DeviceFacts& facts, CompiledProgram program, bool poison);
+    Impl(std::shared_ptr<Engine::Impl> owner, const DeviceFacts& facts, CompiledProgram program,
+         const CompileOptions& options);
 
     /// The kernels, with indices wide enough for these shapes. Wide ones are built on first use.
     const std::vector<BuiltKernel>& kernels_for(const Bindings& bindings) const;
 
     std::shared_ptr<Engine::Impl> engine;
     CompiledProgram compiled;
+    Schedule schedule;
     /// One for each buffer; set for the weights only.
     std::vector<Location> weights;
     bool poisons_memory;

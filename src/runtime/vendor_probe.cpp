@@ -35,7 +35,7 @@ bool computes_rightly(const std::shared_ptr<Engine::Impl>& engine, TensorCores t
     Target target{engine->device.facts()};
     target.device.tensor_cores = tier;
     Network::Impl network(std::make_shared<Program::Impl>(
-        engine, target.device, compile(topology, target, {.forced_kernels = {kernel}}), false));
+        engine, target.device, compile(topology, target, {.forced_kernels = {kernel}}), CompileOptions()));
 
     const auto bind = [&](const std::string& name, const std::vector<float>& values) {
         const Memory memory(std::make_shared<Memory::Impl>(

@@ -1,6 +1,5 @@
 #include "runtime/tuning/store.hpp"
 
-#include "core/environment.hpp"
 #include "core/files.hpp"
 
 #include <fcntl.h>
@@ -11,29 +10,32 @@
 
 namespace clarion {
 
-std::filesystem::path tuning_file(const DeviceInfo& device) {
-    std::string name = device.name + " " + device.driver;
+std::filesystem::path tuning_file(const Device& device) {
+    std::string name = device.info().name + " " + device.info().driver;
     constexpr std::string_view allowed = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789.";
     for (char& letter : name)
         if (allowed.find(letter) == std::string_view::npos) letter = '-';
-    return std::filesystem::path(std::getenv("CLARION_CACHE_DIR") ? std::getenv("CLARION_CACHE_DIR") : "/tmp/cc") / "tuning" / (name + ".tsv");
+    return device.cache_folder() / "tuning" / (name + ".tsv");
 }
 
-KernelChoices load_tuning(const DeviceInfo& device) {
+KernelChoices load_tuning(const Device& device) {
     KernelChoices choices;
+    if (device.cache_folder().empty()) return choices;
     std::ifstream file(tuning_file(device));
-    for (std::string key, label; std::getline(file, key, '\t') && std::getline(file, label);) choices[key] = label;
+    for (std::string key, label; std::getline(file, key, '\t') && std::getline(file, label);)
+        choices[key] = label;
     return choices;
 }
 
-TuningLock::TuningLock(const DeviceInfo& device) : device_(device) {
+TuningLock::TuningLock(const Device& device) : device_(device) {
+    require(!device.cache_folder().empty(), "tuning needs a cache folder; set CLARION_CACHE_DIR");
     const std::filesystem::path path = tuning_file(device).replace_extension(".lock");
     std::error_code reported_by_open;
     std::filesystem::create_directories(path.parent_path(), reported_by_open);
     descriptor_ = open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0666);
     if (descriptor_ < 0)
-        fail(ErrorCode::invalid_file, "{}: cannot keep the results of tuning there: {}", path.parent_path().string(),
-             std::generic_category().message(errno));
+        fail(ErrorCode::invalid_file, "{}: cannot keep the results of tuning there: {}",
+             path.parent_path().string(), std::generic_category().message(errno));
     flock(descriptor_, LOCK_EX);
 }
 

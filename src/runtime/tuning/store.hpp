@@ -4,20 +4,21 @@
 // a tab and an offer's label. Lines that no longer match anything do no harm.
 
 #include "compiler/compiler.hpp"
+#include "device/device.hpp"
 
 #include <filesystem>
 
 namespace clarion {
 
-std::filesystem::path tuning_file(const DeviceInfo& device);
+std::filesystem::path tuning_file(const Device& device);
 
 /// Empty if there is no file.
-KernelChoices load_tuning(const DeviceInfo& device);
+KernelChoices load_tuning(const Device& device);
 
 /// One process at a time holds this, so that tuners disturb neither each other's timings nor the file.
 class TuningLock {
 public:
-    explicit TuningLock(const DeviceInfo& device);
+    explicit TuningLock(const Device& device);
     TuningLock(const TuningLock&) = delete;
     TuningLock& operator=(const TuningLock&) = delete;
     ~TuningLock();
@@ -26,7 +27,7 @@ public:
     void store(KernelChoices choices) const;
 
 private:
-    const DeviceInfo& device_;
+    const Device& device_;
     int descriptor_;
 };
 

@@ -43,13 +43,16 @@ struct Search {
         std::vector<std::pair<double, std::size_t>> untried;
         for (std::size_t offer = 0; offer < offers.size(); ++offer)
             if (!seconds.contains(offer) && offer != best)
-                untried.emplace_back(seconds.empty() ? offers[offer].offer.seconds : expected_seconds(offer), offer);
+                untried.emplace_back(seconds.empty() ? offers[offer].offer.seconds : expected_seconds(offer),
+                                     offer);
         std::ranges::sort(untried);
         std::vector<std::size_t> round{best};
         std::set<std::string> families;
         if (seconds.empty()) families.insert(family_of(offers[best]));
         for (const auto& [expected, offer] : untried) {
-            if (round.size() > offers_per_round || (!seconds.empty() && expected > hopeless_ratio * seconds.at(best))) break;
+            if (round.size() > offers_per_round ||
+                (!seconds.empty() && expected > hopeless_ratio * seconds.at(best)))
+                break;
             if (families.insert(family_of(offers[offer])).second) round.push_back(offer);
         }
         return round;
@@ -65,15 +68,19 @@ struct Search {
 };
 
 bool is_tunable(const Problem& problem) {
-    return problem.further_outputs.empty() && (problem.output.element == ElementType::f32 || problem.output.element == ElementType::f16);
+    return problem.further_outputs.empty() &&
+           (problem.output.element == ElementType::f32 || problem.output.element == ElementType::f16);
 }
 
-std::map<std::string, Search> find_searches(const Topology& topology, const Target& target, const CompileOptions& options) {
+std::map<std::string, Search> find_searches(const Topology& topology, const Target& target,
+                                            const CompileOptions& options) {
     std::map<std::string, Search> searches;
     compile(topology, target, options, [&](std::string_view pass, const Graph& graph) {
         if (pass != "select_kernels") return;
         for (const Result* input : graph.inputs)
-            require(input->users.empty() || is_constant(input->shape()), "tuning needs constant shapes, but the input '{}' is {}", input->producer->name, input->type());
+            require(input->users.empty() || is_constant(input->shape()),
+                    "tuning needs constant shapes, but the input '{}' is {}", input->producer->name,
+                    input->type());
         for (const Node& node : graph.nodes) {
             if (!node.kernel || node.is_constant || !is_tunable(*node.kernel->problem)) continue;
             const auto& problem = node.kernel->problem;
@@ -81,7 +88,8 @@ std::map<std::string, Search> find_searches(const Topology& topology, const Targ
             // The search starts from what an earlier one found.
             const NodeInfo& chosen = node.kernel->info;
             if (!search.problem)
-                search = {problem, node.name, select_kernel(*problem, {chosen.kernel + " " + chosen.parameters}).offers};
+                search = {problem, node.name,
+                          select_kernel(*problem, {chosen.kernel + " " + chosen.parameters}).offers};
             ++search.uses;
         }
     });
@@ -92,7 +100,9 @@ std::map<std::string, Search> find_searches(const Topology& topology, const Targ
 class Tuner {
 public:
     Tuner(const Device& device, const DeviceFacts& facts, const TuningOptions& options)
-        : device_(device), options_(options), prelude_(program_prelude(facts, IndexWidth::narrow)),
+        : device_(device),
+          options_(options),
+          prelude_(program_prelude(facts, IndexWidth::narrow)),
           tools_(build_kernels(device, prelude_, tuning_tools())) {}
 
     /// False if no search had anything left to try.
@@ -110,7 +120,7 @@ public:
         }
         build(map(unbuilt, [](const auto& entry) { return entry.second; }));
 
-        const TuningLock lock(device_.info());
+        const TuningLock lock(device_);
         KernelChoices choices;
         for (const auto& [key, round] : trials) {
             Search& search = searches.at(key);
@@ -126,7 +136,8 @@ private:
     /// Halves a batch that fails until it has found the kernels at fault, which stay unbuilt.
     void build(const std::vector<KernelCode>& kernels) {
         try {
-            for (const BuiltKernel& kernel : build_kernels(device_, prelude_, kernels)) built_.emplace(kernel.entry_point, kernel);
+            for (const BuiltKernel& kernel : build_kernels(device_, prelude_, kernels))
+                built_.emplace(kernel.entry_point, kernel);
         } catch (const Error& error) {
             if (error.code() != ErrorCode::build_failed) throw;
             if (kernels.size() == 1) return;
@@ -145,12 +156,14 @@ private:
         return bench.run(trial, kernels);
     }
 
-    void record(const std::string& key, Search& search, std::size_t offer, std::optional<double> seconds) const {
+    void record(const std::string& key, Search& search, std::size_t offer,
+                std::optional<double> seconds) const {
         const bool is_new = !search.seconds.contains(offer);
         search.seconds[offer] = seconds.value_or(INFINITY);
         if (search.seconds[offer] < search.seconds[search.best]) search.best = offer;
         if (is_new && options_.on_trial)
-            options_.on_trial({search.node, key, search.offers[offer].label(), search.offers[offer].offer.seconds, seconds});
+            options_.on_trial({search.node, key, search.offers[offer].label(),
+                               search.offers[offer].offer.seconds, seconds});
     }
 
     const Device& device_;
@@ -169,7 +182,8 @@ TuningSummary tune(const std::shared_ptr<Engine::Impl>& engine, const Topology& 
     std::map<std::string, Search> searches = find_searches(topology, target, compile_options);
     Tuner tuner(engine->device, target.device, options);
     // Rounds take about equally long, so another starts only if it should end in time.
-    for (double round_seconds = 0; round_seconds == 0 || stopwatch.seconds() + round_seconds < options.seconds;) {
+    for (double round_seconds = 0;
+         round_seconds == 0 || stopwatch.seconds() + round_seconds < options.seconds;) {
         const Stopwatch round;
         if (!tuner.run_round(searches)) break;
         round_seconds = round.seconds();
@@ -178,7 +192,8 @@ TuningSummary tune(const std::shared_ptr<Engine::Impl>& engine, const Topology& 
     TuningSummary summary{.problems = searches.size()};
     for (const auto& [key, search] : searches) {
         summary.trials += search.seconds.size();
-        summary.dropped += std::ranges::count_if(search.seconds, [](const auto& each) { return std::isinf(each.second); });
+        summary.dropped +=
+            std::ranges::count_if(search.seconds, [](const auto& each) { return std::isinf(each.second); });
         summary.seconds_before += static_cast<double>(search.uses) * search.seconds.at(0);
         summary.seconds_after += static_cast<double>(search.uses) * search.seconds.at(search.best);
     }

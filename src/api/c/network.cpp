@@ -1,0 +1,92 @@
+// Programs and their networks.
+
+#include "api/c/boundary.hpp"
+
+using namespace clarion;
+using namespace clarion::c;
+
+clarion_status clarion_program_compile(const clarion_engine* engine, const clarion_topology* topology,
+                                       const clarion_attribute* options, clarion_program** program) {
+    return give_handle(program, [&] {
+        return Program(unwrap(engine), unwrap(topology), read_fields<CompileOptions>(from_c(options)));
+    });
+}
+
+clarion_status clarion_program_save(const clarion_engine* engine, const clarion_topology* topology,
+                                    const clarion_attribute* options, const char* path) {
+    return guarded([&] {
+        save_program(text(path, "path"), unwrap(engine), unwrap(topology),
+                     read_fields<CompileOptions>(from_c(options)));
+    });
+}
+
+clarion_status clarion_program_load(const clarion_engine* engine, const char* path,
+                                    clarion_program** program) {
+    return give_handle(program, [&] { return load_program(text(path, "path"), unwrap(engine)); });
+}
+
+void clarion_program_release(clarion_program* program) { delete program; }
+
+clarion_status clarion_program_inputs(const clarion_program* program, const clarion_port** ports,
+                                      size_t* count) {
+    return guarded([&] { give_list(handle(program).inputs, ports, count); });
+}
+
+clarion_status clarion_program_outputs(const clarion_program* program, const clarion_port** ports,
+                                       size_t* count) {
+    return guarded([&] { give_list(handle(program).outputs, ports, count); });
+}
+
+clarion_status clarion_network_create(const clarion_program* program, clarion_network** network) {
+    return give_handle(network, [&] { return Network(unwrap(program)); });
+}
+
+void clarion_network_release(clarion_network* network) { delete network; }
+
+clarion_status clarion_network_set_input(clarion_network* network, const char* name,
+                                         const clarion_memory* memory) {
+    return guarded([&] { unwrap(network).set_input(text(name, "name"), unwrap(memory)); });
+}
+
+clarion_status clarion_network_set_output(clarion_network* network, const char* name,
+                                          const clarion_memory* memory) {
+    return guarded([&] { unwrap(network).set_output(text(name, "name"), unwrap(memory)); });
+}
+
+clarion_status clarion_network_set_input_images(clarion_network* network, const char* name,
+                                                clarion_image* const* images, size_t count,
+                                                const clarion_attribute* conversion) {
+    return guarded([&] {
+        unwrap(network).set_input(text(name, "name"), unwrap(images, count),
+                                  read_fields<ColorConversion>(from_c(conversion)));
+    });
+}
+
+clarion_status clarion_network_set_output_images(clarion_network* network, const char* name,
+                                                 clarion_image* const* images, size_t count,
+                                                 const clarion_attribute* conversion) {
+    return guarded([&] {
+        unwrap(network).set_output(text(name, "name"), unwrap(images, count),
+                                   read_fields<ColorConversion>(from_c(conversion)));
+    });
+}
+
+clarion_status clarion_network_execute(clarion_network* network, clarion_event* const* dependencies,
+                                       size_t count, clarion_event** done) {
+    const auto execute = [&] { return unwrap(network).execute(unwrap(dependencies, count)); };
+    return done == nullptr ? guarded(execute) : give_handle(done, execute);
+}
+
+clarion_status clarion_network_output(const clarion_network* network, const char* name,
+                                      clarion_memory** memory) {
+    return give_handle(memory, [&] { return unwrap(network).output(text(name, "name")); });
+}
+
+clarion_status clarion_network_state(const clarion_network* network, const char* name,
+                                     clarion_memory** memory) {
+    return give_handle(memory, [&] { return unwrap(network).state(text(name, "name")); });
+}
+
+clarion_status clarion_network_reset_states(clarion_network* network) {
+    return guarded([&] { unwrap(network).reset_states(); });
+}

@@ -1,0 +1,174 @@
+#include "device/kernel_library.hpp"
+
+#include "core/checksum.hpp"
+#include "core/environment.hpp"
+#include "core/errors.hpp"
+#include "core/utility.hpp"
+
+#include <future>
+#include <thread>
+
+namespace clarion {
+namespace {
+
+/// Each program has a fixed cost of about three small kernels, and very large ones crash some compilers.
+constexpr std::int64_t smallest_batch = 4;
+constexpr std::int64_t largest_batch = 32;
+constexpr std::size_t recent_programs = 64;
+
+std::int64_t thread_count() { return std::max(std::thread::hardware_concurrency(), 1U); }
+
+/// PoCL has a cache of its own, and compiles every kernel once more to give out a binary. So there the disk
+/// cache is on only if the user names a folder.
+bool gains_from_cache(const Device& device, const EngineOptions& options) {
+    return device.info().platform != "Portable Computing Language" || !options.cache_folder.empty() ||
+           !Environment::read().cache_folder.empty();
+}
+
+}  // namespace
+
+KernelLibrary::KernelLibrary(const Device& device, const EngineOptions& options)
+    : device_(device),
+      cache_(device.cache_folder(), gains_from_cache(device, options) ? options.cache_bytes : 0),
+      on_progress_(options.on_build_progress) {}
+
+std::vector<BuiltKernel> KernelLibrary::get(const std::string& prelude,
+                                            const std::vector<KernelCode>& kernels) {
+    const std::string common = fingerprint(device_.found().identity + prelude);
+    const std::vector<std::string> keys = map(kernels, [&](const KernelCode& kernel) {
+        return fingerprint(fmt::format("{} {} {} {}\n{}", common, kernel.resident_groups, kernel.needs_sm_90a,
+                                       kernel.options, kernel.text));
+    });
+
+    const std::scoped_lock lock(mutex_);
+    std::map<std::string, ProgramHandle> found;
+    std::map<std::string, const KernelCode*> missing;
+    for (std::size_t index = 0; index < kernels.size(); ++index)
+        if (!(found[keys[index]] = programs_[keys[index]].lock())) missing[keys[index]] = &kernels[index];
+    for (const Loaded& loaded : run_all(prelude, divide(missing))) {
+        remember(loaded);
+        for (const std::string& key : loaded.keys) found[key] = loaded.program;
+    }
+    std::erase_if(programs_, [](const auto& entry) { return entry.second.expired(); });
+
+    std::vector<BuiltKernel> built;
+    for (const KernelCode& kernel : kernels)
+        built.push_back({found[keys[built.size()]], kernel.entry_point, kernel.items});
+    return built;
+}
+
+void KernelLibrary::offer(const std::shared_ptr<const KernelBinaries>& binaries) {
+    const std::scoped_lock lock(mutex_);
+    std::erase_if(offered_, [&](const auto& each) { return each.expired() || each.lock() == binaries; });
+    offered_.push_back(binaries);
+}
+
+void KernelLibrary::record(std::shared_ptr<KernelBinaries> binaries) {
+    const std::scoped_lock lock(mutex_);
+    recorded_ = std::move(binaries);
+}
+
+std::shared_ptr<const KernelBinary> KernelLibrary::find_saved(const std::string& key) const {
+    for (const auto& offer : offered_)
+        if (const auto binaries = offer.lock())
+            for (const KernelBinary& binary : *binaries)
+                if (contains(binary.keys, key)) return {binaries, &binary};
+    return {};
+}
+
+std::vector<KernelLibrary::Job>
+KernelLibrary::divide(const std::map<std::string, const KernelCode*>& missing) const {
+    const auto add = [&](Job& job, const std::string& key) {
+        job.batch.push_back(missing.at(key));
+        job.keys.push_back(key);
+    };
+    std::vector<Job> jobs;
+    std::vector<std::string> shared;
+    for (const auto& [key, kernel] : missing) {
+        if (const auto saved = find_saved(key)) {
+            const auto job = std::ranges::find(jobs, saved, &Job::saved);
+            add(job == jobs.end() ? jobs.emplace_back(Job{.saved = saved}) : *job, key);
+        } else if (kernel->stands_alone) {
+            add(jobs.emplace_back(), key);
+        } else {
+            shared.push_back(key);
+        }
+    }
+
+    // Dealing out the longest texts first evens out the batches.
+    std::ranges::stable_sort(shared, std::greater{},
+                             [&](const std::string& key) { return missing.at(key)->text.size(); });
+    const std::int64_t count = std::ssize(shared);
+    const std::int64_t batches =
+        std::max(std::min(count / smallest_batch, thread_count()), ceil_divide(count, largest_batch));
+    const std::size_t first = jobs.size();
+    jobs.resize(first + batches);
+    for (std::int64_t index = 0; index < count; ++index) add(jobs[first + index % batches], shared[index]);
+    return jobs;
+}
+
+std::vector<KernelLibrary::Loaded> KernelLibrary::run_all(const std::string& prelude,
+                                                          const std::vector<Job>& jobs) {
+    std::size_t total = 0;
+    for (const Job& job : jobs) total += job.batch.size();
+    std::vector<Loaded> all;
+    std::deque<std::future<std::vector<Loaded>>> running;
+    for (std::size_t next = 0, index = 0, done = 0; index < jobs.size(); ++index) {
+        for (; next < jobs.size() && running.size() < thread_count(); ++next)
+            running.push_back(std::async(std::launch::async, [&, next] { return run(prelude, jobs[next]); }));
+        if (on_progress_) on_progress_(done, total);
+        std::ranges::move(running.front().get(), std::back_inserter(all));
+        running.pop_front();
+        done += jobs[index].batch.size();
+    }
+    if (on_progress_ && total > 0) on_progress_(total, total);
+    return all;
+}
+
+std::vector<KernelLibrary::Loaded> KernelLibrary::run(const std::string& prelude, const Job& job) {
+    if (job.saved)
+        if (const ProgramHandle program = load_cached(job.saved->code.bytes(), job))
+            return {{program, job.saved->keys}};
+    const std::string key = fingerprint(join(job.keys));
+    if (const auto binary = cache_.find(key))
+        if (const ProgramHandle program = load_cached(*binary, job)) return {{program, job.keys}};
+
+    try {
+        ++builds_;
+        const ProgramHandle program = build_from_source(device_, prelude, job.batch);
+        if (cache_.is_on()) cache_.store(key, binary_of(program));
+        return {{program, job.keys}};
+    } catch (const Error& error) {
+        if (error.code() != ErrorCode::build_failed) throw;
+        if (job.batch.size() == 1)
+            throw Error(error.code(), fmt::format("{}: {}", job.batch[0]->entry_point, error.what()), {},
+                        error.log());
+    }
+    // Alone, the kernels may be small enough for the compiler, and a failure names the one at fault.
+    std::vector<Loaded> singles;
+    for (std::size_t index = 0; index < job.batch.size(); ++index)
+        singles.push_back(run(prelude, {{job.batch[index]}, {job.keys[index]}}).front());
+    return singles;
+}
+
+/// Null if the driver refuses the binary, as one may whose version has stayed the same through an update.
+ProgramHandle KernelLibrary::load_cached(std::span<const std::byte> binary, const Job& job) try {
+    ProgramHandle program = build_from_binary(device_, binary, job.batch.front()->options);
+    for (const KernelCode* kernel : job.batch) const Kernel must_exist({program, kernel->entry_point});
+    ++cached_builds_;
+    return program;
+} catch (const Error&) {
+    return {};
+}
+
+void KernelLibrary::remember(const Loaded& loaded) {
+    for (const std::string& key : loaded.keys) programs_[key] = loaded.program;
+    recent_.push_back(loaded.program);
+    if (recent_.size() > recent_programs) recent_.pop_front();
+    if (!recorded_) return;
+    std::vector<std::byte> binary = binary_of(loaded.program);
+    const TensorType type{ElementType::u8, {std::ssize(binary)}};
+    recorded_->push_back({loaded.keys, Tensor(type, std::move(binary))});
+}
+
+}  // namespace clarion

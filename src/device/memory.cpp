@@ -1,0 +1,105 @@
+// How a device allocates each kind of memory.
+
+#include "core/enum_names.hpp"
+#include "core/errors.hpp"
+#include "core/utility.hpp"
+#include "device/calls.hpp"
+#include "device/device.hpp"
+#include "device/usm.hpp"
+
+namespace clarion {
+namespace {
+
+void* allocate_pointer(const Device& device, std::size_t size, MemoryKind kind) {
+    if (kind == MemoryKind::svm) return clSVMAlloc(device.context(), CL_MEM_READ_WRITE, size, 0);
+    const UsmCalls& usm = *device.found().usm;
+    if (kind == MemoryKind::host_usm) return usm.allocate_host(device.context(), nullptr, size, 0, nullptr);
+    const auto allocate = kind == MemoryKind::shared_usm ? usm.allocate_shared : usm.allocate_device;
+    return allocate(device.context(), device.id(), nullptr, size, 0, nullptr);
+}
+
+cl_channel_order order_of(std::int64_t channels) {
+    return channels == 1 ? CL_R : channels == 2 ? CL_RG : CL_RGBA;
+}
+
+}  // namespace
+
+DeviceBuffer DeviceBuffer::tail(std::int64_t offset) const {
+    // A buffer cannot be empty, and nothing reads an empty tensor.
+    if (offset == 0 || offset >= bytes) return *this;
+    if (kind != MemoryKind::buffer) return {{handle, address(offset)}, bytes - offset, kind, usm};
+    const cl_buffer_region region{static_cast<std::size_t>(offset), static_cast<std::size_t>(bytes - offset)};
+    return {create<clReleaseMemObject>("create a sub-buffer", clCreateSubBuffer, object(), 0,
+                                       CL_BUFFER_CREATE_TYPE_REGION, &region),
+            bytes - offset};
+}
+
+void Device::require_kind(MemoryKind kind) const {
+    if (!contains(info().memory_kinds, kind))
+        fail(ErrorCode::unsupported, "{} has no memory of the kind {}; it has {}", info().name,
+             enum_name(kind), join(map(info().memory_kinds, enum_name<MemoryKind>)));
+}
+
+MemoryKind Device::lockable_kind() const {
+    if (kind_ != MemoryKind::device_usm) return kind_;
+    for (const MemoryKind kind : {MemoryKind::shared_usm, MemoryKind::host_usm})
+        if (contains(info().memory_kinds, kind)) return kind;
+    return MemoryKind::buffer;
+}
+
+DeviceBuffer Device::allocate(std::int64_t bytes, MemoryKind kind) const {
+    require_kind(kind);
+    if (bytes > facts().max_allocation)
+        fail(ErrorCode::out_of_memory, "{} bytes are needed in one piece, but {} allocates at most {}", bytes,
+             info().name, facts().max_allocation);
+    release_finished();
+    const std::size_t size = std::max<std::int64_t>(bytes, 1);
+    if (kind == MemoryKind::buffer) {
+        const MemoryHandle buffer = create<clReleaseMemObject>("allocate a buffer", clCreateBuffer, context(),
+                                                               CL_MEM_READ_WRITE, size, nullptr);
+        return {counted(buffer, bytes), bytes};
+    }
+
+    void* const pointer = allocate_pointer(*this, size, kind);
+    if (pointer == nullptr)
+        fail(ErrorCode::out_of_memory, "{} cannot allocate {} bytes of {}", info().name, bytes,
+             enum_name(kind));
+    const auto usm = kind == MemoryKind::svm ? nullptr : found_.usm;
+    const auto release = [context = context_, usm](void* released) {
+        if (usm)
+            usm->free(context.get(), released);
+        else
+            clSVMFree(context.get(), released);
+    };
+    return {counted({pointer, release}, bytes), bytes, kind, usm};
+}
+
+DeviceImage Device::allocate_image(std::int64_t width, std::int64_t height, std::int64_t channels) const {
+    const cl_image_format format{order_of(channels), CL_UNORM_INT8};
+    std::vector<cl_image_format> formats;
+    if (query<cl_bool>(clGetDeviceInfo, id(), CL_DEVICE_IMAGE_SUPPORT) == CL_TRUE)
+        formats = list<cl_image_format>(clGetSupportedImageFormats, context(), CL_MEM_READ_WRITE,
+                                        CL_MEM_OBJECT_IMAGE2D);
+    const auto is_wanted = [&](const cl_image_format& each) {
+        return each.image_channel_order == format.image_channel_order &&
+               each.image_channel_data_type == CL_UNORM_INT8;
+    };
+    if (std::ranges::none_of(formats, is_wanted))
+        fail(ErrorCode::unsupported,
+             "{} has no images with {} 8-bit channels; keep the frame in memory instead", info().name,
+             channels);
+    const auto widest = query<std::size_t>(clGetDeviceInfo, id(), CL_DEVICE_IMAGE2D_MAX_WIDTH);
+    const auto highest = query<std::size_t>(clGetDeviceInfo, id(), CL_DEVICE_IMAGE2D_MAX_HEIGHT);
+    if (width > widest || height > highest)
+        fail(ErrorCode::unsupported, "{} has images of at most {} x {} pixels, not {} x {}", info().name,
+             widest, highest, width, height);
+
+    const cl_image_desc description{.image_type = CL_MEM_OBJECT_IMAGE2D,
+                                    .image_width = static_cast<std::size_t>(width),
+                                    .image_height = static_cast<std::size_t>(height)};
+    const MemoryHandle image = create<clReleaseMemObject>("allocate an image", clCreateImage, context(),
+                                                          CL_MEM_READ_WRITE, &format, &description, nullptr);
+    return {static_pointer_cast<_cl_mem>(counted(image, width * height * channels)), width, height, channels};
+}
+
+}  // namespace clarion

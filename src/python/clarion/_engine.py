@@ -1,0 +1,117 @@
+"""Devices, engines and events."""
+
+import ctypes
+import itertools
+import threading
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from clarion._library import Error, FilePath, Handle, ask, ask_list, call, decode, encode, pointer_of
+from clarion._types import Attributes
+
+
+class Device(NamedTuple):
+    name: str
+    platform: str
+    driver: str
+    kind: str
+    compute_units: int
+    memory_bytes: int
+    memory_kinds: tuple[str, ...]
+
+
+class Statistics(NamedTuple):
+    """An engine's bytes now and at their peak, and its batches of kernels from source and from a cache."""
+
+    allocated_bytes: int
+    peak_bytes: int
+    builds: int
+    cached_builds: int
+
+
+class _CDevice(ctypes.Structure):
+    _fields_ = (
+        *((name, ctypes.c_char_p) for name in Device._fields[:4]),
+        ("compute_units", ctypes.c_int64),
+        ("memory_bytes", ctypes.c_int64),
+        ("memory_kinds", ctypes.POINTER(ctypes.c_char_p)),
+    )
+
+
+def _device_at(pointer: Any) -> Device:
+    device = pointer.contents
+    name, platform, driver, kind = map(decode, (device.name, device.platform, device.driver, device.kind))
+    memory_kinds = tuple(map(decode, itertools.takewhile(bool, device.memory_kinds)))
+    return Device(name, platform, driver, kind, device.compute_units, device.memory_bytes, memory_kinds)
+
+
+def list_devices() -> list[Device]:
+    """Every OpenCL device, in the order of the indices that select them."""
+    return [_device_at(pointer) for pointer in ask_list(ctypes.POINTER(_CDevice), "list_devices")]
+
+
+class Engine(Handle):
+    """One device with its OpenCL context.
+
+    `device` is "gpu", "cpu", an index or part of a name; by default CLARION_DEVICE, else the best one.
+    `memory` is the kind that holds weights and intermediate tensors.
+    """
+
+    _c_name = "engine"
+
+    def __init__(
+        self,
+        device: str | int = "",
+        *,
+        memory: str | None = None,
+        cache_folder: FilePath | None = None,
+        cache_bytes: int | None = None,
+    ) -> None:
+        options = {
+            "device": str(device),
+            "memory": memory,
+            "cache_folder": cache_folder,
+            "cache_bytes": cache_bytes,
+        }
+        self._create("engine_create", Attributes(options))
+
+    @property
+    def device(self) -> Device:
+        return _device_at(ask(ctypes.POINTER(_CDevice), "engine_device", self))
+
+    @property
+    def statistics(self) -> Statistics:
+        values = (ask(ctypes.c_int64, "engine_statistic", self, encode(name)) for name in Statistics._fields)
+        return Statistics(*(value.value for value in values))
+
+
+class Event(Handle):
+    """The completion of some work on a device. `Event(engine)` makes one that `signal` completes."""
+
+    _c_name = "event"
+
+    def __init__(self, engine: Engine) -> None:
+        self._create("event_create", pointer_of(engine, Engine))
+
+    def signal(self) -> None:
+        call("event_signal", self)
+
+    def wait(self, *, asleep: bool = False) -> None:
+        """Blocks this thread alone. `asleep` spares the processor, which some drivers keep busy."""
+        call("event_wait_asleep" if asleep else "event_wait", self)
+
+    def is_complete(self) -> bool:
+        return bool(ask(ctypes.c_int, "event_is_complete", self).value)
+
+    def on_complete(self, callback: Callable[[Error | None], object]) -> None:
+        """Calls `callback` with the work's failure or None, on a thread of its own, where it may block."""
+
+        def watch() -> None:
+            try:
+                self.wait(asleep=True)
+            except Error as error:
+                callback(error)
+            else:
+                callback(None)
+
+        threading.Thread(target=watch, name="clarion callback", daemon=True).start()

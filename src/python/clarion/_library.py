@@ -1,0 +1,119 @@
+"""Calls into libclarion. ctypes releases the interpreter lock for the length of every call."""
+
+import ctypes
+import enum
+import numbers
+import os
+import weakref
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, ClassVar, TypeVar
+
+FilePath = str | os.PathLike[str]
+Made = TypeVar("Made", bound="Handle")
+
+_library = ctypes.CDLL(str(Path(__file__).with_name("libclarion.so")))
+
+
+class Status(enum.IntEnum):
+    """The kinds of failure, as in clarion.h."""
+
+    INVALID_ARGUMENT = 1
+    INVALID_FILE = 2
+    UNSUPPORTED = 3
+    NO_DEVICE = 4
+    OUT_OF_MEMORY = 5
+    BUILD_FAILED = 6
+    DEVICE_FAILED = 7
+    INTERNAL_ERROR = 100
+
+
+class Error(Exception):
+    """A failure in Clarion. `node` names the node at fault and `log` is the driver's, where there is one."""
+
+    def __init__(self, status: Status, message: str, node: str = "", log: str = "") -> None:
+        super().__init__(status, message, node, log)
+        self.status, self.message, self.node, self.log = status, message, node, log
+
+    def __str__(self) -> str:
+        return f"{self.message}\n{self.log}" if self.log else self.message
+
+
+def encode(text: FilePath) -> bytes:
+    """Every text goes through here, since C would take anything else for a pointer to one."""
+    encoded = os.fspath(text).encode(errors="surrogateescape")
+    if b"\0" in encoded:
+        raise ValueError(f"{text!r} holds a null character")
+    return encoded
+
+
+def decode(text: bytes) -> str:
+    return text.decode(errors="surrogateescape")
+
+
+def _text_of(name: str) -> str:
+    function = getattr(_library, f"clarion_{name}")
+    function.restype = ctypes.c_char_p
+    return decode(function())
+
+
+def version() -> str:
+    return _text_of("version")
+
+
+def _to_c(argument: object) -> object:
+    if isinstance(argument, Handle):
+        return argument.pointer
+    if isinstance(argument, numbers.Integral):
+        return ctypes.c_int64(int(argument))  # The API's sizes and counts are all 64 bits wide.
+    return argument
+
+
+def call(name: str, *arguments: object) -> None:
+    """Calls `clarion_<name>`, and raises its failure."""
+    if status := getattr(_library, f"clarion_{name}")(*map(_to_c, arguments)):
+        raise Error(Status(status), *(_text_of(f"error_{part}") for part in ("message", "node", "log")))
+
+
+def ask(result_type: type[Any], name: str, *arguments: object) -> Any:
+    """Calls a function whose last argument receives its result."""
+    result = result_type()
+    call(name, *arguments, ctypes.byref(result))
+    return result
+
+
+def ask_list(item_type: type[Any], name: str, *arguments: object) -> list[Any]:
+    """Calls a function whose last two arguments receive a list and its length."""
+    first = ctypes.POINTER(item_type)()
+    count = ask(ctypes.c_size_t, name, *arguments, ctypes.byref(first))
+    return [first[index] for index in range(count.value)]
+
+
+class Handle:
+    """Owns a handle of the C API."""
+
+    _c_name: ClassVar[str]
+    pointer: ctypes.c_void_p
+
+    def _create(self, name: str, *arguments: object) -> None:
+        self.pointer = ask(ctypes.c_void_p, name, *arguments)
+        release = weakref.finalize(self, getattr(_library, f"clarion_{self._c_name}_release"), self.pointer)
+        release.atexit = False  # Other threads may still be using it, and the process is about to end.
+
+    @classmethod
+    def _made_by(cls: type[Made], name: str, *arguments: object) -> Made:
+        made = cls.__new__(cls)
+        made._create(name, *arguments)
+        return made
+
+
+def pointer_of(value: object, kind: type[Handle]) -> ctypes.c_void_p:
+    """C cannot tell one handle from another, so the check is made here."""
+    if not isinstance(value, kind):
+        raise TypeError(f"expected a clarion.{kind.__name__}, not {type(value).__name__}")
+    return value.pointer
+
+
+def pointers_of(values: Sequence[object], kind: type[Handle]) -> tuple[object, int]:
+    """The two arguments that pass a list of handles."""
+    return (ctypes.c_void_p * len(values))(*(pointer_of(value, kind) for value in values)), len(values)

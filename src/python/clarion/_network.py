@@ -1,0 +1,125 @@
+"""Programs and their networks."""
+
+from collections.abc import Mapping, Sequence
+
+from clarion._engine import Engine, Event
+from clarion._library import Error, FilePath, Handle, Status, call, encode, pointer_of, pointers_of
+from clarion._memory import Image, Memory
+from clarion._topology import Topology
+from clarion._types import Array, Attributes, TensorType, host_array, ports
+
+
+class Program(Handle):
+    """A topology compiled for one engine, with its weights on the device. Threads may share it.
+
+    The keywords are the fields of `CompileOptions`, such as precision="f16" or shapes={"x": (1, 128)}.
+    """
+
+    _c_name = "program"
+
+    def __init__(self, engine: Engine, topology: Topology, **options: object) -> None:
+        self._create("program_compile", *_compilation(engine, topology, options))
+        self.engine = engine
+
+    @classmethod
+    def load(cls, path: FilePath, engine: Engine) -> "Program":
+        """Opens what `save_program` or `clarion compile` wrote, on any device."""
+        program = cls._made_by("program_load", pointer_of(engine, Engine), encode(path))
+        program.engine = engine
+        return program
+
+    @property
+    def inputs(self) -> dict[str, TensorType]:
+        return ports("program_inputs", self)
+
+    @property
+    def outputs(self) -> dict[str, TensorType]:
+        return ports("program_outputs", self)
+
+
+def _compilation(engine: Engine, topology: Topology, options: Mapping[str, object]) -> tuple[object, ...]:
+    return pointer_of(engine, Engine), pointer_of(topology, Topology), Attributes(options)
+
+
+def save_program(path: FilePath, engine: Engine, topology: Topology, **options: object) -> None:
+    """Compiles like `Program`, and writes a file for `Program.load`."""
+    call("program_save", *_compilation(engine, topology, options), encode(path))
+
+
+class Network(Handle):
+    """An instance of a program, with its own queue, arena and state. One thread at a time may use it."""
+
+    _c_name = "network"
+
+    def __init__(self, program: Program) -> None:
+        self._create("network_create", pointer_of(program, Program))
+        self._attach(program)
+
+    def run(self, inputs: Mapping[str, object] | None = None, /, **more: object) -> dict[str, Array]:
+        """Binds the inputs, executes, waits, and gives copies of all outputs."""
+        for name, value in {**(inputs or {}), **more}.items():
+            self.set_input(name, value)
+        self.execute().wait()
+        return {name: self.output(name).read() for name in self._outputs}
+
+    def set_input(self, name: str, value: object) -> None:
+        """Binds a `Memory` with no copy. A NumPy or DLPack array is copied, in the input's element type."""
+        memory = value if isinstance(value, Memory) else self._stage(name, value)
+        call("network_set_input", self, encode(name), memory)
+
+    def set_output(self, name: str, memory: Memory) -> None:
+        call("network_set_output", self, encode(name), pointer_of(memory, Memory))
+
+    def set_input_images(self, name: str, images: Sequence[Image], **conversion: object) -> None:
+        """Binds one image for each item of the batch. The keywords are the fields of `ColorConversion`."""
+        call(
+            "network_set_input_images",
+            self,
+            encode(name),
+            *pointers_of(images, Image),
+            Attributes(conversion),
+        )
+
+    def set_output_images(self, name: str, images: Sequence[Image], **conversion: object) -> None:
+        call(
+            "network_set_output_images",
+            self,
+            encode(name),
+            *pointers_of(images, Image),
+            Attributes(conversion),
+        )
+
+    def execute(self, dependencies: Sequence[Event] = ()) -> Event:
+        """Enqueues one run, to start after `dependencies` and this network's earlier runs."""
+        self._last_run = Event._made_by("network_execute", self, *pointers_of(dependencies, Event))
+        return self._last_run
+
+    def output(self, name: str) -> Memory:
+        """An output of the last run, valid until the next. It may be bound as an input of that next run."""
+        return Memory._made_by("network_output", self, encode(name))
+
+    def state(self, name: str) -> Memory:
+        """What the next run reads for a state, by the name of its input. Wait first for the last run."""
+        return Memory._made_by("network_state", self, encode(name))
+
+    def reset_states(self) -> None:
+        call("network_reset_states", self)
+
+    def _attach(self, program: Program) -> None:
+        self.program = program
+        self._inputs, self._outputs = program.inputs, program.outputs
+        self._staged: dict[str, Memory] = {}
+        self._last_run: Event | None = None
+
+    def _stage(self, name: str, value: object) -> Memory:
+        if name not in self._inputs:
+            raise Error(
+                Status.INVALID_ARGUMENT, f"no input is named {name!r}; there are {list(self._inputs)}"
+            )
+        array = host_array(value, self._inputs[name].dtype)
+        memory = self._staged.get(name)
+        is_in_use = self._last_run is not None and not self._last_run.is_complete()
+        if memory is None or is_in_use or memory.shape != array.shape:
+            memory = self._staged[name] = Memory(self.program.engine, array.dtype, array.shape)
+        memory.write(array)
+        return memory

@@ -1,0 +1,75 @@
+"""Graphs of primitives."""
+
+import ctypes
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from clarion._library import FilePath, Handle, ask, call, encode
+from clarion._types import Attributes, CType, TensorType, host_array, ports
+
+
+class Value(NamedTuple):
+    """One output of one node. `Value(value.node, 1)` is that node's second output."""
+
+    node: int
+    output: int = 0
+
+
+class _CValue(ctypes.Structure):
+    _fields_ = (("node", ctypes.c_size_t), ("output", ctypes.c_size_t))
+
+
+class Topology(Handle):
+    """A graph of primitives that knows nothing of devices. Each node is checked as it is added."""
+
+    _c_name = "topology"
+
+    def __init__(self) -> None:
+        self._create("topology_create")
+
+    def add(self, primitive: str, /, *inputs: Value, name: str = "", **attributes: object) -> Value:
+        """Adds any primitive of primitives.hpp, with its fields as keywords, and gives its first output."""
+        sources = (_CValue * len(inputs))(*(_CValue(*value) for value in inputs))
+        arguments = (encode(name), encode(primitive), Attributes(attributes), sources, len(inputs))
+        return self._value("topology_add", *arguments)
+
+    def input(self, name: str, dtype: DTypeLike, shape: Sequence[int | str]) -> Value:
+        """A size that is a name is a symbol, which gets its value when the input is bound."""
+        return self.add("input", name=name, element=np.dtype(dtype), shape=list(shape))
+
+    def constant(self, values: object, name: str = "") -> Value:
+        return self.add("constant", name=name, value=host_array(values))
+
+    def apply(self, function: str, *inputs: Value, name: str = "") -> Value:
+        """Adds a pointwise function, such as "add" or "relu"."""
+        return self.add("pointwise", *inputs, name=name, function=function)
+
+    def add_output(self, name: str, value: Value) -> None:
+        call("topology_add_output", self, encode(name), _CValue(*value))
+
+    def find(self, name: str) -> Value:
+        return self._value("topology_find", encode(name))
+
+    def type_of(self, value: Value) -> TensorType:
+        tensor_type: CType = ask(CType, "topology_type_of", self, _CValue(*value))
+        return tensor_type.to_python()
+
+    @property
+    def inputs(self) -> dict[str, TensorType]:
+        return ports("topology_inputs", self)
+
+    @property
+    def outputs(self) -> dict[str, TensorType]:
+        return ports("topology_outputs", self)
+
+    def _value(self, function: str, *arguments: object) -> Value:
+        value = ask(_CValue, function, self, *arguments)
+        return Value(value.node, value.output)
+
+
+def load_onnx(path: FilePath, **options: object) -> Topology:
+    """Reads an ONNX model. The keywords are the fields of `OnnxOptions`."""
+    return Topology._made_by("topology_load_onnx", encode(path), Attributes(options))

@@ -1,0 +1,27 @@
+#include "runtime/engine.hpp"
+
+#include "core/errors.hpp"
+#include "core/shape.hpp"
+#include "runtime/fault_watch.hpp"
+
+#include <algorithm>
+
+namespace clarion {
+
+std::int64_t memory_bytes(const TensorType& type) {
+    const auto is_size = [](const Dimension& size) { return size.is_constant() && size.value() >= 0; };
+    require(std::ranges::all_of(type.shape, is_size), "memory needs a constant shape, not {}", type.shape);
+    require(type.shape.size() <= max_rank, "the rank of {} is above the limit of {}", type.shape, max_rank);
+    return byte_count(type).value();
+}
+
+void WatchedRun::check() const {
+    if (watch) watch->check(number);
+}
+
+Memory Engine::Impl::allocate(const TensorType& type, MemoryKind kind) {
+    const DeviceBuffer buffer = device.allocate(memory_bytes(type), kind);
+    return Memory(std::make_shared<Memory::Impl>(Memory::Impl{shared_from_this(), type, buffer}));
+}
+
+}  // namespace clarion

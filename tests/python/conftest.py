@@ -1,0 +1,8 @@
+import pytest
+
+import clarion
+
+
+@pytest.fixture(scope="session")
+def engine():
+    return clarion.Engine()
