@@ -40,6 +40,7 @@ constexpr auto candidates = std::to_array<Candidate>({
     {"contraction_wgmma",    is<Convolution, MatMul>,          contraction_wgmma},
     {"contraction_emulated", is<Convolution, MatMul>,          contraction_emulated, true},
     {"contraction_persistent", is<Convolution, MatMul>,        contraction_persistent},
+    {"contraction_halo",     is<Convolution>,                  contraction_halo},
     {"attention_plain",      is<Attention>,                    attention_plain},
     {"attention_mma_sync",   is<Attention>,                    attention_mma_sync},
     {"attention_wgmma",      is<Attention>,                    attention_wgmma},

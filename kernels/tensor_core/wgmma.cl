@@ -7,9 +7,19 @@
 // src/device/ptx.cpp frees them and retargets the result.
 #define SM_90A(instruction) "//sm_90a " instruction "\n"
 
+// The number of this item's four warps. The shuffle tells the compiler that all lanes have the same.
+FUNCTION int warpgroup(void) {
+    int number;
+    asm("shfl.sync.idx.b32 %0, %1, 0, 31, -1;" : "=r"(number) : "r"(ITEM >> 7));
+    return ITEMS == 128 ? 0 : number & 7;
+}
+
+// A descriptor counts its address in chunks of 16 bytes.
+#define FIRST_CHUNK(start) ((SHARED(start) & 0x3ffff) >> 4)
+
 // An operand with the 128-byte swizzle and 1024 bytes between groups of eight rows.
 FUNCTION ulong swizzled_matrix(local const uchar* start) {
-    return upsample(64U | 1U << 30, (SHARED(start) & 0x3ffff) >> 4 | 1U << 16);
+    return upsample(64U | 1U << 30, FIRST_CHUNK(start) | 1U << 16);
 }
 
 #define BEGIN_MULTIPLIES() asm volatile(SM_90A("wgmma.fence.sync.aligned;"))
@@ -22,10 +32,9 @@ FUNCTION ulong swizzled_matrix(local const uchar* start) {
 
 FUNCTION void multiply(float sums[][BAND_SUMS], local const uchar* left, local const uchar* right,
                        int slices) {
-    const ulong lefts = swizzled_matrix(left + (BAND_ROW(0) & ~63) * 128);
+    const ulong lefts = swizzled_matrix(left + warpgroup() % (WARPS_DOWN / 4) * 64 * 128);
     const ulong rights = swizzled_matrix(right + WARP_COLUMN * 128);
     BEGIN_MULTIPLIES();
-    // A descriptor counts its address in chunks of 16 bytes.
     UNROLL
     for (int slice = 0; slice < slices; ++slice) {
         UNROLL
