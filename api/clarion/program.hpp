@@ -29,6 +29,9 @@ struct CompileOptions {
     /// The key names the input and the value the output, of the same type and a constant shape.
     std::map<std::string, std::string> states;
     QueueMode queue = QueueMode::in_order;
+    /// The names of nodes that compute and store f32 under `Precision::f16`, with whatever is fused into
+    /// them.
+    std::vector<std::string> kept_in_f32;
 
     /// Names from `optimization_names()` to switch off.
     std::set<std::string> disabled_optimizations;
@@ -54,6 +57,7 @@ struct CompileOptions {
         field("forced_kernels", self.forced_kernels);
         field("vendor_kernels", self.vendor_kernels);
         field("poison_memory", self.poison_memory);
+        field("kept_in_f32", self.kept_in_f32);
     }
 };
 
@@ -69,6 +73,8 @@ struct NodeInfo {
     std::string parameters;
     /// For each other kernel of this primitive, why it was not selected.
     std::map<std::string, std::string> declined;
+    /// The other nodes of the topology whose work this one does.
+    std::vector<std::string> absorbed;
 };
 
 /// A topology compiled for one engine, with its weights on the device. Immutable and thread-safe;

@@ -1,4 +1,8 @@
 #include "compiler/passes/passes.hpp"
+#include "core/errors.hpp"
+#include "core/topology.hpp"
+
+#include <algorithm>
 
 namespace clarion {
 namespace {
@@ -9,9 +13,27 @@ const Result* origin_of(const Result* result) {
     return result;
 }
 
+/// The nodes that do some of the work of those that the caller wants in f32.
+std::set<const Node*> named_wide(const Compilation& compilation) {
+    std::set<const Node*> named;
+    for (const std::string& given : compilation.options.kept_in_f32) {
+        const std::optional<Value> value = compilation.topology.find(given);
+        require(value.has_value(), "no node is named '{}'", given);
+        const std::string& name = compilation.topology.impl().nodes[value->node].name;
+        const auto is_part = [&](const std::string& other) {
+            return other == name || other.starts_with(name + '/');
+        };
+        for (const Node& node : compilation.graph.nodes)
+            if (is_part(node.name) || std::ranges::any_of(node.absorbed, is_part)) named.insert(&node);
+    }
+    return named;
+}
+
 /// The results that stay in f32 under f16.
-std::set<const Result*> kept_wide(const Graph& graph) {
+std::set<const Result*> kept_wide(const Graph& graph, const std::set<const Node*>& named) {
     std::set<const Result*> kept;
+    for (const Node* node : named)
+        for (const Result& result : node->outputs) kept.insert(origin_of(&result));
     for (const Graph::Output& output : graph.outputs)
         if (output.port.type.element == ElementType::f32) kept.insert(origin_of(output.result));
     for (const Node& node : graph.nodes) {
@@ -43,11 +65,14 @@ void assign_precision(Compilation& compilation) {
             output.port.type.element = chosen(output.port.type.element);
     }
 
-    const auto kept = options.precision == Precision::f16 ? kept_wide(graph) : std::set<const Result*>();
+    const std::set<const Node*> named = named_wide(compilation);
+    const auto kept =
+        options.precision == Precision::f16 ? kept_wide(graph, named) : std::set<const Result*>();
     for (Node& node : graph.nodes) {
         if (node.is<Input, Constant>()) continue;
         node.operation.precision = node.operation.epilogue.front().element;
-        if (!node.is_constant || kept.empty()) node.operation.precision = chosen(node.operation.precision);
+        if (kept.empty() || !(node.is_constant || named.contains(&node)))
+            node.operation.precision = chosen(node.operation.precision);
         for (Result& result : node.outputs) {
             if (node.is_view())
                 result.layout.element = node.inputs[0]->layout.element;

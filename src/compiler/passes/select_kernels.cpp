@@ -44,6 +44,7 @@ public:
             return decide(problem);
         });
         node.kernel->info.name = node.name;
+        node.kernel->info.absorbed = node.absorbed;
 
         const std::vector<Layout>& demands = node.kernel->plan.inputs;
         for (std::size_t input = 0; input < demands.size(); ++input)
