@@ -66,7 +66,9 @@ Selection select_kernel(const Problem& problem, const std::vector<std::string>& 
         const auto names_it = [&](const std::string& name) { return name.starts_with(candidate.name); };
         if (!candidate.serves(problem.operation.primitive)) continue;
         if (candidate.is_emulation && std::ranges::none_of(forced, names_it)) continue;
-        Answer answer = candidate.answer(problem);
+        Answer answer = contains(problem.device.refused_kernels, candidate.name)
+                            ? Declined{"the driver refused it"}
+                            : candidate.answer(problem);
         if (const auto* declined = std::get_if<Declined>(&answer))
             selection.declined.emplace(candidate.name, declined->reason);
         else

@@ -85,6 +85,8 @@ struct EngineOptions {
     std::int64_t cache_bytes = 512 << 20;
     /// Is told how many kernels are ready, on the thread that waits for them. It must not call Clarion.
     std::function<void(std::size_t done, std::size_t total)> on_build_progress;
+    /// Is told what went wrong without causing a failure, such as a fast kernel that the driver refused.
+    std::function<void(const std::string& message)> on_warning;
 
     static void fields(auto& self, auto&& field) {
         field("device", self.device);

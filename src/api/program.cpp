@@ -1,6 +1,5 @@
-#include "runtime/program.hpp"
-
 #include "kernel_selector/selector.hpp"
+#include "runtime/fallback.hpp"
 
 namespace clarion {
 
@@ -8,8 +7,7 @@ std::vector<std::string> optimization_names() { return list_optimizations(); }
 std::vector<std::string> kernel_names() { return candidate_names(); }
 
 Program::Program(const Engine& engine, const Topology& topology, const CompileOptions& options) {
-    const Target target = target_of(engine.impl(), options);
-    impl_ = std::make_shared<Impl>(engine.impl(), target.device, compile(topology, target, options), options);
+    impl_ = build_program(engine.impl(), topology, options);
 }
 
 const std::vector<Port>& Program::inputs() const { return impl_->compiled.inputs; }

@@ -1,6 +1,8 @@
 #pragma once
 
 #include <cstdint>
+#include <string>
+#include <vector>
 
 namespace clarion {
 
@@ -21,6 +23,9 @@ struct DeviceFacts {
     TensorCores tensor_cores = TensorCores::none;
     /// The local memory of one NVIDIA multiprocessor, which kernels may declare beyond `local_bytes`.
     std::int64_t unit_local_bytes = 0;
+
+    /// The candidates whose kernels the driver could not build or launch.
+    std::vector<std::string> refused_kernels;
 };
 
 }  // namespace clarion

@@ -33,6 +33,9 @@ public:
     void require_kind(MemoryKind kind) const;
     /// The kind for whatever the host reads.
     MemoryKind lockable_kind() const;
+    /// Throws unless so many more bytes fit the device. Drivers that commit memory late would fail only at a
+    /// launch, and a CPU's would run the host out of memory. `purpose` completes "... bytes are needed for".
+    void require_room(std::int64_t bytes, std::string_view purpose) const;
     /// Of the engine's own kind, which the host may be unable to lock.
     DeviceBuffer allocate(std::int64_t bytes) const { return allocate(bytes, kind_); }
     DeviceBuffer allocate(std::int64_t bytes, MemoryKind kind) const;

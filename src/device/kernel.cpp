@@ -1,14 +1,41 @@
 #include "device/kernel.hpp"
 
+#include "core/errors.hpp"
 #include "device/calls.hpp"
 #include "device/kernel_library.hpp"
 #include "device/usm.hpp"
 
 namespace clarion {
+namespace {
+
+/// A kernel that needs many registers can have a lower limit than its device.
+void require_launchable(const Device& device, const BuiltKernel& built) {
+    const Kernel kernel(built);
+    const auto items =
+        query<std::size_t>(clGetKernelWorkGroupInfo, kernel.get(), device.id(), CL_KERNEL_WORK_GROUP_SIZE);
+    if (built.items > items) {
+        RefusedKernel refusal(built.entry_point,
+                              fmt::format("the driver allows it {} work-items, not {}", items, built.items));
+        refusal.most_items = items;
+        throw refusal;
+    }
+    const auto bytes =
+        query<cl_ulong>(clGetKernelWorkGroupInfo, kernel.get(), device.id(), CL_KERNEL_LOCAL_MEM_SIZE);
+    if (bytes > device.facts().local_bytes)
+        throw RefusedKernel(built.entry_point,
+                            fmt::format("it needs {} bytes of local memory, and the device has {}", bytes,
+                                        device.facts().local_bytes));
+}
+
+}  // namespace
 
 std::vector<BuiltKernel> build_kernels(const Device& device, const std::string& prelude,
                                        const std::vector<KernelCode>& kernels) {
-    return device.kernels().get(prelude, kernels);
+    std::vector<BuiltKernel> built = device.kernels().get(prelude, kernels);
+    // NVIDIA's cards launch more than they report.
+    if (device.facts().unit_local_bytes == 0)
+        for (const BuiltKernel& kernel : built) require_launchable(device, kernel);
+    return built;
 }
 
 Kernel::Kernel(const BuiltKernel& built)

@@ -3,6 +3,8 @@
 #include "core/kernel_code.hpp"
 #include "device/device.hpp"
 
+#include <clarion/error.hpp>
+
 namespace clarion {
 
 /// A kernel that the driver has built. Immutable, and shared between threads.
@@ -10,6 +12,16 @@ struct BuiltKernel {
     ProgramHandle program;
     std::string entry_point;
     std::int64_t items = 1;
+};
+
+/// The error for a kernel that the driver cannot build, or could not launch.
+struct RefusedKernel : Error {
+    RefusedKernel(const std::string& name, const std::string& reason, const std::string& build_log = {})
+        : Error(ErrorCode::build_failed, name + ": " + reason, {}, build_log), entry_point(name) {}
+
+    std::string entry_point;
+    /// The largest work-group that it can have, if its own is too large, and otherwise 0.
+    std::int64_t most_items = 0;
 };
 
 /// Gives each kernel, which follows `prelude`, from the device's library or else by building it.

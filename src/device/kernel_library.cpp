@@ -140,9 +140,7 @@ std::vector<KernelLibrary::Loaded> KernelLibrary::run(const std::string& prelude
         return {{program, job.keys}};
     } catch (const Error& error) {
         if (error.code() != ErrorCode::build_failed) throw;
-        if (job.batch.size() == 1)
-            throw Error(error.code(), fmt::format("{}: {}", job.batch[0]->entry_point, error.what()), {},
-                        error.log());
+        if (job.batch.size() == 1) throw RefusedKernel(job.batch[0]->entry_point, error.what(), error.log());
     }
     // Alone, the kernels may be small enough for the compiler, and a failure names the one at fault.
     std::vector<Loaded> singles;

@@ -47,12 +47,20 @@ MemoryKind Device::lockable_kind() const {
     return MemoryKind::buffer;
 }
 
+void Device::require_room(std::int64_t bytes, std::string_view purpose) const {
+    const std::int64_t used = statistics().allocated_bytes;
+    if (bytes > info().memory_bytes - used)
+        fail(ErrorCode::out_of_memory,
+             "{} bytes are needed for {}, but {} has {}, of which this engine uses {}", bytes, purpose,
+             info().name, info().memory_bytes, used);
+}
+
 DeviceBuffer Device::allocate(std::int64_t bytes, MemoryKind kind) const {
     require_kind(kind);
     if (bytes > facts().max_allocation)
         fail(ErrorCode::out_of_memory, "{} bytes are needed in one piece, but {} allocates at most {}", bytes,
              info().name, facts().max_allocation);
-    release_finished();
+    require_room(bytes, "a tensor");
     const std::size_t size = std::max<std::int64_t>(bytes, 1);
     if (kind == MemoryKind::buffer) {
         const MemoryHandle buffer = create<clReleaseMemObject>("allocate a buffer", clCreateBuffer, context(),

@@ -116,6 +116,11 @@ void Network::Impl::place_arena() {
     const MemoryPlan plan = plan_memory(arena_lifetimes(compiled_, bindings_), device_.facts().max_allocation,
                                         program_->schedule.rivals);
     arena_.resize(std::max(arena_.size(), plan.blocks.size()));
+    std::int64_t growth = 0;
+    for (std::size_t block = 0; block < plan.blocks.size(); ++block)
+        if (arena_[block].bytes < plan.blocks[block]) growth += plan.blocks[block];
+    if (growth > 0) device_.require_room(growth, "the intermediate tensors");
+
     arena_usage_ = {.live_bytes = plan.live_bytes};
     for (std::size_t block = 0; block < plan.blocks.size(); ++block) {
         // Memory only grows, so that shapes that come and go cost no allocations.

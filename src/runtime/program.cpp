@@ -33,12 +33,19 @@ const std::vector<BuiltKernel>& Program::Impl::kernels_for(const Bindings& bindi
 }
 
 void Program::Impl::prepare() {
+    const auto is_constant = [](const Buffer& buffer) {
+        return buffer.pool == Buffer::Pool::weights || buffer.pool == Buffer::Pool::staging;
+    };
+    std::int64_t bytes = 0;
+    for (const Buffer& buffer : compiled.buffers) bytes += is_constant(buffer) ? buffer.bytes.value() : 0;
+    engine->device.require_room(bytes, "the weights and their preparation");
+
     const std::vector<BuiltKernel>& kernels = kernels_for({});
     const Queue queue(engine->device);
     std::vector<Location> locations(compiled.buffers.size());
     for (std::size_t index = 0; index < locations.size(); ++index) {
         const Buffer& buffer = compiled.buffers[index];
-        if (buffer.pool != Buffer::Pool::weights && buffer.pool != Buffer::Pool::staging) continue;
+        if (!is_constant(buffer)) continue;
         locations[index].memory = engine->device.allocate(buffer.bytes.value());
         queue.fill(locations[index].memory, std::byte{0});
         if (buffer.pool == Buffer::Pool::weights) weights[index] = locations[index];
