@@ -6,6 +6,8 @@
 #include "core/utility.hpp"
 #include "kernel_selector/kernel_builder.hpp"
 
+#include <cstring>
+
 namespace clarion {
 namespace {
 
@@ -13,7 +15,9 @@ std::string term_name(std::size_t term) { return fmt::format("value_{}", term); 
 
 std::string literal_code(const Tensor& literal) {
     if (is_float(literal.type().element)) return float_literal(literal.to_floats()[0]);
-    return fmt::format("{:#x}UL", static_cast<std::uint64_t>(literal.to_integers()[0]));
+    std::uint64_t bits = 0;
+    std::memcpy(&bits, literal.bytes().data(), literal.bytes().size());
+    return fmt::format("{}({:#x}UL)", literal.type().element == ElementType::f64 ? "as_double" : "", bits);
 }
 
 }  // namespace
@@ -75,7 +79,10 @@ private:
         switch (term.kind) {
             case Term::Kind::produced: return "produced";
             case Term::Kind::literal: return literal_code(term.literal);
-            case Term::Kind::operand: return operand_code(term.input);
+            case Term::Kind::operand:
+                // Several terms may read one operand, which is declared and fetched once.
+                if (!operands_.contains(term.input)) operands_[term.input] = operand_code(term.input);
+                return operands_[term.input];
             case Term::Kind::convert: return conversion_code(term, is_last);
             case Term::Kind::apply: break;
         }
@@ -84,7 +91,7 @@ private:
         std::vector<std::string> arguments = map(term.arguments, term_name);
         arguments.resize(3);
         const std::string_view formula =
-            is_float(element) || info.integer_formula.empty() ? info.formula : info.integer_formula;
+            is_real(element) || info.integer_formula.empty() ? info.formula : info.integer_formula;
         return fmt::format(fmt::runtime(formula), arguments[0], arguments[1], arguments[2],
                            fmt::arg("type", type_of(element)));
     }
@@ -92,9 +99,9 @@ private:
     std::string conversion_code(const Term& term, bool is_last) const {
         const std::string value = term_name(term.arguments[0]);
         if (term.element == ElementType::boolean) return value + " != 0";
-        const bool store_rounds = is_last && problem_.output.element == ElementType::f16;
-        if (term.element != ElementType::f16 || store_rounds) return value;
-        return fmt::format("WIDEN(f16, {0}, NARROW(f16, {0}, {1}))", width_, value);
+        const bool store_rounds = is_last && problem_.output.element == term.element;
+        if (!is_float(term.element) || term.element == ElementType::f32 || store_rounds) return value;
+        return fmt::format("WIDEN({0}, {1}, NARROW({0}, {1}, {2}))", term.element, width_, value);
     }
 
     /// Adds an operand to those that are fetched, as it is stored, and gives the code of its value.
@@ -147,6 +154,7 @@ private:
     const Problem& problem_;
     const ResultSpace& space_;
     std::int64_t width_;
+    std::map<std::size_t, std::string> operands_;
     std::string members_;
     std::string fetches_;
     std::string arithmetic_;

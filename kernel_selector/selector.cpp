@@ -1,5 +1,6 @@
 #include "kernel_selector/selector.hpp"
 
+#include "core/element_type.hpp"
 #include "core/errors.hpp"
 #include "core/shape_rules.hpp"
 #include "core/utility.hpp"
@@ -11,13 +12,22 @@ namespace clarion {
 namespace {
 
 template <typename... Kinds>
-bool is(const Primitive& primitive) {
-    return (std::holds_alternative<Kinds>(primitive) || ...);
+bool is(const Problem& problem) {
+    return (std::holds_alternative<Kinds>(problem.operation.primitive) || ...);
+}
+
+bool indexes(const Problem& problem) {
+    return is<Pad, Gather, Range, Resample, GridSample, RoiAlign, RoiPool, WideMatMul, Bitcast>(problem);
+}
+
+template <bool Floats>
+bool reduces(const Problem& problem) {
+    return is<Reduce>(problem) && is_float(problem.inputs[0].element) == Floats;
 }
 
 struct Candidate {
     std::string_view name;
-    bool (*serves)(const Primitive&);
+    bool (*serves)(const Problem&);
     Answer (*answer)(const Problem&);
     /// For tests only, and never chosen unless it is forced.
     bool is_emulation = false;
@@ -26,9 +36,10 @@ struct Candidate {
 // clang-format off
 constexpr auto candidates = std::to_array<Candidate>({
     {"pointwise",            is<Pointwise>,                    pointwise},
-    {"indexing",             is<Pad, Gather, Range, Resample>, indexing},
-    {"reduce_plain",         is<Reduce>,                       reduce_plain},
-    {"reduce_shared",        is<Reduce>,                       reduce_shared},
+    {"indexing",             indexes,                          indexing},
+    {"reduce_plain",         reduces<true>,                    reduce_plain},
+    {"reduce_shared",        reduces<true>,                    reduce_shared},
+    {"reduce_exact",         reduces<false>,                   reduce_exact},
     {"rows_plain",           is<Softmax, Normalize>,           rows_plain},
     {"rows_shared",          is<Softmax, Normalize>,           rows_shared},
     {"pooling",              is<Pooling>,                      pooling},
@@ -44,8 +55,20 @@ constexpr auto candidates = std::to_array<Candidate>({
     {"attention_plain",      is<Attention>,                    attention_plain},
     {"attention_mma_sync",   is<Attention>,                    attention_mma_sync},
     {"attention_wgmma",      is<Attention>,                    attention_wgmma},
+    {"cumulate",             is<Cumulate>,                     cumulate},
+    {"top_plain",            is<TopIndices>,                   top_plain},
+    {"top_shared",           is<TopIndices>,                   top_shared},
+    {"scatter",              is<Scatter>,                      scatter},
+    {"recurrent",            is<Recurrent>,                    recurrent},
+    {"suppress",             is<Suppress>,                     suppress},
 });
 // clang-format on
+
+bool needs_f64(const Problem& problem) {
+    const auto is_f64 = [](const auto& holder) { return holder.element == ElementType::f64; };
+    return std::ranges::any_of(problem.inputs, is_f64) ||
+           std::ranges::any_of(problem.operation.epilogue, is_f64);
+}
 
 void put_forced_first(std::vector<KernelOffer>& offers, const std::vector<std::string>& forced) {
     for (const std::string& name : forced) {
@@ -61,10 +84,12 @@ void put_forced_first(std::vector<KernelOffer>& offers, const std::vector<std::s
 std::string KernelOffer::label() const { return fmt::format("{} {}", kernel, offer.parameters); }
 
 Selection select_kernel(const Problem& problem, const std::vector<std::string>& forced) {
+    if (!problem.device.has_f64 && needs_f64(problem))
+        fail(ErrorCode::unsupported, "the device cannot compute with f64");
     Selection selection;
     for (const Candidate& candidate : candidates) {
         const auto names_it = [&](const std::string& name) { return name.starts_with(candidate.name); };
-        if (!candidate.serves(problem.operation.primitive)) continue;
+        if (!candidate.serves(problem)) continue;
         if (candidate.is_emulation && std::ranges::none_of(forced, names_it)) continue;
         Answer answer = contains(problem.device.refused_kernels, candidate.name)
                             ? Declined{"the driver refused it"}

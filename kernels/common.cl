@@ -26,7 +26,7 @@
 // A wait for another warp or group gives up after some seconds, and sets the kernel's `fault` flag.
 #define PATIENCE_CYCLES 8000000000
 
-// How elements and aligned vectors of them are stored. f16 is only ever a bit pattern.
+// How elements and aligned vectors of them are stored. f16 and bf16 are only ever bit patterns.
 typedef uchar boolean;
 typedef char i8;
 typedef uchar u8;
@@ -41,6 +41,15 @@ typedef uint f16x2;
 typedef uint2 f16x4;
 typedef uint4 f16x8;
 typedef uint8 f16x16;
+typedef ushort bf16, bf16x1;
+typedef ushort2 bf16x2;
+typedef ushort4 bf16x4;
+typedef ushort8 bf16x8;
+typedef ushort16 bf16x16;
+#ifdef cl_khr_fp64
+#pragma OPENCL EXTENSION cl_khr_fp64 : enable
+typedef double f64;
+#endif
 typedef float f32, f32x1;
 typedef float2 f32x2;
 typedef float4 f32x4;
@@ -59,6 +68,14 @@ typedef float16 f32x16;
 #define narrow_f32(width, values) (values)
 #define widen_f16(width, stored) PASTE(widen_f16x, width)(stored)
 #define narrow_f16(width, values) PASTE(narrow_f16x, width)(values)
+#define widen_bf16(width, stored) as_float##width(convert_uint##width(stored) << 16)
+#define narrow_bf16(width, values) convert_ushort##width(ROUND_TO_BF16(as_uint##width((f32x##width)(values))))
+#define ROUND_TO_BF16(bits) \
+    ((bits & 0x7fffffffu) > 0x7f800000u ? bits >> 16 | 0x40u : (bits + 0x7fffu + (bits >> 16 & 1u)) >> 16)
+#define as_float1 as_float
+#define as_uint1 as_uint
+#define convert_uint1 convert_uint
+#define convert_ushort1 convert_ushort
 
 #if USE_PTX
 FUNCTION float widen_f16x1(f16 stored) {
@@ -137,6 +154,13 @@ DEFINE_LANES(16, 8)
 #define SMALLER(a, b) ((a) < (b) || isnan(a) ? (a) : (b))
 // A CPU would trap on a zero divisor, or on the lowest value divided by -1.
 #define DIVIDE_INTEGERS(type, a, b) (b == 0 ? 0 : b < 0 && b == (type)(-1) ? -a : a / b)
+
+FUNCTION long integer_power(long base, long exponent) {
+    ulong result = exponent >= 0 || abs(base) == 1, square = base;
+    for (ulong rest = abs(exponent); rest > 0; rest /= 2, square *= square)
+        if (rest % 2) result *= square;
+    return result;
+}
 
 // An epilogue defines SIGMOID and GELU as the precise forms, or as the fast ones if it stores f16.
 #define PRECISE_SIGMOID(x) (1.0f / (1.0f + exp(-(x))))

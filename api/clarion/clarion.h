@@ -40,6 +40,7 @@ typedef enum clarion_status {
     CLARION_OUT_OF_MEMORY,
     CLARION_BUILD_FAILED,  ///< The driver refused a kernel; see `clarion_error_log`.
     CLARION_DEVICE_FAILED,
+    CLARION_NEEDS_SAMPLES,        ///< A model can be imported only with the option `sample_inputs`.
     CLARION_INTERNAL_ERROR = 100  ///< A fault in Clarion itself.
 } clarion_status;
 
@@ -217,6 +218,14 @@ CLARION_C_API clarion_status clarion_topology_add(clarion_topology* topology, co
                                                   const char* primitive, const clarion_attribute* attributes,
                                                   const clarion_value* inputs, size_t input_count,
                                                   clarion_value* value);
+/// Adds the primitives that make up one of ONNX's operators, or another of those in docs/primitives.md, and
+/// fills in its first `output_count` outputs. An input whose node is SIZE_MAX is an optional one left out. A
+/// call that fails changes nothing.
+CLARION_C_API clarion_status clarion_topology_add_operator(clarion_topology* topology, const char* name,
+                                                           const char* operator_name,
+                                                           const clarion_attribute* attributes,
+                                                           const clarion_value* inputs, size_t input_count,
+                                                           clarion_value* outputs, size_t output_count);
 /// Appends an output to those that a program has by default, copying the name.
 CLARION_C_API clarion_status clarion_topology_add_output(clarion_topology* topology, const char* name,
                                                          clarion_value value);

@@ -15,6 +15,7 @@ enum class ErrorCode {
     out_of_memory,
     build_failed,  ///< The driver refused a kernel; see `Error::log`.
     device_failed,
+    needs_samples,  ///< A model can be imported only with `OnnxOptions::sample_inputs`.
 };
 
 /// The one exception type that Clarion throws. `what()` is a whole message, the node's name included.

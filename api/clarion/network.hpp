@@ -31,7 +31,8 @@ public:
     void set_output(const std::string& name, const std::vector<Image>& images,
                     const ColorConversion& conversion);
 
-    /// Enqueues one run, to start after `dependencies` and this network's earlier runs. Does not block.
+    /// Enqueues one run, to start after `dependencies` and this network's earlier runs. It blocks only if
+    /// the program says so.
     Event execute(const std::vector<Event>& dependencies = {});
 
     /// An output of the last run, valid until the next. It may be bound as an input of that next run.

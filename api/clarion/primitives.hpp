@@ -88,53 +88,21 @@ struct Pooling {
     }
 };
 
+// clang-format off
 enum class Function {
     // One input.
-    identity,
-    negate,
-    abs,
-    sign,
-    floor,
-    ceil,
-    round,
-    reciprocal,
-    sqrt,
-    exp,
-    log,
-    sin,
-    cos,
-    tanh,
-    erf,
-    relu,
-    sigmoid,
-    swish,
-    softplus,
-    gelu,
-    gelu_tanh,
-    hard_swish,
-    is_nan,
-    logical_not,
+    identity, negate, abs, sign, floor, ceil, round, reciprocal, sqrt, exp, log, sin, cos, tanh, erf,
+    relu, sigmoid, swish, softplus, gelu, gelu_tanh, hard_swish, is_nan, logical_not,
+    tan, asin, acos, atan, sinh, cosh, asinh, acosh, atanh, expm1, bitwise_not,
     // Two inputs. The second of `leaky_relu` is the slope. Integers divide toward zero.
-    add,
-    subtract,
-    multiply,
-    divide,
-    power,
-    minimum,
-    maximum,
-    leaky_relu,
-    equal,
-    less,
-    less_equal,
-    greater,
-    greater_equal,
-    logical_and,
-    logical_or,
-    logical_xor,
+    add, subtract, multiply, divide, power, minimum, maximum, leaky_relu,
+    equal, less, less_equal, greater, greater_equal, logical_and, logical_or, logical_xor,
+    // A remainder has the sign of the dividend. A shift by the type's width or more gives 0.
+    remainder, bitwise_and, bitwise_or, bitwise_xor, shift_left, shift_right,
     // Three inputs: clamp(x, low, high) and select(condition, if_true, if_false).
-    clamp,
-    select,
+    clamp, select,
 };
+// clang-format on
 
 /// Applies a function to each element. Inputs have one element type, and broadcast by NumPy's rules.
 struct Pointwise {
@@ -146,7 +114,7 @@ struct Pointwise {
 
 enum class Reduction { sum, mean, max, min, product };
 
-/// Reduces over `axes`; over none, if the list is empty.
+/// Reduces over `axes`; over none, if the list is empty. Booleans have only a maximum and a minimum.
 struct Reduce {
     Reduction reduction = Reduction::sum;
     Integers axes;
@@ -310,9 +278,208 @@ struct Reorder {
     }
 };
 
+/// The same bits as another element type of the same size.
+struct Bitcast {
+    ElementType element = ElementType::f32;
+
+    static constexpr std::string_view name = "bitcast";
+    static void fields(auto& self, auto&& field) { field("element", self.element); }
+};
+
+/// A product of matrices, whose leading axes broadcast, for the types that `MatMul` does not take. Both
+/// inputs are converted to `element`, an integer type or f64, in which the sums are taken and given.
+struct WideMatMul {
+    ElementType element = ElementType::i32;
+
+    static constexpr std::string_view name = "wide_matmul";
+    static void fields(auto& self, auto&& field) { field("element", self.element); }
+};
+
+/// The running sum, product, maximum or minimum along an axis.
+struct Cumulate {
+    Reduction reduction = Reduction::sum;
+    std::int64_t axis = 0;
+    /// Leaves each element out of its own result.
+    bool exclusive = false;
+    bool reverse = false;
+
+    static constexpr std::string_view name = "cumulate";
+    static void fields(auto& self, auto&& field) {
+        field("reduction", self.reduction);
+        field("axis", self.axis);
+        field("exclusive", self.exclusive);
+        field("reverse", self.reverse);
+    }
+};
+
+/// The i64 positions of the `count` largest or smallest elements along an axis, best first. Of equal elements
+/// the earlier wins, and NaN is larger than every number.
+struct TopIndices {
+    std::int64_t axis = -1;
+    Dimension count = 1;
+    bool largest = true;
+
+    static constexpr std::string_view name = "top_indices";
+    static void fields(auto& self, auto&& field) {
+        field("axis", self.axis);
+        field("count", self.count);
+        field("largest", self.largest);
+    }
+};
+
+enum class ScatterMode { replace, add, multiply, max, min };
+
+/// Inputs: data, integer indices, and updates, which have the data's shape except along `axis`. Each update
+/// goes, in order, to the place along `axis` that its index names. The indices broadcast to the updates. A
+/// negative one counts from the end, and one out of range is skipped.
+struct Scatter {
+    std::int64_t axis = 0;
+    ScatterMode mode = ScatterMode::replace;
+
+    static constexpr std::string_view name = "scatter";
+    static void fields(auto& self, auto&& field) {
+        field("axis", self.axis);
+        field("mode", self.mode);
+    }
+};
+
+enum class SampleFilter { linear, nearest, cubic };
+
+/// What lies outside an image.
+enum class Border { zeros, edge, reflection };
+
+/// Inputs: an image, and a grid [batch, output spatial..., coordinates] of places to read it at. Coordinates
+/// go from -1 to 1 across the image, and list the axes from the last to the first: x, y, z.
+struct GridSample {
+    SampleFilter filter = SampleFilter::linear;
+    Border border = Border::zeros;
+    /// Puts -1 and 1 at the centres of the corner pixels, not at their outer edges.
+    bool align_corners = false;
+
+    static constexpr std::string_view name = "grid_sample";
+    static void fields(auto& self, auto&& field) {
+        field("filter", self.filter);
+        field("border", self.border);
+        field("align_corners", self.align_corners);
+    }
+};
+
+/// Pools boxes of an image into [boxes, channels, height, width], as ONNX's RoiAlign does. Inputs: the image,
+/// the boxes as rows of x1, y1, x2, y2, and for each box its integer place in the batch.
+struct RoiAlign {
+    std::int64_t height = 1;
+    std::int64_t width = 1;
+    /// Pixels for each unit of the boxes.
+    float scale = 1;
+    /// Along each axis of a bin. 0 means one for each pixel that the bin spans.
+    std::int64_t samples = 0;
+    bool half_pixel = true;
+    bool maximum = false;
+
+    static constexpr std::string_view name = "roi_align";
+    static void fields(auto& self, auto&& field) {
+        field("height", self.height);
+        field("width", self.width);
+        field("scale", self.scale);
+        field("samples", self.samples);
+        field("half_pixel", self.half_pixel);
+        field("maximum", self.maximum);
+    }
+};
+
+/// Like `RoiAlign`, but each bin is rounded outward to whole pixels and gives their maximum, or 0 if it has
+/// none.
+struct RoiPool {
+    std::int64_t height = 1;
+    std::int64_t width = 1;
+    float scale = 1;
+
+    static constexpr std::string_view name = "roi_pool";
+    static void fields(auto& self, auto&& field) {
+        field("height", self.height);
+        field("width", self.width);
+        field("scale", self.scale);
+    }
+};
+
+/// With their gates in the order of ONNX: update, reset, hidden for a GRU, and input, output, forget, cell
+/// for an LSTM. `gru_reset_after` applies the reset gate after the recurrent product, as PyTorch does.
+enum class Cell { rnn, gru, gru_reset_after, lstm };
+
+/// Runs a cell along sequences, and gives its state after each step: [steps, batch, state], with zeros beyond
+/// a sequence's end. The state is `hidden` long; an LSTM's has its memory after that.
+///
+/// Inputs: what the input and the biases add to the gates [steps, batch, gates * hidden], the recurrent
+/// weights [gates * hidden, hidden], the first state [batch, state], integer lengths [batch], and optionally
+/// an LSTM's peepholes [3 * hidden] or the bias [hidden] inside the reset gate of `gru_reset_after`.
+struct Recurrent {
+    Cell cell = Cell::lstm;
+    bool reverse = false;
+    /// Of the gates, the candidate and an LSTM's output. An RNN has just one. Empty means the usual ones.
+    std::vector<Function> activations;
+    /// Bounds what the gates and the candidate are computed from. 0 means no bound.
+    float clip = 0;
+
+    static constexpr std::string_view name = "recurrent";
+    static void fields(auto& self, auto&& field) {
+        field("cell", self.cell);
+        field("reverse", self.reverse);
+        field("activations", self.activations);
+        field("clip", self.clip);
+    }
+};
+
+/// Greedy non-maximum suppression: which boxes to keep, as booleans [..., count]. Inputs: boxes
+/// [..., count, 4], best first, as two opposite corners each; booleans [..., count] that say which to
+/// consider; the largest intersection over union that kept boxes may have; and how many to keep at most.
+struct Suppress {
+    static constexpr std::string_view name = "suppress";
+    static void fields(auto& /*self*/, auto&& /*field*/) {}
+};
+
+// The host reads a value for each of the next three, and so cuts a program into segments. They can introduce
+// symbols that no input has, for later nodes to use.
+
+/// Gives each symbol the value of one element of an integer input, none of which may be negative. The output
+/// is the input.
+struct ReadSizes {
+    std::vector<std::string> symbols;
+
+    static constexpr std::string_view name = "read_sizes";
+    static void fields(auto& self, auto&& field) { field("symbols", self.symbols); }
+};
+
+/// Inputs: one boolean, the result if it is true, and the result if it is false. Nodes that only the other
+/// result needs are not run.
+struct Condition {
+    /// Of the result, with a new symbol wherever the two differ.
+    Shape shape;
+
+    static constexpr std::string_view name = "condition";
+    static void fields(auto& self, auto&& field) { field("shape", self.shape); }
+};
+
+/// Inputs: pairs of a `LoopVariable` and its next value. While the first variable, one boolean, is true, all
+/// take their next values. The outputs are their last ones. The body is whatever depends on the variables.
+struct Loop {
+    static constexpr std::string_view name = "loop";
+    static void fields(auto& /*self*/, auto&& /*field*/) {}
+};
+
+/// A value that one `Loop` changes. The input is its first value.
+struct LoopVariable {
+    /// With a new symbol for each size that changes.
+    Shape shape;
+
+    static constexpr std::string_view name = "loop_variable";
+    static void fields(auto& self, auto&& field) { field("shape", self.shape); }
+};
+
 /// Later releases append to this list.
-using Primitive = std::variant<Input, Constant, Convolution, MatMul, FullyConnected, Pooling, Pointwise,
-                               Reduce, Softmax, Normalize, Attention, Concat, Reshape, Permute, Slice,
-                               Broadcast, Pad, Gather, Range, Resample, Reorder>;
+using Primitive =
+    std::variant<Input, Constant, Convolution, MatMul, FullyConnected, Pooling, Pointwise, Reduce, Softmax,
+                 Normalize, Attention, Concat, Reshape, Permute, Slice, Broadcast, Pad, Gather, Range,
+                 Resample, Reorder, Bitcast, WideMatMul, Cumulate, TopIndices, Scatter, GridSample, RoiAlign,
+                 RoiPool, Recurrent, Suppress, ReadSizes, Condition, Loop, LoopVariable>;
 
 }  // namespace clarion

@@ -87,8 +87,10 @@ public:
     const std::vector<Port>& outputs() const;
     /// In processing order.
     std::vector<NodeInfo> nodes() const;
-    /// The kernel launches of one run.
+    /// The kernel launches of one run, with each branch and each loop's body counted once.
     std::size_t launch_count() const;
+    /// Whether `Network::execute` waits for the device, because the host must read a size or a condition.
+    bool blocks() const;
 
     struct Impl;
     const std::shared_ptr<const Impl>& impl() const { return impl_; }

@@ -8,8 +8,8 @@
 
 namespace clarion {
 
-/// A `boolean` is one byte that holds 0 or 1.
-enum class ElementType { f32, f16, boolean, i8, u8, i16, u16, i32, u32, i64, u64 };
+/// A `boolean` is one byte that holds 0 or 1. Only devices with double precision compute with `f64`.
+enum class ElementType { f32, f16, boolean, i8, u8, i16, u16, i32, u32, i64, u64, f64, bf16 };
 
 CLARION_API std::string_view to_string(ElementType type);
 CLARION_API std::size_t size_of(ElementType type);
@@ -33,6 +33,7 @@ public:
     Tensor(TensorType type, std::vector<std::byte> bytes);
     Tensor(Shape shape, const std::vector<float>& values);
     static Tensor of_integers(Shape shape, const std::vector<std::int64_t>& values);
+    static Tensor of_doubles(Shape shape, const std::vector<double>& values);
 
     const TensorType& type() const { return type_; }
     std::span<const std::byte> bytes() const { return *bytes_; }

@@ -25,6 +25,16 @@ Answer contraction_halo(const Problem& problem);
 Answer attention_plain(const Problem& problem);
 Answer attention_mma_sync(const Problem& problem);
 Answer attention_wgmma(const Problem& problem);
+Answer reduce_exact(const Problem& problem);
+Answer cumulate(const Problem& problem);
+Answer top_plain(const Problem& problem);
+Answer top_shared(const Problem& problem);
+Answer scatter(const Problem& problem);
+Answer recurrent(const Problem& problem);
+Answer suppress(const Problem& problem);
+
+/// Defines READ_NAME(offset), the scalar value of an element of the tensor `name`.
+void define_reader(KernelBuilder& builder, const std::string& name, ElementType element);
 
 /// The work-group size of kernels that need no particular one.
 std::int64_t usual_items(const DeviceFacts& device);

@@ -40,9 +40,7 @@ void read_strided(KernelBuilder& builder, const std::string& name, std::size_t i
     builder.sizes(macro + "_SIZES", layout.shape);
     builder.sizes(macro + "_STRIDES", layout.strides);
     builder.size(macro + "_OFFSET", layout.offset);
-    builder.define(fmt::format("READ_{}(offset)", macro),
-                   is_float(layout.element) ? fmt::format("LOAD({}_TYPE, 1, {} + (offset))", macro, name)
-                                            : name + "[offset]");
+    define_reader(builder, name, layout.element);
 }
 
 /// The fraction with the smallest denominator that rounds to `value`: what its author meant by 0.6.
@@ -132,12 +130,70 @@ struct IndexingRules {
         return "indexing/resample.cl";
     }
 
+    std::string_view operator()(const GridSample& sample) const {
+        read_strided(builder, "input", 0, problem.inputs[0]);
+        read_strided(builder, "grid", 1, problem.inputs[1]);
+        builder.constant("TAPS", sample.filter == SampleFilter::cubic    ? 4
+                                 : sample.filter == SampleFilter::linear ? 2
+                                                                         : 1);
+        builder.constant("ZEROS", sample.border == Border::zeros);
+        builder.constant("REFLECT", sample.border == Border::reflection);
+        builder.constant("ALIGN_CORNERS", sample.align_corners);
+        return "indexing/grid_sample.cl";
+    }
+
+    std::string_view operator()(const RoiAlign& align) const {
+        read_strided(builder, "input", 0, problem.inputs[0]);
+        read_strided(builder, "boxes", 1, problem.inputs[1]);
+        read_strided(builder, "places", 2, problem.inputs[2]);
+        builder.number("SCALE", align.scale);
+        builder.constant("SAMPLES", align.samples);
+        builder.constant("HALF_PIXEL", align.half_pixel);
+        builder.constant("MAXIMUM", align.maximum);
+        return "indexing/roi_align.cl";
+    }
+
+    std::string_view operator()(const RoiPool& pool) const {
+        (*this)(RoiAlign{.scale = pool.scale});
+        return "indexing/roi_pool.cl";
+    }
+
+    std::string_view operator()(const WideMatMul& /*matmul*/) const {
+        for (const std::size_t input : {0, 1}) {
+            const Layout& matrix = problem.inputs[input];
+            Shape batched = problem.output.shape;
+            std::copy(matrix.shape.end() - 2, matrix.shape.end(), batched.end() - 2);
+            read_strided(builder, input == 0 ? "left" : "right", input, matrix.broadcast(batched));
+        }
+        return "indexing/wide_matmul.cl";
+    }
+
+    std::string_view operator()(const Bitcast& bitcast) const {
+        // A program's precision may have changed the width in which a float is stored.
+        const ElementType stored = problem.inputs[0].element;
+        if (size_of(stored) != size_of(bitcast.element))
+            fail(ErrorCode::unsupported, "a bit cast to {} needs the model's own precision", bitcast.element);
+        read_strided(builder, "input", 0, problem.inputs[0]);
+        builder.define("REINTERPRET(offset)",
+                       fmt::format("((global const {}*)input)[offset]", storage_type(bitcast.element)));
+        builder.define("VALUE(stored)", is_float(bitcast.element)
+                                            ? fmt::format("WIDEN({}, 1, stored)", bitcast.element)
+                                            : "stored");
+        return "indexing/bitcast.cl";
+    }
+
     std::string_view operator()(const auto& other) const {
         fail(ErrorCode::unsupported, "{} is no indexing primitive", other.name);
     }
 };
 
 }  // namespace
+
+void define_reader(KernelBuilder& builder, const std::string& name, ElementType element) {
+    builder.define(fmt::format("READ_{}(offset)", upper_case(name)),
+                   is_float(element) ? fmt::format("LOAD({}, 1, {} + (offset))", element, name)
+                                     : name + "[offset]");
+}
 
 Answer pointwise(const Problem& problem) {
     const std::int64_t width = widest_vector(problem.output, {problem.output.order()}, usual_width(problem));

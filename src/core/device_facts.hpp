@@ -18,6 +18,7 @@ struct DeviceFacts {
     std::int64_t max_allocation = 1 << 30;
     /// Floats in one vector register.
     std::int64_t vector_width = 1;
+    bool has_f64 = false;
 
     /// Anything but `none` also allows inline PTX in the other kernels.
     TensorCores tensor_cores = TensorCores::none;

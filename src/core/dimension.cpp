@@ -2,6 +2,7 @@
 // atoms, and an atom is a symbol or an operation that a polynomial cannot absorb.
 
 #include "core/errors.hpp"
+#include "core/shape_values.hpp"
 #include "core/utility.hpp"
 
 #include <compare>
@@ -189,7 +190,7 @@ Dimension Dimension::symbol(std::string name) {
 }
 
 std::int64_t Dimension::value() const {
-    require(is_constant(), "the size {} is not a constant", *this);
+    if (!is_constant()) throw SymbolicSize(fmt::format("the size {} is not a constant", *this));
     return constant_;
 }
 

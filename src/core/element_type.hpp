@@ -4,7 +4,11 @@
 
 namespace clarion {
 
-inline bool is_float(ElementType type) { return type == ElementType::f32 || type == ElementType::f16; }
-inline bool is_integer(ElementType type) { return !is_float(type) && type != ElementType::boolean; }
+/// The types that kernels compute with as f32, and that a program's precision applies to. f64 is not one.
+inline bool is_float(ElementType type) {
+    return type == ElementType::f32 || type == ElementType::f16 || type == ElementType::bf16;
+}
+inline bool is_real(ElementType type) { return is_float(type) || type == ElementType::f64; }
+inline bool is_integer(ElementType type) { return !is_real(type) && type != ElementType::boolean; }
 
 }  // namespace clarion

@@ -1,5 +1,6 @@
 #include "core/functions.hpp"
 
+#include "core/element_type.hpp"
 #include "core/errors.hpp"
 
 #include <algorithm>
@@ -32,17 +33,28 @@ constexpr auto functions = std::to_array<FunctionInfo>({
     {F::relu,          "relu",          1, numbers,  "{0} < 0.0f ? ({type})0 : {0}", "max({0}, ({type})0)"},
     {F::sigmoid,       "sigmoid",       1, floats,   "SIGMOID({0})"},
     {F::swish,         "swish",         1, floats,   "{0} * SIGMOID({0})"},
-    {F::softplus,      "softplus",      1, floats,   "fmax({0}, 0.0f) + log1p(exp(-fabs({0})))"},
+    {F::softplus,      "softplus",      1, floats,   "fmax({0}, ({type})0) + log1p(exp(-fabs({0})))"},
     {F::gelu,          "gelu",          1, floats,   "GELU({0})"},
     {F::gelu_tanh,     "gelu_tanh",     1, floats,   "{0} * SIGMOID({0} * (1.5957691f + 0.071354816f * {0} * {0}))"},
-    {F::hard_swish,    "hard_swish",    1, floats,   "{0} * clamp({0} * (1.0f / 6) + 0.5f, 0.0f, 1.0f)"},
+    {F::hard_swish,    "hard_swish",    1, floats,   "{0} * clamp({0} * (({type})1 / 6) + 0.5f, ({type})0, ({type})1)"},
     {F::is_nan,        "is_nan",        1, floats,   "isnan({0})", {}, true},
     {F::logical_not,   "logical_not",   1, booleans, "!{0}"},
+    {F::tan,           "tan",           1, floats,   "tan({0})"},
+    {F::asin,          "asin",          1, floats,   "asin({0})"},
+    {F::acos,          "acos",          1, floats,   "acos({0})"},
+    {F::atan,          "atan",          1, floats,   "atan({0})"},
+    {F::sinh,          "sinh",          1, floats,   "sinh({0})"},
+    {F::cosh,          "cosh",          1, floats,   "cosh({0})"},
+    {F::asinh,         "asinh",         1, floats,   "asinh({0})"},
+    {F::acosh,         "acosh",         1, floats,   "acosh({0})"},
+    {F::atanh,         "atanh",         1, floats,   "atanh({0})"},
+    {F::expm1,         "expm1",         1, floats,   "expm1({0})"},
+    {F::bitwise_not,   "bitwise_not",   1, integers, "~{0}"},
     {F::add,           "add",           2, numbers,  "{0} + {1}"},
     {F::subtract,      "subtract",      2, numbers,  "{0} - {1}"},
     {F::multiply,      "multiply",      2, numbers,  "{0} * {1}"},
     {F::divide,        "divide",        2, numbers,  "{0} / {1}", "DIVIDE_INTEGERS({type}, {0}, {1})"},
-    {F::power,         "power",         2, floats,   "pow({0}, {1})"},
+    {F::power,         "power",         2, numbers,  "pow({0}, {1})", "integer_power({0}, {1})"},
     {F::minimum,       "minimum",       2, numbers,  "{0} < {1} || isnan({0}) ? {0} : {1}", "min({0}, {1})"},
     {F::maximum,       "maximum",       2, numbers,  "{0} > {1} || isnan({0}) ? {0} : {1}", "max({0}, {1})"},
     {F::leaky_relu,    "leaky_relu",    2, floats,   "{0} < 0.0f ? {0} * {1} : {0}"},
@@ -54,6 +66,12 @@ constexpr auto functions = std::to_array<FunctionInfo>({
     {F::logical_and,   "logical_and",   2, booleans, "{0} && {1}"},
     {F::logical_or,    "logical_or",    2, booleans, "{0} || {1}"},
     {F::logical_xor,   "logical_xor",   2, booleans, "{0} != {1}"},
+    {F::remainder,     "remainder",     2, numbers,  "fmod({0}, {1})", "{0} - DIVIDE_INTEGERS({type}, {0}, {1}) * {1}"},
+    {F::bitwise_and,   "bitwise_and",   2, integers, "{0} & {1}"},
+    {F::bitwise_or,    "bitwise_or",    2, integers, "{0} | {1}"},
+    {F::bitwise_xor,   "bitwise_xor",   2, integers, "{0} ^ {1}"},
+    {F::shift_left,    "shift_left",    2, integers, "(ulong){1} < 8 * sizeof({type}) ? {0} << {1} : 0"},
+    {F::shift_right,   "shift_right",   2, integers, "(ulong){1} < 8 * sizeof({type}) ? {0} >> {1} : 0"},
     {F::clamp,         "clamp",         3, numbers,  "CLAMP({0}, {1}, {2})"},
     {F::select,        "select",        3, any,      "{0} ? {1} : {2}"},
 });
@@ -65,6 +83,26 @@ const FunctionInfo& info_of(Function function) {
     const auto* const found = std::ranges::find(functions, function, &FunctionInfo::function);
     require(found != functions.end(), "{} is no pointwise function", static_cast<int>(function));
     return *found;
+}
+
+bool in_domain(ElementType element, FunctionInfo::Domain domain) {
+    switch (domain) {
+        case FunctionInfo::Domain::floats: return is_real(element);
+        case FunctionInfo::Domain::integers: return is_integer(element);
+        case FunctionInfo::Domain::numbers: return element != ElementType::boolean;
+        case FunctionInfo::Domain::booleans: return element == ElementType::boolean;
+        default: return true;
+    }
+}
+
+CellInfo info_of(Cell cell) {
+    switch (cell) {
+        case Cell::rnn: return {1, 1, 0, {F::tanh}};
+        case Cell::gru: return {3, 1, 0, {F::sigmoid, F::tanh}};
+        case Cell::gru_reset_after: return {3, 1, 1, {F::sigmoid, F::tanh}};
+        case Cell::lstm: return {4, 2, 3, {F::sigmoid, F::tanh, F::tanh}};
+    }
+    fail(ErrorCode::invalid_argument, "{} is no recurrent cell", static_cast<int>(cell));
 }
 
 }  // namespace clarion

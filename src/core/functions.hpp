@@ -6,7 +6,7 @@ namespace clarion {
 
 /// All that Clarion knows of one pointwise function.
 struct FunctionInfo {
-    enum class Domain { floats, numbers, booleans, any };
+    enum class Domain { floats, integers, numbers, booleans, any };
 
     Function function;
     std::string_view name;
@@ -20,5 +20,17 @@ struct FunctionInfo {
 };
 
 const FunctionInfo& info_of(Function function);
+bool in_domain(ElementType element, FunctionInfo::Domain domain);
+
+/// The sizes of a recurrent cell, in multiples of its hidden size, and its usual activations.
+struct CellInfo {
+    std::int64_t gates;
+    std::int64_t states;
+    /// Of the optional last input.
+    std::int64_t extras;
+    std::vector<Function> activations;
+};
+
+CellInfo info_of(Cell cell);
 
 }  // namespace clarion

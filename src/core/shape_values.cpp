@@ -58,6 +58,9 @@ Outcome compute(Function function, const std::vector<float>& operands) {
     const float last = operands.back();
     switch (function) {
         case Function::negate: return -first;
+        case Function::abs: return std::abs(first);
+        case Function::relu: return first < 0 ? 0 : first;
+        case Function::round: return std::nearbyint(first);
         case Function::floor: return std::floor(first);
         case Function::ceil: return std::ceil(first);
         case Function::sqrt: return std::sqrt(first);
@@ -166,7 +169,7 @@ bool can_be_symbolic(ElementType element) {
 }  // namespace
 
 ShapeValue ShapeValue::of(const Tensor& tensor) {
-    if (is_float(tensor.type().element))
+    if (is_real(tensor.type().element))
         return {tensor.type(), map(tensor.to_floats(), [](float value) { return Item(value); })};
     return {tensor.type(),
             map(tensor.to_integers(), [](std::int64_t value) { return Item(Dimension(value)); })};
@@ -185,7 +188,7 @@ std::optional<Tensor> ShapeValue::to_tensor() const {
 
 bool is_short(const TensorType& type) {
     const std::int64_t limit = is_float(type.element) ? max_rank : max_rank * max_rank;
-    return type.element != ElementType::u64 && is_constant(type.shape) &&
+    return type.element != ElementType::u64 && type.element != ElementType::f64 && is_constant(type.shape) &&
            element_count(type.shape).value() <= limit;
 }
 

@@ -1,8 +1,14 @@
 #pragma once
 
+#include <clarion/error.hpp>
 #include <clarion/primitives.hpp>
 
 namespace clarion {
+
+/// A size is symbolic where it must be constant. An importer can try again with sample inputs.
+struct SymbolicSize : Error {
+    explicit SymbolicSize(const std::string& message) : Error(ErrorCode::invalid_argument, message) {}
+};
 
 /// A tensor that the host knows when a model is loaded: the stuff of a model's shape arithmetic.
 struct ShapeValue {

@@ -3,6 +3,8 @@
 #include "core/shape.hpp"
 
 #include <array>
+#include <bit>
+#include <cmath>
 #include <cstring>
 #include <limits>
 
@@ -10,6 +12,18 @@ namespace clarion {
 namespace {
 
 __extension__ using Half = _Float16;
+
+/// The upper half of a float.
+struct BrainFloat {
+    BrainFloat() = default;
+    explicit BrainFloat(float value) {
+        const auto wide = std::bit_cast<std::uint32_t>(value);
+        bits = std::isnan(value) ? 0x7fc0 : (wide + 0x7fff + (wide >> 16 & 1)) >> 16;  // Ties go to even.
+    }
+    operator float() const { return std::bit_cast<float>(std::uint32_t{bits} << 16); }
+
+    std::uint16_t bits;
+};
 
 /// Calls `action` with a value of the host type that stores `type`.
 template <typename Action>
@@ -26,6 +40,8 @@ auto with_host_type(ElementType type, Action action) {
         case ElementType::u32: return action(std::uint32_t{});
         case ElementType::i64: return action(std::int64_t{});
         case ElementType::u64: return action(std::uint64_t{});
+        case ElementType::f64: return action(double{});
+        case ElementType::bf16: return action(BrainFloat{});
     }
     fail(ErrorCode::invalid_argument, "{} is no element type", static_cast<int>(type));
 }
@@ -58,7 +74,8 @@ To convert_value(From value, ElementType target) {
 }  // namespace
 
 std::string_view to_string(ElementType type) {
-    constexpr std::array names{"f32", "f16", "bool", "i8", "u8", "i16", "u16", "i32", "u32", "i64", "u64"};
+    constexpr std::array names{"f32", "f16", "bool", "i8",  "u8",  "i16", "u16",
+                               "i32", "u32", "i64",  "u64", "f64", "bf16"};
     return names.at(static_cast<std::size_t>(type));
 }
 
@@ -82,6 +99,10 @@ Tensor::Tensor(Shape shape, const std::vector<float>& values)
 
 Tensor Tensor::of_integers(Shape shape, const std::vector<std::int64_t>& values) {
     return {TensorType{ElementType::i64, std::move(shape)}, bytes_of(values)};
+}
+
+Tensor Tensor::of_doubles(Shape shape, const std::vector<double>& values) {
+    return {TensorType{ElementType::f64, std::move(shape)}, bytes_of(values)};
 }
 
 Tensor Tensor::convert(ElementType element) const {

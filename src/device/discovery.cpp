@@ -90,7 +90,8 @@ FoundDevice describe_device(cl_device_id id) {
                         query<std::size_t>(clGetDeviceInfo, id, CL_DEVICE_MAX_WORK_GROUP_SIZE)),
                     .local_bytes = bytes(CL_DEVICE_LOCAL_MEM_SIZE),
                     .max_allocation = bytes(CL_DEVICE_MAX_MEM_ALLOC_SIZE),
-                    .vector_width = query<cl_uint>(clGetDeviceInfo, id, CL_DEVICE_NATIVE_VECTOR_WIDTH_FLOAT)};
+                    .vector_width = query<cl_uint>(clGetDeviceInfo, id, CL_DEVICE_NATIVE_VECTOR_WIDTH_FLOAT),
+                    .has_f64 = has_capability(id, CL_DEVICE_DOUBLE_FP_CONFIG)};
     const auto extensions = query<std::string>(clGetDeviceInfo, id, CL_DEVICE_EXTENSIONS);
     if (extensions.find("cl_nv_device_attribute_query") != std::string::npos)
         add_nvidia_facts(id, device.facts);

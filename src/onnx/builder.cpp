@@ -8,27 +8,28 @@ namespace {
 
 Builder::Step checked_step(Primitive primitive, const std::vector<Operand>& inputs) {
     Guards guards;  // The compiler collects them again, for the shapes that it is given.
-    TensorType type =
-        infer_types(primitive, map(inputs, [](const Operand& input) { return input.type(); }), guards)[0];
+    auto types =
+        infer_types(primitive, map(inputs, [](const Operand& input) { return input.type(); }), guards);
     return {std::move(primitive), map(inputs, [](const Operand& input) { return input.value(); }),
-            std::move(type)};
+            std::move(types)};
 }
 
 std::optional<ShapeValue> fold(const Builder::Step& step, const std::vector<Operand>& inputs) {
     // Only a range is worth evaluating from nothing: an empty input must stay an input.
-    if (!is_short(step.type) || (inputs.empty() && !std::holds_alternative<Range>(step.primitive))) return {};
+    if (!is_short(step.types[0]) || (inputs.empty() && !std::holds_alternative<Range>(step.primitive)))
+        return {};
     std::vector<ShapeValue> values;
     for (const Operand& input : inputs) {
         auto value = is_short(input.type()) ? input.known() : std::nullopt;
         if (!value) return {};
         values.push_back(std::move(*value));
     }
-    return evaluate(step.primitive, values, step.type);
+    return evaluate(step.primitive, values, step.types[0]);
 }
 
 }  // namespace
 
-const TensorType& Operand::type() const { return builder_->steps()[value_.node].type; }
+const TensorType& Operand::type() const { return builder_->steps()[value_.node].types[value_.output]; }
 
 std::optional<ShapeValue> Operand::known() const {
     const Builder::Step& step = builder_->steps()[value_.node];
@@ -47,8 +48,7 @@ Operand Operand::then(Function function, std::vector<Operand> others) const {
 }
 
 Operand Operand::scalar(double number) const {
-    return builder_->add(
-        Constant{Tensor(Shape{}, std::vector{static_cast<float>(number)}).convert(element())});
+    return builder_->add(Constant{Tensor::of_doubles({}, {number}).convert(element())});
 }
 
 Operand Operand::cast(ElementType target) const {
@@ -69,6 +69,16 @@ Operand Builder::add(Primitive primitive, const std::vector<Operand>& inputs) {
     Step step = checked_step(std::move(primitive), inputs);
     const auto value = fold(step, inputs);
     return value ? add_known(*value) : append(std::move(step));
+}
+
+std::vector<Operand> Builder::add_several(Primitive primitive, const std::vector<Operand>& inputs) {
+    const std::size_t node = add_unfolded(std::move(primitive), inputs).value().node;
+    return map(axis_range(0, std::ssize(steps_.back().types)),
+               [&](std::size_t output) { return Operand(*this, {node, output}); });
+}
+
+std::string Builder::new_symbol() {
+    return symbols_.emplace_back("size#" + tag_ + std::to_string(symbols_.size()));
 }
 
 Operand Builder::add_known(const ShapeValue& value) {

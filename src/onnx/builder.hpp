@@ -15,6 +15,7 @@ class Operand {
 public:
     Operand(Builder& builder, Value value) : builder_(&builder), value_(value) {}
 
+    Builder& builder() const { return *builder_; }
     Value value() const { return value_; }
     const TensorType& type() const;
     ElementType element() const { return type().element; }
@@ -43,6 +44,7 @@ public:
     Operand operator+(double right) const { return *this + scalar(right); }
     Operand operator-(double right) const { return *this - scalar(right); }
     Operand operator*(double right) const { return right == 1 ? *this : *this * scalar(right); }
+    Operand operator/(double right) const { return right == 1 ? *this : *this / scalar(right); }
 
 private:
     Builder* builder_;
@@ -56,18 +58,25 @@ public:
     struct Step {
         Primitive primitive;
         std::vector<Value> inputs;
-        TensorType type;
+        std::vector<TensorType> types;
         /// Set if the result is a shape value that depends on symbols.
         std::optional<ShapeValue> symbolic;
         std::string name;
     };
 
-    Builder() = default;
+    /// `tag` sets its new symbols apart from those of other builders.
+    explicit Builder(std::string tag = {}) : tag_(std::move(tag)) {}
     Builder(const Builder&) = delete;
     Builder& operator=(const Builder&) = delete;
 
     /// Checks the primitive and adds it, or else its result if that can be evaluated now.
     Operand add(Primitive primitive, const std::vector<Operand>& inputs = {});
+    /// Adds a primitive as it is, and gives all its outputs.
+    std::vector<Operand> add_several(Primitive primitive, const std::vector<Operand>& inputs);
+    /// A name for a size that only a run can tell.
+    std::string new_symbol();
+    /// All that `new_symbol` has given, in order.
+    const std::vector<std::string>& symbols() const { return symbols_; }
     /// Adds steps that give the value as data. The compiler drops them if only its items were needed.
     Operand add_known(const ShapeValue& value);
     /// The i64 tensor of these sizes, of rank 1 or, for `size`, 0.
@@ -84,6 +93,8 @@ private:
     Operand append(Step step);
     Operand add_unfolded(Primitive primitive, const std::vector<Operand>& inputs = {});
 
+    std::string tag_;
+    std::vector<std::string> symbols_;
     std::deque<Step> steps_;  // A deque, so that references to types stay valid while steps are added.
 };
 

@@ -1,11 +1,16 @@
 #include "onnx/call.hpp"
 
 #include "core/utility.hpp"
+#include "onnx/run_time_sizes.hpp"
+#include "onnx/scope.hpp"
 
 namespace clarion::onnx {
 
-Call::Call(Builder& builder, const Node& node, std::int64_t opset, std::vector<std::optional<Operand>> inputs)
-    : builder_(builder), node_(node), opset_(opset), inputs_(std::move(inputs)) {}
+Call::Call(const Scope& scope, const Node& node, std::int64_t opset,
+           std::vector<std::optional<Operand>> inputs)
+    : scope_(scope), node_(node), opset_(opset), inputs_(std::move(inputs)) {}
+
+Builder& Call::builder() const { return scope_.context.builder; }
 
 std::optional<Operand> Call::optional_input(std::size_t index) {
     read_inputs_.insert(index);
@@ -27,7 +32,10 @@ std::vector<Operand> Call::inputs() {
 template <typename Item>
 std::vector<Item> Call::items(std::size_t index) {
     const auto value = input(index).known();
-    if (!value) refuse("its input '{}' must be known when the model is loaded", node_.inputs[index]);
+    if (!value) {
+        ask_to_know(input(index));
+        refuse("its input '{}' must be known when the model is loaded", node_.inputs[index]);
+    }
     return map(value->items, [&](const ShapeValue::Item& item) {
         require(std::holds_alternative<Item>(item), "its input '{}' cannot be {}", node_.inputs[index],
                 value->type);
@@ -35,14 +43,18 @@ std::vector<Item> Call::items(std::size_t index) {
     });
 }
 
-Shape Call::sizes(std::size_t index) { return items<Dimension>(index); }
+Shape Call::sizes(std::size_t index) { return read_sizes(input(index)); }
+
+Shape Call::offsets(std::size_t index) { return read_offsets(input(index)); }
 
 std::vector<float> Call::floats(std::size_t index) { return items<float>(index); }
 
 Integers Call::integers(std::size_t index) {
-    return map(sizes(index), [&](const Dimension& size) {
-        if (!size.is_constant())
+    return map(items<Dimension>(index), [&](const Dimension& size) {
+        if (!size.is_constant()) {
+            ask_to_know(input(index));
             refuse("its input '{}' must not depend on a symbolic size", node_.inputs[index]);
+        }
         return size.value();
     });
 }
@@ -50,6 +62,22 @@ Integers Call::integers(std::size_t index) {
 std::optional<Integers> Call::integers(const std::string& attribute, std::size_t index) {
     if (optional_input(index)) return integers(index);
     return find<Integers>(attribute);
+}
+
+void Call::ask_to_know(const Operand& operand) const {
+    // Steps come after their inputs, so one sweep backward finds all that the operand depends on.
+    for (std::set<std::size_t> open{operand.value().node}; !open.empty(); open.erase(std::prev(open.end()))) {
+        const Builder::Step& step = builder().steps()[*open.rbegin()];
+        if (std::holds_alternative<Input>(step.primitive)) scope_.context.wanted_inputs.insert(step.name);
+        if (std::holds_alternative<Range>(step.primitive)) ask_for_sizes();
+        for (const Value input : step.inputs) open.insert(input.node);
+    }
+}
+
+void Call::ask_for_sizes() const { scope_.context.wants_sizes = true; }
+
+std::vector<Operand> Call::expand(const std::string& attribute, const std::vector<Operand>& arguments) {
+    return scope_.expand(*get<Subgraph>(attribute), arguments);
 }
 
 std::int64_t Call::integer(const std::string& attribute, std::int64_t usual) {
@@ -69,6 +97,21 @@ void Call::refuse_unread() const {
     for (std::size_t index = 0; index < inputs_.size(); ++index)
         if (inputs_[index] && !read_inputs_.contains(index))
             refuse("input {} ('{}') is not supported", index, node_.inputs[index]);
+}
+
+std::vector<Attribute> Call::other_readings(const Attribute& value) {
+    std::vector<Attribute> readings;
+    const auto add_list = [&](const auto& list) {
+        readings.emplace_back(list);
+        if (list.size() == 1) readings.emplace_back(list[0]);
+    };
+    if (const auto* const texts = std::get_if<std::vector<std::string>>(&value)) add_list(*texts);
+    if (const auto* const numbers = std::get_if<std::vector<float>>(&value)) add_list(*numbers);
+    if (const auto* const whole = std::get_if<Integers>(&value)) {
+        add_list(*whole);
+        add_list(std::vector<float>(whole->begin(), whole->end()));
+    }
+    return readings;
 }
 
 const Attribute* Call::look_up(const std::string& attribute) {

@@ -12,14 +12,18 @@ template <typename... Arguments>
     fail(ErrorCode::unsupported, format, std::forward<Arguments>(arguments)...);
 }
 
+class Scope;
+
 /// One ONNX node as its lowering sees it. It notes which inputs and attributes were looked at, so that one
 /// which a lowering does not know is refused and never ignored.
 class Call {
 public:
-    Call(Builder& builder, const Node& node, std::int64_t opset, std::vector<std::optional<Operand>> inputs);
+    Call(const Scope& scope, const Node& node, std::int64_t opset,
+         std::vector<std::optional<Operand>> inputs);
 
-    Builder& builder() const { return builder_; }
+    Builder& builder() const;
     std::int64_t opset() const { return opset_; }
+    std::size_t input_count() const { return inputs_.size(); }
     std::size_t output_count() const { return node_.outputs.size(); }
     bool wants_output(std::size_t index) const {
         return index < output_count() && !node_.outputs[index].empty();
@@ -30,19 +34,29 @@ public:
     /// All of them, and at least one.
     std::vector<Operand> inputs();
 
-    // The items of an input that must be known when the model is loaded. Only `sizes` may hold symbols.
+    // The items of an input, which may be symbolic or data. Only offsets may be negative in a run.
     Shape sizes(std::size_t index);
+    Shape offsets(std::size_t index);
+    // The items of an input that must be constant when the model is loaded.
     Integers integers(std::size_t index);
     std::vector<float> floats(std::size_t index);
     /// A list that was an attribute in older opsets and is an optional input in newer ones.
     std::optional<Integers> integers(const std::string& attribute, std::size_t index);
 
+    /// Has a refusal say what the operand depends on, so that sample inputs can supply it.
+    void ask_to_know(const Operand& operand) const;
+    void ask_for_sizes() const;
+    /// Lowers the subgraph in an attribute, and gives its outputs.
+    std::vector<Operand> expand(const std::string& attribute, const std::vector<Operand>& arguments = {});
+
     template <typename Kind>
     std::optional<Kind> find(const std::string& attribute) {
         const Attribute* const value = look_up(attribute);
         if (value == nullptr) return {};
-        require(std::holds_alternative<Kind>(*value), "the attribute '{}' has the wrong type", attribute);
-        return std::get<Kind>(*value);
+        if (const auto* const exact = std::get_if<Kind>(value)) return *exact;
+        for (Attribute other : other_readings(*value))
+            if (auto* const found = std::get_if<Kind>(&other)) return std::move(*found);
+        fail(ErrorCode::invalid_argument, "the attribute '{}' has the wrong type", attribute);
     }
 
     template <typename Kind>
@@ -78,11 +92,13 @@ public:
     void refuse_unread() const;
 
 private:
+    /// The C API has only lists. One of a single item also serves as that item, and integers serve as floats.
+    static std::vector<Attribute> other_readings(const Attribute& value);
     const Attribute* look_up(const std::string& attribute);
     template <typename Item>
     std::vector<Item> items(std::size_t index);
 
-    Builder& builder_;
+    const Scope& scope_;
     const Node& node_;
     std::int64_t opset_;
     std::vector<std::optional<Operand>> inputs_;

@@ -14,7 +14,7 @@ public:
     void add_missing_operator(const std::string& name) { missing_operators_.insert(name); }
     /// `place` is, for example, "node 'conv1' (Conv)".
     void add(const std::string& place, const Error& error);
-    void throw_if_any() const;
+    void throw_if_any(bool could_use_samples) const;
 
 private:
     std::set<std::string> missing_operators_;

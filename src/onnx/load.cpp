@@ -3,15 +3,27 @@
 #include "onnx/reader.hpp"
 
 namespace clarion {
+namespace {
 
-Topology load_onnx(const std::filesystem::path& path) {
+auto with_model(const std::filesystem::path& path, const OnnxOptions& options, auto action) {
     try {
-        return onnx::lower(onnx::read_model(path));
+        return action(onnx::read_model(path), options);
     } catch (const Error& error) {
-        const ErrorCode code =
-            error.code() == ErrorCode::unsupported ? error.code() : ErrorCode::invalid_file;
+        const bool is_valid =
+            error.code() == ErrorCode::unsupported || error.code() == ErrorCode::needs_samples;
+        const ErrorCode code = is_valid ? error.code() : ErrorCode::invalid_file;
         fail(code, "{}: {}", path.string(), error.what());
     }
+}
+
+}  // namespace
+
+Topology load_onnx(const std::filesystem::path& path, const OnnxOptions& options) {
+    return with_model(path, options, onnx::lower);
+}
+
+std::vector<NodeSupport> query_onnx(const std::filesystem::path& path, const OnnxOptions& options) {
+    return with_model(path, options, onnx::query);
 }
 
 }  // namespace clarion

@@ -3,55 +3,70 @@
 #include "core/shape_rules.hpp"
 #include "core/utility.hpp"
 #include "onnx/failures.hpp"
-#include "onnx/operators.hpp"
+#include "onnx/scope.hpp"
 
 namespace clarion::onnx {
 namespace {
 
 constexpr std::int64_t oldest_opset = 7;
 
-OperatorTable all_operators() {
-    OperatorTable all;
-    for (const auto family :
-         {activation_operators, arithmetic_operators, attention_operators, contraction_operators,
-          gather_operators, generator_operators, normalization_operators, reduction_operators,
-          resize_operators, shape_operators, slicing_operators, window_operators})
-        all.merge(family());
-    return all;
+/// Larger inputs are data, which a topology is never specialised to.
+constexpr std::int64_t largest_specializing_input = 64;
+
+/// The node's inputs, and all names that its subgraphs read.
+std::set<std::string> names_read_by(const Node& node) {
+    std::set<std::string> names(node.inputs.begin(), node.inputs.end());
+    for (const auto& attribute : node.attributes) {
+        const auto* const graph = std::get_if<Subgraph>(&attribute.second);
+        if (graph == nullptr) continue;
+        for (const Node& inner : (*graph)->nodes) names.merge(names_read_by(inner));
+        names.insert((*graph)->outputs.begin(), (*graph)->outputs.end());
+    }
+    return names;
 }
 
+/// Lowers each node of a model that can be lowered, and notes why the others cannot.
 class Importer {
 public:
-    explicit Importer(const Model& model) : model_(model) {
-        for (const Source& source : model.sources) taken_names_.insert(source.name);
-        for (const Node& node : model.nodes) taken_names_.insert(node.outputs.begin(), node.outputs.end());
-        for (const Node& node : model.nodes)
-            owns_name_.push_back(!node.name.empty() && taken_names_.insert(node.name).second);
-        for (const Node& node : model.nodes) used_tensors_.insert(node.inputs.begin(), node.inputs.end());
-        used_tensors_.insert(model.outputs.begin(), model.outputs.end());
+    explicit Importer(const Model& model) : graph_(model.graph), context_{model} {
+        for (const Source& source : graph_.sources) taken_names_.insert(source.name);
+        for (const Node& node : graph_.nodes) taken_names_.insert(node.outputs.begin(), node.outputs.end());
+        std::vector<bool> owns_name;  // A node is the first to have its name, and no tensor has it.
+        for (const Node& node : graph_.nodes) {
+            owns_name.push_back(!node.name.empty() && taken_names_.insert(node.name).second);
+            used_tensors_.merge(names_read_by(node));
+        }
+        used_tensors_.insert(graph_.outputs.begin(), graph_.outputs.end());
+
+        for (const Source& source : graph_.sources) add_source(source);
+        for (std::size_t index = 0; index < graph_.nodes.size(); ++index)
+            add_node(graph_.nodes[index], owns_name[index]);
+        for (const std::string& output : graph_.outputs)
+            attempt("the graph's outputs", [&] { expect_declared(output); });
     }
 
-    Topology run() {
-        for (const Source& source : model_.sources) add_source(source);
-        for (std::size_t index = 0; index < model_.nodes.size(); ++index)
-            add_node(model_.nodes[index], owns_name_[index]);
-        for (const std::string& output : model_.outputs)
-            attempt("the graph's outputs", [&] { find_tensor(output); });
-        failures_.throw_if_any();
+    const Context& context() const { return context_; }
+    const Failures& failures() const { return failures_; }
+    std::vector<NodeSupport> support() const { return support_; }
 
-        Topology topology = builder_.to_topology();
-        for (const auto& [name, operand] : names_) topology.add_name(name, operand.value());
-        for (const std::string& output : model_.outputs)
-            topology.add_output(output, names_.at(output).value());
+    Topology topology() const {
+        Topology topology = context_.builder.to_topology();
+        for (const auto& [name, operand] : scope_.tensors) topology.add_name(name, operand->value());
+        for (const auto& [name, value] : node_results_) topology.add_name(name, value);
+        for (const std::string& output : graph_.outputs)
+            topology.add_output(output, scope_.tensors.at(output)->value());
         return topology;
     }
 
 private:
-    void attempt(const std::string& place, const auto& action) {
+    /// Gives the message of the action's error, if any.
+    std::string attempt(const std::string& place, const auto& action) {
         try {
             action();
+            return {};
         } catch (const Error& error) {
             failures_.add(place, error);
+            return error.what();
         }
     }
 
@@ -59,12 +74,9 @@ private:
         require(declared_tensors_.insert(name).second, "the tensor '{}' is defined twice", name);
     }
 
-    /// Empty if the tensor's producer failed, which has been reported already.
-    std::optional<Operand> find_tensor(const std::string& name) const {
+    void expect_declared(const std::string& name) const {
         require(declared_tensors_.contains(name),
                 "no input, initializer or earlier node gives the tensor '{}'", name);
-        const auto found = names_.find(name);
-        return found == names_.end() ? std::nullopt : std::optional(found->second);
     }
 
     void add_source(const Source& source) {
@@ -76,8 +88,8 @@ private:
                     if (used_tensors_.contains(source.name)) refuse("{}", unsupported.reason);
                 },
                 [&](const auto& primitive) {
-                    names_.emplace(source.name, builder_.add(primitive));
-                    builder_.steps().back().name = source.name;
+                    scope_.tensors.emplace(source.name, context_.builder.add(primitive));
+                    context_.builder.steps().back().name = source.name;
                 },
             };
             std::visit(add, source.content);
@@ -85,43 +97,34 @@ private:
     }
 
     void add_node(const Node& node, bool owns_name) {
-        const std::string place = fmt::format("node '{}' ({})", label_of(node), node.operator_name);
-        const auto lowering = operators_.find(node.operator_name);
-        if (lowering == operators_.end())
-            failures_.add_missing_operator(node.operator_name);
-        else
-            attempt(place, [&] { lower_node(node, lowering->second, owns_name); });
+        support_.push_back({label_of(node), node.operator_name, lower_node(node, owns_name)});
         for (const std::string& output : node.outputs)
-            if (!output.empty()) attempt(place, [&] { declare_tensor(output); });
+            if (!output.empty()) attempt(place_of(node), [&] { declare_tensor(output); });
     }
 
-    void lower_node(const Node& node, Lowering lowering, bool owns_name) {
-        require(!node.outputs.empty(), "it has no output");
-        require(model_.opset.has_value(), "the model does not say which opset it uses");
-        std::vector<std::optional<Operand>> inputs;
-        for (const std::string& name : node.inputs) {
-            inputs.push_back(name.empty() ? std::nullopt : find_tensor(name));
-            if (!name.empty() && !inputs.back()) return;
+    /// Gives the reason if the node cannot be lowered.
+    std::string lower_node(const Node& node, bool owns_name) {
+        if (const std::set<std::string> missing = missing_operators(context_.model, node); !missing.empty()) {
+            for (const std::string& name : missing) failures_.add_missing_operator(name);
+            return "missing operators: " + join(missing);
         }
-        const std::size_t first_step = builder_.steps().size();
-        Call call(builder_, node, model_.opset.value_or(0), std::move(inputs));
-        const Results results = lowering(call);
-        call.refuse_unread();
-        for (std::size_t index = 0; index < node.outputs.size(); ++index) {
-            if (!call.wants_output(index)) continue;
-            if (index >= results.size())
-                refuse("output {} ('{}') is not supported", index, node.outputs[index]);
-            names_.emplace(node.outputs[index], results[index]);
-        }
-        if (owns_name) names_.emplace(node.name, results[0]);
-        name_steps(first_step, results[0].value(), owns_name ? node.name : node.outputs[0]);
+        // The fault of a tensor's producer has been reported already.
+        for (const std::string& name : names_read_by(node))
+            if (declared_tensors_.contains(name) && !scope_.tensors.contains(name))
+                return fmt::format("its input '{}' could not be imported", name);
+        return attempt(place_of(node), [&] {
+            const std::size_t first_step = context_.builder.steps().size();
+            const Value result = scope_.lower(node)[0].value();
+            if (owns_name) node_results_.emplace(node.name, result);
+            name_steps(first_step, result, owns_name ? node.name : node.outputs[0]);
+        });
     }
 
     /// The step that gives the node's result takes its name, and those on the way are "name/primitive".
     void name_steps(std::size_t first_step, Value result, const std::string& name) {
         std::map<std::string_view, int> counts;
-        for (std::size_t index = first_step; index < builder_.steps().size(); ++index) {
-            Builder::Step& step = builder_.steps()[index];
+        for (std::size_t index = first_step; index < context_.builder.steps().size(); ++index) {
+            Builder::Step& step = context_.builder.steps()[index];
             const std::string_view kind = name_of(step.primitive);
             if (index == result.node) {
                 step.name = name;
@@ -134,27 +137,77 @@ private:
         }
     }
 
-    const Model& model_;
-    const OperatorTable operators_ = all_operators();
-    Builder builder_;
+    const Graph& graph_;
+    Context context_;
+    Scope scope_{context_};
     Failures failures_;
-    /// The tensors and nodes that have been lowered.
-    std::map<std::string, Operand> names_;
+    std::vector<NodeSupport> support_;
+    std::map<std::string, Value> node_results_;
     /// The tensors that have been passed, whether or not their producers failed.
     std::set<std::string> declared_tensors_;
     std::set<std::string> used_tensors_;
     std::set<std::string> taken_names_;
-    /// For each node, whether it is the first to have its name and no tensor has it.
-    std::vector<bool> owns_name_;
 };
 
-}  // namespace
+/// Whether an import asked for the value of an input of this shape, and may have it.
+bool wants_value(const Context& asked, const std::string& name, const Shape& shape) {
+    return asked.wanted_inputs.contains(name) &&
+           (!is_constant(shape) || element_count(shape).value() <= largest_specializing_input);
+}
 
-Topology lower(const Model& model) {
+/// Fixes those inputs, or their shapes, that an import asked to know. Says whether that changed anything.
+bool specialize(Graph& graph, const Context& asked, const OnnxOptions& options) {
+    bool changed = false;
+    for (Source& source : graph.sources) {
+        auto* const input = std::get_if<Input>(&source.content);
+        const auto sample = options.sample_inputs.find(source.name);
+        if (input == nullptr || sample == options.sample_inputs.end()) continue;
+        const Shape& shape = sample->second.type().shape;
+        const bool fixes_value = wants_value(asked, source.name, shape);
+        if (!fixes_value && (!asked.wants_sizes || is_constant(input->shape))) continue;
+
+        const std::string mismatch =
+            fmt::format("the input '{}' is {}, but its sample is {}", source.name, input->shape, shape);
+        require(shape.size() == input->shape.size(), "{}", mismatch);
+        for (std::size_t axis = 0; axis < shape.size(); ++axis)
+            Guards().equal(shape[axis], input->shape[axis], mismatch);
+        input->shape = shape;
+        if (fixes_value) source.content = Constant{sample->second.convert(input->element)};
+        changed = true;
+    }
+    return changed;
+}
+
+bool could_use_samples(const Graph& graph, const Context& asked) {
+    return std::ranges::any_of(graph.sources, [&](const Source& source) {
+        const auto* const input = std::get_if<Input>(&source.content);
+        return input != nullptr && (wants_value(asked, source.name, input->shape) ||
+                                    (asked.wants_sizes && !is_constant(input->shape)));
+    });
+}
+
+/// Imports again for as long as the samples can tell a refused node something new.
+auto import_model(Model& model, const OnnxOptions& options, auto result_of) {
     if (model.opset && *model.opset < oldest_opset)
         refuse("opset {} is older than {}; onnx.version_converter can upgrade the model", *model.opset,
                oldest_opset);
-    return Importer(model).run();
+    while (true) {
+        const Importer importer(model);
+        if (!specialize(model.graph, importer.context(), options)) return result_of(importer);
+    }
+}
+
+}  // namespace
+
+Topology lower(Model model, const OnnxOptions& options) {
+    return import_model(model, options, [&](const Importer& importer) {
+        importer.failures().throw_if_any(could_use_samples(model.graph, importer.context()));
+        return importer.topology();
+    });
+}
+
+std::vector<NodeSupport> query(Model model, const OnnxOptions& options) {
+    return import_model(model, options, [](const Importer& importer) { return importer.support(); });
 }
 
 }  // namespace clarion::onnx

@@ -10,13 +10,17 @@ std::string label_of(const Node& node) {
     return node.name.empty() && !node.outputs.empty() ? node.outputs[0] : node.name;
 }
 
+std::string place_of(const Node& node) {
+    return fmt::format("node '{}' ({})", label_of(node), node.operator_name);
+}
+
 ElementType element_type(std::int64_t data_type) {
     using enum ElementType;
     // In the order of their numbers, from 1. Those that Clarion lacks have their name instead.
     constexpr auto types = std::to_array<std::variant<ElementType, std::string_view>>(
-        {f32,      u8,        i8,      u16,    i16,         i32,          i64,        "string", boolean,
-         f16,      "float64", u32,     u64,    "complex64", "complex128", "bfloat16", "float8", "float8",
-         "float8", "float8",  "uint4", "int4", "float4",    "float8",     "uint2",    "int2"});
+        {f32,      u8,       i8,      u16,    i16,         i32,          i64,     "string", boolean,
+         f16,      f64,      u32,     u64,    "complex64", "complex128", bf16,    "float8", "float8",
+         "float8", "float8", "uint4", "int4", "float4",    "float8",     "uint2", "int2"});
     require(data_type > 0, "{} is no element type", data_type);
     if (data_type > types.size())
         fail(ErrorCode::unsupported, "the element type {} is not supported", data_type);

@@ -11,8 +11,10 @@ struct Unsupported {
     std::string reason;
 };
 
-using Attribute =
-    std::variant<Unsupported, std::int64_t, float, std::string, Integers, std::vector<float>, Tensor>;
+struct Graph;
+using Subgraph = std::shared_ptr<const Graph>;
+using Attribute = std::variant<Unsupported, std::int64_t, float, std::string, Integers, std::vector<float>,
+                               std::vector<std::string>, Tensor, Subgraph>;
 
 struct Node {
     /// May be empty, and need not be unique.
@@ -23,6 +25,8 @@ struct Node {
     std::vector<std::string> inputs;
     std::vector<std::string> outputs;
     std::map<std::string, Attribute> attributes;
+    /// In a function: the attributes that come from its caller, and their names there.
+    std::map<std::string, std::string> references;
 };
 
 /// A value that exists before any node runs: an input of the graph, or an initializer.
@@ -31,17 +35,33 @@ struct Source {
     std::variant<Unsupported, Input, Constant> content;
 };
 
-struct Model {
-    /// The version of the default domain, if the model imports it.
-    std::optional<std::int64_t> opset;
+struct Graph {
     std::vector<Source> sources;
+    /// The inputs of a subgraph or a function, which have no sources.
+    std::vector<std::string> parameters;
     /// Each node comes after those that it uses.
     std::vector<Node> nodes;
     std::vector<std::string> outputs;
 };
 
+struct FunctionDefinition {
+    Graph body;
+    std::map<std::string, Attribute> defaults;
+    std::optional<std::int64_t> opset;
+};
+
+struct Model {
+    /// The version of the default domain, if the model imports it.
+    std::optional<std::int64_t> opset;
+    Graph graph;
+    /// By their operator names.
+    std::map<std::string, FunctionDefinition> functions;
+};
+
 /// What messages call a node: its name, or else that of its first output.
 std::string label_of(const Node& node);
+/// For example "node 'conv1' (Conv)".
+std::string place_of(const Node& node);
 
 /// The element type for a number of ONNX's `TensorProto.DataType`. Throws if Clarion has none.
 ElementType element_type(std::int64_t data_type);

@@ -62,6 +62,7 @@ std::vector<std::byte> bytes_of(const proto::TensorProto& tensor, const TensorTy
     const std::size_t width = size_of(type.element);
     switch (type.element) {
         case ElementType::f32: return pack(tensor.float_data(), width);
+        case ElementType::f64: return pack(tensor.double_data(), width);
         case ElementType::i64: return pack(tensor.int64_data(), width);
         case ElementType::u32:
         case ElementType::u64: return pack(tensor.uint64_data(), width);
@@ -76,6 +77,8 @@ Tensor to_tensor(const proto::TensorProto& tensor, const Path& path) {
     return {type, bytes_of(tensor, type, path)};
 }
 
+Subgraph to_subgraph(proto::GraphProto source, const Path& path);
+
 Attribute to_attribute(const proto::AttributeProto& attribute, const Path& path) {
     using Kind = proto::AttributeProto;
     switch (attribute.type()) {
@@ -84,6 +87,9 @@ Attribute to_attribute(const proto::AttributeProto& attribute, const Path& path)
         case Kind::STRING: return attribute.s();
         case Kind::INTS: return Integers(attribute.ints().begin(), attribute.ints().end());
         case Kind::FLOATS: return std::vector<float>(attribute.floats().begin(), attribute.floats().end());
+        case Kind::STRINGS:
+            return std::vector<std::string>(attribute.strings().begin(), attribute.strings().end());
+        case Kind::GRAPH: return to_subgraph(attribute.g(), path);
         case Kind::TENSOR: return to_tensor(attribute.t(), path);
         default:
             return Unsupported{
@@ -93,13 +99,26 @@ Attribute to_attribute(const proto::AttributeProto& attribute, const Path& path)
 
 bool is_default_domain(const std::string& domain) { return domain.empty() || domain == "ai.onnx"; }
 
+std::string operator_name(const std::string& domain, const std::string& name, const std::string& overload) {
+    return (is_default_domain(domain) ? "" : domain + ".") + name + (overload.empty() ? "" : ":" + overload);
+}
+
+std::optional<std::int64_t> opset_of(const auto& holder) {
+    for (const auto& opset : holder.opset_import())
+        if (is_default_domain(opset.domain())) return opset.version();
+    return {};
+}
+
 Node to_node(const proto::NodeProto& source, const Path& path) {
     Node node{.name = source.name(),
-              .operator_name =
-                  (is_default_domain(source.domain()) ? "" : source.domain() + ".") + source.op_type(),
+              .operator_name = operator_name(source.domain(), source.op_type(), source.overload()),
               .inputs = {source.input().begin(), source.input().end()},
               .outputs = {source.output().begin(), source.output().end()}};
     for (const auto& attribute : source.attribute()) {
+        if (!attribute.ref_attr_name().empty()) {
+            node.references.emplace(attribute.name(), attribute.ref_attr_name());
+            continue;
+        }
         const std::string place = fmt::format("node '{}', attribute '{}'", label_of(node), attribute.name());
         auto value = read_part<Attribute>(place, [&] { return to_attribute(attribute, path); });
         require(node.attributes.emplace(attribute.name(), std::move(value)).second, "{}: it is given twice",
@@ -126,9 +145,10 @@ Input to_input(const proto::ValueInfoProto& value) {
     return input;
 }
 
-/// Empties the initializers as it goes, so that the weights are not held twice.
-std::vector<Source> take_sources(proto::GraphProto& graph, const Path& path) {
-    using Content = decltype(Source::content);
+using Content = decltype(Source::content);
+
+/// All but the inputs. It empties the initializers as it goes, so that the weights are not held twice.
+Graph take_graph(proto::GraphProto& graph, const Path& path) {
     std::vector<Source> sources;
     for (proto::TensorProto& stored : *graph.mutable_initializer()) {
         const proto::TensorProto tensor = std::move(stored);
@@ -138,15 +158,28 @@ std::vector<Source> take_sources(proto::GraphProto& graph, const Path& path) {
     }
     for (const auto& sparse : graph.sparse_initializer())
         sources.push_back({sparse.values().name(), Unsupported{"sparse tensors are not supported"}});
+    Graph taken{.sources = std::move(sources)};
+    for (const auto& node : graph.node()) taken.nodes.push_back(to_node(node, path));
+    for (const auto& output : graph.output()) taken.outputs.push_back(output.name());
+    return taken;
+}
 
-    std::set<std::string> initialized;
-    for (const Source& source : sources) initialized.insert(source.name);
-    for (const auto& input : graph.input()) {
-        if (initialized.contains(input.name())) continue;
-        const auto read = [&] { return to_input(input); };
-        sources.push_back({input.name(), read_part<Content>(fmt::format("input '{}'", input.name()), read)});
-    }
-    return sources;
+Subgraph to_subgraph(proto::GraphProto source, const Path& path) {
+    Graph graph = take_graph(source, path);
+    for (const auto& input : source.input()) graph.parameters.push_back(input.name());
+    return std::make_shared<Graph>(std::move(graph));
+}
+
+FunctionDefinition to_function(const proto::FunctionProto& source, const Path& path) {
+    FunctionDefinition function{.body = {.parameters = {source.input().begin(), source.input().end()},
+                                         .outputs = {source.output().begin(), source.output().end()}},
+                                .opset = opset_of(source)};
+    for (const auto& node : source.node()) function.body.nodes.push_back(to_node(node, path));
+    for (const auto& attribute : source.attribute_proto())
+        function.defaults.emplace(attribute.name(),
+                                  read_part<Attribute>(fmt::format("function '{}'", source.name()),
+                                                       [&] { return to_attribute(attribute, path); }));
+    return function;
 }
 
 }  // namespace
@@ -154,11 +187,18 @@ std::vector<Source> take_sources(proto::GraphProto& graph, const Path& path) {
 Model read_model(const Path& path) {
     auto file = parse<proto::ModelProto>(path, "model");
     require(file.graph().output_size() > 0, "it holds no ONNX graph with outputs");
-    Model model{.sources = take_sources(*file.mutable_graph(), path)};
-    for (const auto& opset : file.opset_import())
-        if (is_default_domain(opset.domain())) model.opset = opset.version();
-    for (const auto& node : file.graph().node()) model.nodes.push_back(to_node(node, path));
-    for (const auto& output : file.graph().output()) model.outputs.push_back(output.name());
+    Model model{.opset = opset_of(file), .graph = take_graph(*file.mutable_graph(), path)};
+    std::set<std::string> initialized;
+    for (const Source& source : model.graph.sources) initialized.insert(source.name);
+    for (const auto& input : file.graph().input()) {
+        if (initialized.contains(input.name())) continue;
+        const auto read = [&] { return to_input(input); };
+        model.graph.sources.push_back(
+            {input.name(), read_part<Content>(fmt::format("input '{}'", input.name()), read)});
+    }
+    for (const auto& function : file.functions())
+        model.functions.emplace(operator_name(function.domain(), function.name(), function.overload()),
+                                to_function(function, path));
     return model;
 }
 

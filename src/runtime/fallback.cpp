@@ -38,8 +38,8 @@ std::string give_way(const RefusedKernel& refusal, const NodeInfo& node, DeviceF
 
 }  // namespace
 
-std::shared_ptr<const Program::Impl> build_program(const std::shared_ptr<Engine::Impl>& engine,
-                                                   const Topology& topology, CompileOptions options) {
+std::shared_ptr<Program::Impl> build_program(const std::shared_ptr<Engine::Impl>& engine,
+                                             const Topology& topology, CompileOptions options) {
     Target target = target_of(engine, options);
     CompiledProgram compiled = compile(topology, target, options);
     while (true) {

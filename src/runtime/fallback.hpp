@@ -6,7 +6,7 @@ namespace clarion {
 
 /// Compiles and builds a program. Where the driver refuses a kernel that has an alternative and was not
 /// forced, it warns and compiles again without it.
-std::shared_ptr<const Program::Impl> build_program(const std::shared_ptr<Engine::Impl>& engine,
-                                                   const Topology& topology, CompileOptions options);
+std::shared_ptr<Program::Impl> build_program(const std::shared_ptr<Engine::Impl>& engine,
+                                             const Topology& topology, CompileOptions options);
 
 }  // namespace clarion

@@ -4,6 +4,7 @@
 #include "core/errors.hpp"
 #include "core/utility.hpp"
 #include "runtime/fault_watch.hpp"
+#include "runtime/segments.hpp"
 
 namespace clarion {
 
@@ -15,6 +16,7 @@ Network::Impl::Impl(std::shared_ptr<const Program::Impl> program, const std::opt
       ports_(*program_),
       locations_(program_->weights) {
     if (shared_queue && !shared_queue->is_in_order()) outer_queue_ = shared_queue;
+    if (program_->earlier) earlier_ = std::make_unique<SegmentRunner>(*program_, queue_);
     const Schedule& schedule = program_->schedule;
     if (schedule.mode == QueueMode::out_of_order || schedule.queue_count > 1)
         dispatcher_.emplace(device_, schedule, queue_);
@@ -38,12 +40,13 @@ Network::Impl::~Impl() { retire_memory(); }
 DeviceEvent Network::Impl::execute(const std::vector<DeviceEvent>& dependencies) {
     for (const DeviceEvent& event : dependencies)
         require(event.belongs_to(device_), "an event belongs to another engine");
-    bind();
+    if (!earlier_) bind();
     if (outer_queue_) {
         queue_.wait_for({outer_queue_->mark()});
         outer_queue_->flush();
     }
     queue_.wait_for(dependencies);
+    if (earlier_) bind();  // Their launches too must follow the dependencies.
     if (watched_.watch) watched_.number = watched_.watch->start_run();
     try {
         last_run_ = enqueue_run();
@@ -87,6 +90,7 @@ void Network::Impl::reset_states() {
 }
 
 void Network::Impl::bind() {
+    if (earlier_) earlier_->run(ports_, *this);
     if (stale_ == Stale::nothing) return;
     if (stale_ >= Stale::shapes) bind_shapes();
     if (stale_ >= Stale::ports) ports_.place_outputs(bindings_);

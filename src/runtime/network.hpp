@@ -9,6 +9,8 @@
 
 namespace clarion {
 
+class SegmentRunner;
+
 struct [[gnu::visibility("hidden")]] Network::Impl {
 public:
     /// Runs keep their place among the commands of `shared_queue`, if there is one.
@@ -36,6 +38,7 @@ public:
     void reset_states();
 
     /// Checks the bindings and brings the instances up to date with them: the first half of `execute`.
+    /// Any earlier segments run here.
     void bind();
 
     // For tools that enqueue the instances themselves, after `bind`.
@@ -69,6 +72,7 @@ private:
     std::optional<Queue> outer_queue_;
     std::optional<Dispatcher> dispatcher_;
     Ports ports_;
+    std::unique_ptr<SegmentRunner> earlier_;
     Stale stale_ = Stale::shapes;
 
     Bindings bindings_;

@@ -121,6 +121,14 @@ std::vector<DeviceBuffer> Ports::frames() const {
     return buffers;
 }
 
+std::optional<Memory> Ports::prepare_input(std::size_t index, const Queue& queue) {
+    Input& input = inputs_[index];
+    if (!input.memory) return {};
+    input.converter.bind(input.memory->impl().buffer);
+    input.converter.enqueue(queue);
+    return input.memory;
+}
+
 void Ports::convert_inputs(const Queue& queue) const {
     for (const Input& input : inputs_) input.converter.enqueue(queue);
 }

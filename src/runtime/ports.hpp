@@ -29,6 +29,8 @@ public:
     /// The memory of the images that lie in SVM or USM.
     std::vector<DeviceBuffer> frames() const;
 
+    /// The memory of an input, if it is set. Its images, if any, are converted now.
+    std::optional<Memory> prepare_input(std::size_t index, const Queue& queue);
     void convert_inputs(const Queue& queue) const;
     bool converts_outputs() const;
     void convert_outputs(const Queue& queue) const;

@@ -10,6 +10,8 @@
 
 namespace clarion {
 
+struct EarlierSegments;
+
 /// A compiled program whose kernels are built and whose weights are on the device.
 struct [[gnu::visibility("hidden")]] Program::Impl {
 public:
@@ -26,6 +28,8 @@ public:
     /// One for each buffer; set for the weights only.
     std::vector<Location> weights;
     bool poisons_memory;
+    /// Set if this is the last of several segments.
+    std::shared_ptr<const EarlierSegments> earlier;
 
 private:
     void prepare();

@@ -8,40 +8,6 @@
 namespace clarion {
 namespace {
 
-using NamedValues = std::vector<std::pair<std::string, Value>>;
-
-Bindings pin_symbols(const std::vector<Port>& inputs, const std::map<std::string, Shape>& shapes) {
-    Bindings bindings;
-    for (const auto& [name, shape] : shapes) {
-        const auto input = std::ranges::find(inputs, name, &Port::name);
-        require(input != inputs.end(), "a shape is given for '{}', which is no input", name);
-        const auto is_size = [](const Dimension& size) { return size.is_constant() && size.value() >= 0; };
-        require(std::ranges::all_of(shape, is_size), "{} is no constant shape for the input '{}'", shape,
-                name);
-        bind_symbols(input->type.shape, shape, bindings);
-    }
-    for (const Port& input : inputs) {
-        const auto given = shapes.find(input.name);
-        if (given != shapes.end()) check_shape(input, given->second, bindings);
-    }
-    return bindings;
-}
-
-NamedValues wanted_outputs(const Topology& topology, const std::vector<std::string>& names) {
-    if (names.empty()) {
-        require(!topology.impl().outputs.empty(), "the topology has no outputs");
-        return topology.impl().outputs;
-    }
-    NamedValues outputs;
-    for (const std::string& name : names) {
-        require(std::ranges::count(names, name) == 1, "the output '{}' is asked for twice", name);
-        const std::optional<Value> value = topology.find(name);
-        require(value.has_value(), "no node is named '{}'", name);
-        outputs.emplace_back(name, *value);
-    }
-    return outputs;
-}
-
 std::vector<bool> reachable_from(const NamedValues& outputs, const Topology::Impl& topology) {
     std::vector<bool> reached(topology.nodes.size());
     for (const auto& output : outputs) reached[output.second.node] = true;

@@ -18,9 +18,7 @@ Results lower_leaky_relu(Call& call) {
 
 /// The input where it is positive, and alpha * (exp(rate * input) - 1) elsewhere.
 Operand exponential_linear(const Operand& input, double alpha, double rate = 1) {
-    // Through tanh, since exp(x) - 1 would cancel near zero.
-    const Operand half_tangent = (input * (rate / 2)).then(tanh);
-    const Operand curve = half_tangent * (2 * alpha) / (input.scalar(1) - half_tangent);
+    const Operand curve = (input * rate).then(expm1) * alpha;
     return input.then(greater, {input.scalar(0)}).then(select, {input, curve});
 }
 
@@ -59,7 +57,7 @@ Results lower_thresholded_relu(Call& call) {
 
 Results lower_shrink(Call& call) {
     const Operand input = call.input(0);
-    if (!is_float(input.element())) refuse("it takes floating-point tensors, not {}", input.element());
+    if (!is_real(input.element())) refuse("it takes floating-point tensors, not {}", input.element());
     const float bias = call.number("bias", 0);
     const float threshold = call.number("lambd", 0.5F);
     const Operand upper =
@@ -83,9 +81,7 @@ Results softmax_family(Call& call, Operand (*along)(const Operand&, std::int64_t
     const Operand input = call.input(0);
     const std::int64_t axis = resolve_axis(call.integer("axis", call.opset() < 13 ? 1 : -1), input.rank());
     if (call.opset() >= 13) return along(input, axis);
-    Shape merged = pick(input.shape(), axis_range(0, axis));
-    merged.push_back(element_count(pick(input.shape(), axis_range(axis, input.rank()))));
-    return along(input.reshape(merged), axis).reshape(input.shape());
+    return along(merge_axes(input, axis, input.rank()), axis).reshape(input.shape());
 }
 
 Results lower_softmax(Call& call) {
@@ -93,10 +89,13 @@ Results lower_softmax(Call& call) {
                           [](const Operand& input, std::int64_t axis) { return input.then(Softmax{axis}); });
 }
 
-Results lower_log_softmax(Call& call) {
+Results lower_log_softmax(Call& call) { return softmax_family(call, log_softmax); }
+
+Results lower_hardmax(Call& call) {
     return softmax_family(call, [](const Operand& input, std::int64_t axis) {
-        const Operand shifted = input - input.then(Reduce{Reduction::max, {axis}});
-        return shifted - shifted.then(exp).then(Reduce{Reduction::sum, {axis}}).then(log);
+        return input.then(TopIndices{axis})
+            .then(equal, {input.builder().coordinates(input.shape(), axis)})
+            .cast(input.element());
     });
 }
 
@@ -110,6 +109,7 @@ OperatorTable activation_operators() {
         {"Gelu", lower_gelu},
         {"HardSigmoid", lower_hard_sigmoid},
         {"HardSwish", pointwise<hard_swish>},
+        {"Hardmax", lower_hardmax},
         {"LeakyRelu", lower_leaky_relu},
         {"LogSoftmax", lower_log_softmax},
         {"Mish", lower_mish},

@@ -32,23 +32,32 @@ Results lower_power(Call& call) {
     const Operand base = call.input(0);
     const Operand exponent = call.input(1);
     if (is_two(exponent) && exponent.rank() <= base.rank()) return base * base;
-    if (!is_float(base.element())) refuse("a base of {} can only be squared", base.element());
     if (exponent.element() == base.element()) return base.then(power, {exponent});
-    // The exponent has another type, whose values f16 might not hold.
-    return base.cast(ElementType::f32).then(power, {exponent.cast(ElementType::f32)}).cast(base.element());
+    // A type that holds both: an integer base may have a fractional exponent, and f16 holds few integers.
+    ElementType common =
+        is_integer(base.element()) && is_integer(exponent.element()) ? ElementType::i64 : ElementType::f32;
+    if (base.element() == ElementType::f64 || (is_integer(base.element()) && is_real(exponent.element())))
+        common = ElementType::f64;
+    return base.cast(common).then(power, {exponent.cast(common)}).cast(base.element());
 }
 
 Results lower_modulo(Call& call) {
     const Operand dividend = call.input(0);
     const Operand divisor = call.input(1);
-    if (is_float(dividend.element())) refuse("it takes integers, not {}", dividend.element());
-    const Operand rest = dividend - dividend / divisor * divisor;
+    // Spelt out for integers, so that shape arithmetic folds.
+    const Operand rest = is_real(dividend.element()) ? dividend.then(remainder, {divisor})
+                                                     : dividend - dividend / divisor * divisor;
     if (call.flag("fmod")) return rest;
     // The result takes the divisor's sign.
     const Operand zero = rest.scalar(0);
     const Operand opposed =
         divisor.then(less, {zero}).then(select, {rest.then(greater, {zero}), rest.then(less, {zero})});
     return opposed.then(select, {rest + divisor, rest});
+}
+
+Results lower_shift(Call& call) {
+    const auto shift = call.choose<Function>("direction", {{"LEFT", shift_left}, {"RIGHT", shift_right}});
+    return call.input(0).then(shift, {call.input(1)});
 }
 
 Results lower_clip(Call& call) {
@@ -77,15 +86,6 @@ Results lower_is_infinite(Call& call) {
     return detects("detect_negative", -1).then(logical_or, {detects("detect_positive", 1)});
 }
 
-Results lower_tangent(Call& call) { return call.input(0).then(sin) / call.input(0).then(cos); }
-
-Operand hyperbolic_cosine(const Operand& input) { return (input.then(exp) + (-input).then(exp)) * 0.5; }
-
-Results lower_cosh(Call& call) { return hyperbolic_cosine(call.input(0)); }
-
-/// A difference of exponentials would cancel near zero.
-Results lower_sinh(Call& call) { return call.input(0).then(tanh) * hyperbolic_cosine(call.input(0)); }
-
 Results cast_to(Call& call, ElementType element) {
     call.disregard({"saturate", "round_mode"});  // They concern float8 alone.
     return call.input(0).cast(element);
@@ -95,19 +95,35 @@ Results lower_cast(Call& call) { return cast_to(call, element_type(call.get<std:
 
 Results lower_cast_like(Call& call) { return cast_to(call, call.input(1).element()); }
 
+Results lower_bit_cast(Call& call) {
+    return call.input(0).then(Bitcast{element_type(call.get<std::int64_t>("to"))});
+}
+
 }  // namespace
 
 OperatorTable arithmetic_operators() {
     return {
         {"Abs", pointwise<abs>},
+        {"Acos", pointwise<acos>},
+        {"Acosh", pointwise<acosh>},
         {"Add", pointwise<add>},
         {"And", pointwise<logical_and>},
+        {"Asin", pointwise<asin>},
+        {"Asinh", pointwise<asinh>},
+        {"Atan", pointwise<atan>},
+        {"Atanh", pointwise<atanh>},
+        {"BitCast", lower_bit_cast},
+        {"BitShift", lower_shift},
+        {"BitwiseAnd", pointwise<bitwise_and>},
+        {"BitwiseNot", pointwise<bitwise_not>},
+        {"BitwiseOr", pointwise<bitwise_or>},
+        {"BitwiseXor", pointwise<bitwise_xor>},
         {"Cast", lower_cast},
         {"CastLike", lower_cast_like},
         {"Ceil", pointwise<ceil>},
         {"Clip", lower_clip},
         {"Cos", pointwise<cos>},
-        {"Cosh", lower_cosh},
+        {"Cosh", pointwise<cosh>},
         {"Div", pointwise<divide>},
         {"Equal", pointwise<equal>},
         {"Erf", pointwise<erf>},
@@ -133,11 +149,11 @@ OperatorTable arithmetic_operators() {
         {"Round", pointwise<round>},
         {"Sign", pointwise<sign>},
         {"Sin", pointwise<sin>},
-        {"Sinh", lower_sinh},
+        {"Sinh", pointwise<sinh>},
         {"Sqrt", pointwise<sqrt>},
         {"Sub", pointwise<subtract>},
         {"Sum", variadic<add>},
-        {"Tan", lower_tangent},
+        {"Tan", pointwise<tan>},
         {"Tanh", pointwise<tanh>},
         {"Where", pointwise<select>},
         {"Xor", pointwise<logical_xor>},

@@ -1,11 +1,13 @@
 // Matrix products.
 
+#include "core/element_type.hpp"
+#include "onnx/einsum.hpp"
 #include "onnx/operators.hpp"
 
 namespace clarion::onnx {
 namespace {
 
-Results lower_matmul(Call& call) { return call.input(0).then(MatMul{}, {call.input(1)}); }
+Results lower_matmul(Call& call) { return matrix_product(call.input(0), call.input(1)); }
 
 Results lower_gemm(Call& call) {
     Operand left = call.input(0);
@@ -18,16 +20,46 @@ Results lower_gemm(Call& call) {
     const float beta = call.number("beta", 1);
     const auto bias = call.optional_input(2);
 
-    if (is_layer && alpha == 1 && beta == 1 && bias && bias->shape() == Shape{right.shape()[0]})
+    const bool is_fully_connected = is_layer && is_float(left.element());
+    if (is_fully_connected && alpha == 1 && beta == 1 && bias && bias->shape() == Shape{right.shape()[0]})
         return left.then(FullyConnected{}, {right, *bias});
-    const Operand product = left.then(is_layer ? Primitive(FullyConnected{}) : MatMul{}, {right}) * alpha;
+    const Operand product = (is_fully_connected ? left.then(FullyConnected{}, {right})
+                                                : matrix_product(left, is_layer ? transpose(right) : right)) *
+                            alpha;
     return bias && beta != 0 ? product + *bias * beta : product;
+}
+
+Results lower_einsum(Call& call) { return einsum(call.get<std::string>("equation"), call.inputs()); }
+
+/// By Bird's method, which needs only products. It has no pivoting, and so suits only small matrices.
+Results lower_determinant(Call& call) {
+    using enum Function;
+    constexpr std::int64_t largest_side = 4;
+    const Operand matrix = call.input(0);
+    const Dimension& side = matrix.shape()[resolve_axis(-2, matrix.rank())];
+    require(side == matrix.shape().back(), "{} holds no square matrix", matrix.shape());
+    if (!side.is_constant() || side.value() > largest_side)
+        refuse("the side {} is above the limit of {}", side, largest_side);
+    const Operand row = call.builder().coordinates({side, side}, 0);
+    const Operand column = call.builder().coordinates({side, side}, 1);
+    const auto where = [&](Function comparison, const Operand& values) {
+        return column.then(comparison, {row}).then(select, {values, values.scalar(0)});
+    };
+    Operand result = matrix;
+    for (std::int64_t step = 1; step < side.value(); ++step) {
+        const Operand diagonal = where(equal, result).then(Reduce{Reduction::sum, {-1}});
+        const Operand later = diagonal.then(Cumulate{.axis = -2, .exclusive = true, .reverse = true});
+        result = matrix_product(where(equal, later) - where(greater, result), matrix);
+    }
+    return item_at(item_at(result, -1, 0), -1, 0);
 }
 
 }  // namespace
 
 OperatorTable contraction_operators() {
     return {
+        {"Det", lower_determinant},
+        {"Einsum", lower_einsum},
         {"Gemm", lower_gemm},
         {"MatMul", lower_matmul},
     };

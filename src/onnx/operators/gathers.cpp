@@ -3,8 +3,7 @@
 #include "core/element_type.hpp"
 #include "core/shape.hpp"
 #include "onnx/operators.hpp"
-
-#include <cmath>
+#include "onnx/run_time_sizes.hpp"
 
 namespace clarion::onnx {
 namespace {
@@ -30,62 +29,31 @@ Results lower_gather(Call& call) {
     return row.reshape(shape);
 }
 
-/// Counts negative indices from the end.
-Operand resolve_indices(Call& call, const Operand& indices, const Dimension& size) {
-    const Operand wide = indices.cast(ElementType::i64);
-    return wide.then(less, {wide.scalar(0)}).then(select, {wide + call.builder().size(size), wide});
-}
-
-/// Indexes the leading axes of `data`, each by one of `coordinates`, which broadcast against each other.
-Operand gather_at(Call& call, const Operand& data, const std::vector<Operand>& coordinates) {
-    const Shape& shape = data.shape();
-    Operand position = coordinates[0];
-    for (std::size_t axis = 1; axis < coordinates.size(); ++axis)
-        position = position * call.builder().size(shape[axis]) + coordinates[axis];
-    const auto rest = shape.begin() + std::ssize(coordinates);
-    Shape flat(rest, shape.end());
-    flat.insert(flat.begin(), element_count({shape.begin(), rest}));
-    return data.reshape(flat).then(Gather{0}, {position});
-}
-
 Results lower_gather_elements(Call& call) {
-    const Operand data = call.input(0);
-    const Operand indices = call.input(1);
-    require(indices.rank() == data.rank(), "the indices {} do not suit the data {}", indices.shape(),
-            data.shape());
-    const std::int64_t indexed = resolve_axis(call.integer("axis", 0), data.rank());
-    std::vector<Operand> coordinates;
-    for (const std::int64_t axis : axis_range(0, data.rank()))
-        coordinates.push_back(axis == indexed ? resolve_indices(call, indices, data.shape()[axis])
-                                              : call.builder().coordinates(indices.shape(), axis));
-    return gather_at(call, data, coordinates);
+    return take_along(call.input(0), call.input(1), call.integer("axis", 0));
 }
 
 Results lower_gather_nd(Call& call) {
+    return gather_at(call.input(0),
+                     listed_coordinates(call.input(1), call.input(0).shape(), call.integer("batch_dims", 0)));
+}
+
+Results lower_reverse_sequence(Call& call) {
     const Operand data = call.input(0);
-    const Operand indices = call.input(1);
-    const std::int64_t batch_axes = call.integer("batch_dims", 0);
-    require(batch_axes >= 0 && batch_axes < indices.rank(), "batch_dims is {}", batch_axes);
-    Shape places = indices.shape();
-    const std::int64_t depth = places.back().value();
-    places.pop_back();
-    require(depth > 0 && depth <= data.rank() - batch_axes, "the indices {} do not suit the data {}",
-            indices.shape(), data.shape());
-    std::vector<Operand> coordinates;
-    for (const std::int64_t axis : axis_range(0, batch_axes))
-        coordinates.push_back(call.builder().coordinates(places, axis));
-    for (const std::int64_t column : axis_range(0, depth)) {
-        const Operand listed = indices.slice(-1, column, 1).reshape(places);
-        coordinates.push_back(resolve_indices(call, listed, data.shape()[batch_axes + column]));
-    }
-    return gather_at(call, data, coordinates);
+    const std::int64_t time_axis = call.integer("time_axis", 0);
+    const std::int64_t batch_axis = call.integer("batch_axis", 1);
+    require((time_axis == 0 || time_axis == 1) && batch_axis == 1 - time_axis, "the axes must be 0 and 1");
+    const Shape shape = axes_of(data.shape(), 0, 2);
+    std::vector coordinates{call.builder().coordinates(shape, 0), call.builder().coordinates(shape, 1)};
+    Operand& time = coordinates[time_axis];
+    const Operand length = along_axis(call.input(1), batch_axis, 2);
+    time = time.then(less, {length}).then(select, {length - time - 1, time});
+    return gather_at(data, coordinates);
 }
 
 Results lower_one_hot(Call& call) {
-    const Dimension classes = is_float(call.input(1).element())
-                                  ? std::llround(std::trunc(only(call.floats(1))))
-                                  : only(call.sizes(1));
-    const Operand indices = resolve_indices(call, call.input(0), classes);
+    const Dimension classes = only(read_sizes(call.input(1).cast(ElementType::i64)));
+    const Operand indices = resolve_indices(call.input(0), classes);
     const std::int64_t axis = resolve_axis(call.integer("axis", -1), indices.rank() + 1);
     Shape shape = indices.shape();
     shape.insert(shape.begin() + axis, 1);
@@ -100,10 +68,8 @@ Results lower_one_hot(Call& call) {
 
 OperatorTable gather_operators() {
     return {
-        {"Gather", lower_gather},
-        {"GatherElements", lower_gather_elements},
-        {"GatherND", lower_gather_nd},
-        {"OneHot", lower_one_hot},
+        {"Gather", lower_gather},  {"GatherElements", lower_gather_elements},   {"GatherND", lower_gather_nd},
+        {"OneHot", lower_one_hot}, {"ReverseSequence", lower_reverse_sequence},
     };
 }
 

@@ -3,8 +3,11 @@
 #include "core/element_type.hpp"
 #include "core/shape.hpp"
 #include "onnx/operators.hpp"
+#include "onnx/run_time_sizes.hpp"
 
+#include <bit>
 #include <cmath>
+#include <numbers>
 
 namespace clarion::onnx {
 namespace {
@@ -29,19 +32,30 @@ Results lower_constant_of_shape(Call& call) {
     return call.builder().add(Constant{value}).reshape({}).then(Broadcast{call.sizes(0)});
 }
 
+/// The length of a range of floats.
+Dimension length_of(const Operand& span, const Operand& step) {
+    const Operand length = (span.cast(ElementType::f32) / step.cast(ElementType::f32)).then(ceil).then(relu);
+    return only(read_sizes(length.cast(ElementType::i64)));
+}
+
 Results lower_range(Call& call) {
-    const ElementType element = call.input(0).element();
-    if (is_float(element)) {
-        const float count = std::ceil((only(call.floats(1)) - only(call.floats(0))) / only(call.floats(2)));
-        require(std::abs(count) < 0x1p63F, "the range has {} elements", count);
-        const Range steps{.count = std::max<std::int64_t>(std::llround(count), 0)};
-        return call.builder().add(steps).cast(element) * call.input(2) + call.input(0);
+    const Operand start = call.input(0).reshape({});
+    const Operand span = call.input(1).reshape({}) - start;
+    const Operand step = call.input(2).reshape({});
+    const ElementType element = start.element();
+    if (is_real(element))
+        return call.builder().add(Range{.count = length_of(span, step)}).cast(element) * step + start;
+
+    const auto first = only(known_items(start));
+    const auto limit = only(known_items(call.input(1)));
+    const auto stride = only(known_items(step));
+    require(stride != 0, "the step is zero");
+    if (first && limit && stride && stride->is_constant()) {
+        const Dimension count = floor_divide(*limit - *first - (stride->value() > 0 ? 1 : -1), *stride) + 1;
+        return call.builder().add(Range{*first, max(count, 0), stride->value()}).cast(element);
     }
-    const Dimension start = only(call.sizes(0));
-    const std::int64_t step = only(call.integers(2));
-    require(step != 0, "the step is zero");
-    const Dimension count = floor_divide(only(call.sizes(1)) - start - (step > 0 ? 1 : -1), step) + 1;
-    return call.builder().add(Range{start, max(count, 0), step}).cast(element);
+    const Dimension count = only(read_sizes(((span + step - step.then(sign)) / step).then(relu)));
+    return call.builder().add(Range{.count = count}).cast(element) * step + start;
 }
 
 /// Column minus row, for the matrices in the last two axes: 0 on the diagonal, and positive above it.
@@ -66,12 +80,66 @@ Results lower_triangle(Call& call) {
     return is_kept.then(select, {input, input.scalar(0)});
 }
 
+/// A 64-bit hash of each element's position, by the mixing function of SplitMix64.
+Operand random_bits(Call& call, const Shape& shape) {
+    Builder& builder = call.builder();
+    const auto word = [&](std::uint64_t value) {
+        const auto bytes = std::as_bytes(std::span(&value, 1));
+        return builder.add(Constant{Tensor({ElementType::u64, {}}, std::vector(bytes.begin(), bytes.end()))});
+    };
+    // Nodes with no seed differ from each other.
+    const auto seed =
+        std::bit_cast<std::uint32_t>(call.number("seed", static_cast<float>(builder.steps().size())));
+    const Operand position =
+        builder.add(Range{1, element_count(shape)}).reshape(shape).cast(ElementType::u64);
+    Operand bits = (position + word(std::uint64_t{seed} << 32)) * word(0x9e3779b97f4a7c15);
+    bits = bits.then(bitwise_xor, {bits.then(shift_right, {word(30)})}) * word(0xbf58476d1ce4e5b9);
+    bits = bits.then(bitwise_xor, {bits.then(shift_right, {word(27)})}) * word(0x94d049bb133111eb);
+    return bits.then(bitwise_xor, {bits.then(shift_right, {word(31)})});
+}
+
+/// A number strictly between 0 and 1, from the 23 bits above `lowest`.
+Operand fraction_of(const Operand& bits, int lowest) {
+    constexpr int steps = 1 << 23;
+    const Operand field =
+        bits.then(shift_right, {bits.scalar(lowest)}).then(bitwise_and, {bits.scalar(steps - 1)});
+    return (field.cast(ElementType::f32) + 0.5) / steps;
+}
+
+Operand uniform(Call& call, const Operand& bits) {
+    const double low = call.number("low", 0);
+    return fraction_of(bits, 0) * (call.number("high", 1) - low) + low;
+}
+
+/// By the Box-Muller transform.
+Operand normal(Call& call, const Operand& bits) {
+    const Operand radius = (fraction_of(bits, 0).then(log) * -2).then(sqrt);
+    return radius * (fraction_of(bits, 32) * (2 * std::numbers::pi)).then(cos) * call.number("scale", 1) +
+           call.number("mean", 0);
+}
+
+template <Operand (*Distribution)(Call&, const Operand&)>
+Results lower_random(Call& call) {
+    const auto like = call.optional_input(0);
+    const Integers sizes = like ? Integers() : call.get<Integers>("shape");
+    const Operand values =
+        Distribution(call, random_bits(call, like ? like->shape() : Shape(sizes.begin(), sizes.end())));
+    const auto type = call.find<std::int64_t>("dtype");
+    return values.cast(type || !like ? element_type(type.value_or(1)) : like->element());
+}
+
 }  // namespace
 
 OperatorTable generator_operators() {
     return {
-        {"Constant", lower_constant}, {"ConstantOfShape", lower_constant_of_shape},
-        {"EyeLike", lower_eye_like},  {"Range", lower_range},
+        {"Constant", lower_constant},
+        {"ConstantOfShape", lower_constant_of_shape},
+        {"EyeLike", lower_eye_like},
+        {"RandomNormal", lower_random<normal>},
+        {"RandomNormalLike", lower_random<normal>},
+        {"RandomUniform", lower_random<uniform>},
+        {"RandomUniformLike", lower_random<uniform>},
+        {"Range", lower_range},
         {"Trilu", lower_triangle},
     };
 }

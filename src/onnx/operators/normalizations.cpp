@@ -24,9 +24,7 @@ Operand image_of(Call& call) {
 
 /// A vector with a value for each channel, shaped to broadcast against the image.
 Operand per_channel(const Operand& vector, const Operand& image) {
-    Shape shape(image.rank() - 1, 1);
-    shape[0] = image.shape()[1];
-    return vector.cast(image.element()).reshape(shape);
+    return along_axis(vector.cast(image.element()), 1, image.rank());
 }
 
 Operand scale_and_shift(const Operand& image, const Operand& scale, const Operand& shift) {

@@ -1,3 +1,5 @@
+// Reductions, running sums and rankings.
+
 #include "core/element_type.hpp"
 #include "core/shape.hpp"
 #include "onnx/operators.hpp"
@@ -16,26 +18,19 @@ Reduce read_reduce(Call& call, Reduction reduction) {
     return reduce;
 }
 
-/// The primitive takes no integers, but a list of sizes can be combined item by item, which folds.
+/// A list of sizes is combined item by item, which folds.
 template <Reduction Kind, Function Combine>
 Results reduce_or_combine(Call& call) {
     const Operand input = call.input(0);
     const Reduce reduce = read_reduce(call, Kind);
-    const bool is_list = is_integer(input.element()) && input.rank() == 1 && is_short(input.type());
+    const bool is_list =
+        is_integer(input.element()) && input.rank() == 1 && is_short(input.type()) && input.known();
     if (!is_list || input.shape()[0] == 0 || reduce.axes.size() != 1) return input.then(reduce);
     const std::int64_t axis = reduce.axes[0];
     Operand result = input.slice(axis, 0, 1);
     for (std::int64_t index = 1; index < input.shape()[0].value(); ++index)
         result = result.then(Combine, {input.slice(axis, index, 1)});
     return reduce.keep_axes ? result : result.reshape({});
-}
-
-/// For booleans, the maximum is "any" and the minimum is "all".
-template <Reduction Kind, Function Combine>
-Results lower_extremum(Call& call) {
-    if (call.input(0).element() != ElementType::boolean) return reduce_or_combine<Kind, Combine>(call);
-    const Operand extremum = call.input(0).cast(ElementType::f32).then(read_reduce(call, Kind));
-    return extremum.then(greater, {extremum.scalar(0)});
 }
 
 Operand sum_of(Call& call, const Operand& terms) { return terms.then(read_reduce(call, Reduction::sum)); }
@@ -50,7 +45,7 @@ Results lower_log_sum(Call& call) { return sum_of(call, call.input(0)).then(log)
 
 Results lower_l2(Call& call) {
     const Operand input = call.input(0);
-    const Operand wide = input.element() == ElementType::f16 ? input.cast(ElementType::f32) : input;
+    const Operand wide = input.element() == ElementType::f64 ? input : input.cast(ElementType::f32);
     return sum_of(call, wide * wide).then(sqrt).cast(input.element());
 }
 
@@ -70,22 +65,52 @@ Results global_pool(Call& call) {
     return call.input(0).then(Reduce{Kind, axis_range(2, call.input(0).rank())});
 }
 
+template <Reduction Kind>
+Results lower_cumulative(Call& call) {
+    return call.input(0).then(
+        Cumulate{Kind, only(call.integers(1)), call.flag("exclusive"), call.flag("reverse")});
+}
+
+template <bool Largest>
+Results position_of_extremum(Call& call) {
+    const Operand input = call.input(0);
+    const std::int64_t axis = resolve_axis(call.integer("axis", 0), input.rank());
+    const TopIndices top{axis, 1, Largest};
+    const Operand position = call.flag("select_last_index") ? call.builder().size(input.shape()[axis] - 1) -
+                                                                  reverse(input, axis).then(top)
+                                                            : input.then(top);
+    return call.flag("keepdims", true) ? position : item_at(position, axis, 0);
+}
+
+Results lower_top(Call& call) {
+    call.disregard({"sorted"});  // The results always are.
+    const Dimension count = call.opset() < 10 ? call.get<std::int64_t>("k") : only(call.sizes(1));
+    const TopIndices top{call.integer("axis", -1), count, call.flag("largest", true)};
+    const Operand positions = call.input(0).then(top);
+    return {take_along(call.input(0), positions, top.axis), positions};
+}
+
 }  // namespace
 
 OperatorTable reduction_operators() {
     return {
+        {"ArgMax", position_of_extremum<true>},
+        {"ArgMin", position_of_extremum<false>},
+        {"CumProd", lower_cumulative<Reduction::product>},
+        {"CumSum", lower_cumulative<Reduction::sum>},
         {"GlobalAveragePool", global_pool<Reduction::mean>},
         {"GlobalMaxPool", global_pool<Reduction::max>},
         {"ReduceL1", lower_l1},
         {"ReduceL2", lower_l2},
         {"ReduceLogSum", lower_log_sum},
         {"ReduceLogSumExp", lower_log_sum_exp},
-        {"ReduceMax", lower_extremum<Reduction::max, maximum>},
+        {"ReduceMax", reduce_or_combine<Reduction::max, maximum>},
         {"ReduceMean", lower_mean},
-        {"ReduceMin", lower_extremum<Reduction::min, minimum>},
+        {"ReduceMin", reduce_or_combine<Reduction::min, minimum>},
         {"ReduceProd", reduce_or_combine<Reduction::product, multiply>},
         {"ReduceSum", reduce_or_combine<Reduction::sum, add>},
         {"ReduceSumSquare", lower_sum_square},
+        {"TopK", lower_top},
     };
 }
 

@@ -1,5 +1,6 @@
-#include "core/shape.hpp"
+#include "core/element_type.hpp"
 #include "core/utility.hpp"
+#include "onnx/filtering.hpp"
 #include "onnx/operators.hpp"
 
 #include <cmath>
@@ -26,20 +27,30 @@ Fraction fraction_of(float scale) {
     return {std::llround(std::ldexp(scale, fine_bits)), std::int64_t{1} << fine_bits};
 }
 
-/// Sets the shape and the scales of `resample` from one scale for each axis.
-Operand resize_by(const Operand& image, Resample resample, const std::vector<float>& scales) {
+Operand resize(const Operand& image, const Filter& filter, const Shape& shape,
+               const std::vector<float>& scales = {}) {
+    if (size_of(image.element()) == 1 && filter.interpolation != Interpolation::linear)
+        return resize(image.cast(ElementType::f32), filter, shape, scales).cast(image.element());
+    if (!is_float(image.element())) refuse("resizing {} in this mode is not supported", image.element());
+    if (filter.needs_lowering()) return apply_filter(image, filter, shape, scales);
+    return image.then(
+        Resample{shape, filter.interpolation, static_cast<CoordinateMode>(filter.placement), scales});
+}
+
+Operand resize_by(const Operand& image, const Filter& filter, const std::vector<float>& scales) {
     require(scales.size() == image.shape().size(), "there are {} scales for the shape {}", scales.size(),
             image.shape());
-    resample.scales = scales;
+    Shape shape;
     for (std::size_t axis = 0; axis < scales.size(); ++axis) {
         const auto [numerator, denominator] = fraction_of(scales[axis]);
         const Dimension stretched = image.shape()[axis] * numerator;
         // ONNX's reference puts the last corner at the fractional size, and runtimes at the whole one.
-        if (resample.coordinates == CoordinateMode::align_corners && !is_multiple(stretched, denominator))
-            refuse("align_corners is ambiguous where a scale gives no whole size; use sizes");
-        resample.shape.push_back(floor_divide(stretched, denominator));
+        if ((filter.placement == Placement::align_corners || filter.region) &&
+            !is_multiple(stretched, denominator))
+            refuse("aligned corners are ambiguous where a scale gives no whole size; use sizes");
+        shape.push_back(floor_divide(stretched, denominator));
     }
-    return image.then(resample);
+    return resize(image, filter, shape, scales);
 }
 
 /// Upsample, and Resize in opset 10, whose rounding depends on the direction.
@@ -52,28 +63,32 @@ Results lower_upsample(Call& call) {
         if (std::ranges::max(scales) > 1) refuse("shrinking and enlarging at once needs opset 11");
         interpolation = Interpolation::ceil;
     }
-    return resize_by(call.input(0), {.interpolation = interpolation}, scales);
+    return resize_by(call.input(0), {interpolation, Placement::asymmetric}, scales);
 }
 
-Resample read_method(Call& call) {
+Filter read_filter(Call& call) {
     using enum Interpolation;
-    using enum CoordinateMode;
+    using enum Placement;
     const auto rounding = call.choose<Interpolation>("nearest_mode", {{"round_prefer_floor", round_half_down},
                                                                       {"round_prefer_ceil", round_half_up},
                                                                       {"floor", floor},
                                                                       {"ceil", ceil}});
-    const auto interpolation =
-        call.choose<Interpolation>("mode", {{"nearest", rounding}, {"linear", linear}});
-    const auto coordinates = call.choose<CoordinateMode>("coordinate_transformation_mode",
-                                                         {{"half_pixel", half_pixel},
-                                                          {"pytorch_half_pixel", pytorch_half_pixel},
-                                                          {"align_corners", align_corners},
-                                                          {"asymmetric", asymmetric}});
-    call.support_only<std::int64_t>("antialias", 0);
-    // These, and the region of interest, serve cubic interpolation and cropping.
-    call.disregard({"cubic_coeff_a", "exclude_outside", "extrapolation_value"});
-    call.optional_input(1);
-    return {.interpolation = interpolation, .coordinates = coordinates};
+    Filter filter{.interpolation = call.choose<Interpolation>(
+                      "mode", {{"nearest", rounding}, {"linear", linear}, {"cubic", linear}}),
+                  .placement = call.choose<Placement>("coordinate_transformation_mode",
+                                                      {{"half_pixel", half_pixel},
+                                                       {"pytorch_half_pixel", pytorch_half_pixel},
+                                                       {"align_corners", align_corners},
+                                                       {"asymmetric", asymmetric},
+                                                       {"half_pixel_symmetric", symmetric},
+                                                       {"tf_half_pixel_for_nn", shifted},
+                                                       {"tf_crop_and_resize", cropped}}),
+                  .cubic = call.number("cubic_coeff_a", -0.75F),
+                  .antialias = call.flag("antialias"),
+                  .exclude_outside = call.flag("exclude_outside"),
+                  .outside = call.number("extrapolation_value", 0)};
+    if (call.find<std::string>("mode") != "cubic") filter.cubic.reset();
+    return filter;
 }
 
 /// `all`, with the items at `axes` replaced.
@@ -86,21 +101,54 @@ std::vector<Item> replace(std::vector<Item> all, const Integers& axes, const std
     return all;
 }
 
+/// The region of interest as [2, rank], with the whole of each axis that it does not list.
+Operand region_of(Call& call, const Integers& axes) {
+    const Operand listed = call.input(1).cast(ElementType::f32).reshape({2, std::ssize(axes)});
+    const Operand whole = call.builder().add(Constant{Tensor({2, 1}, std::vector{0.0F, 1.0F})});
+    const auto columns =
+        map(axis_range(0, std::ssize(axes)), [&](std::int64_t index) { return listed.slice(1, index, 1); });
+    return concatenate(replace(std::vector(call.input(0).rank(), whole), axes, columns), 1);
+}
+
+/// Resizes by one scale for all `axes`: the smallest or the largest that `shape` asks for.
+Operand resize_evenly(const Operand& image, const Filter& filter, Shape shape, const Integers& axes,
+                      bool takes_largest) {
+    if (!is_constant(joined(pick(shape, axes), pick(image.shape(), axes))) || contains(image.shape(), 0))
+        throw SymbolicSize("keeping the aspect ratio needs sizes that are constant");
+    const auto size = [&](std::int64_t axis) { return static_cast<double>(image.shape()[axis].value()); };
+    const auto ratios =
+        map(axes, [&](std::int64_t axis) { return static_cast<double>(shape[axis].value()) / size(axis); });
+    const double scale = takes_largest ? std::ranges::max(ratios) : std::ranges::min(ratios);
+    std::vector scales(shape.size(), 1.0F);
+    for (const std::int64_t axis : axes) {
+        shape[axis] = std::llround(size(axis) * scale);
+        scales[axis] = static_cast<float>(scale);
+    }
+    return resize(image, filter, shape, scales);
+}
+
 Results lower_resize(Call& call) {
     if (call.opset() < 11) return lower_upsample(call);
     const Operand image = call.input(0);
-    Resample resample = read_method(call);
-    call.support_only<std::string>("keep_aspect_ratio_policy", "stretch");
-    const Integers axes = call.find<Integers>("axes").value_or(axis_range(0, image.rank()));
+    const Integers axes = map(call.find<Integers>("axes").value_or(axis_range(0, image.rank())),
+                              [&](std::int64_t axis) { return resolve_axis(axis, image.rank()); });
+    require(!axes.empty(), "there is no axis to resize");
+    Filter filter = read_filter(call);
+    call.optional_input(1);  // It has an effect only in this mode.
+    if (filter.placement == Placement::cropped) filter.region = region_of(call, axes);
+    const auto takes_largest = call.choose<std::optional<bool>>(
+        "keep_aspect_ratio_policy",
+        {{"stretch", std::nullopt}, {"not_larger", false}, {"not_smaller", true}});
     // Exporters pass an empty tensor for the one that they leave out.
     const auto is_given = [&](std::size_t index) {
         return call.optional_input(index) && element_count(call.input(index).shape()) != 0;
     };
     require(is_given(2) != is_given(3), "it needs either scales or sizes");
     if (is_given(2))
-        return resize_by(image, resample, replace(std::vector(image.rank(), 1.0F), axes, call.floats(2)));
-    resample.shape = replace(image.shape(), axes, call.sizes(3));
-    return image.then(resample);
+        return resize_by(image, filter, replace(std::vector(image.rank(), 1.0F), axes, call.floats(2)));
+    const Shape shape = replace(image.shape(), axes, call.sizes(3));
+    return takes_largest ? resize_evenly(image, filter, shape, axes, *takes_largest)
+                         : resize(image, filter, shape);
 }
 
 }  // namespace

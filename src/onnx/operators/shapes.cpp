@@ -3,6 +3,7 @@
 #include "core/shape.hpp"
 #include "core/utility.hpp"
 #include "onnx/operators.hpp"
+#include "onnx/run_time_sizes.hpp"
 
 namespace clarion::onnx {
 namespace {
@@ -21,12 +22,30 @@ Results lower_shape(Call& call) {
 
 Results lower_size(Call& call) { return call.builder().size(element_count(call.input(0).shape())); }
 
+/// A target shape that is data, with its zeros and its -1 replaced on the device.
+Operand resolved_shape(const Operand& input, Operand target, bool zero_copies) {
+    using enum Function;
+    const Operand zero = target.scalar(0);
+    if (zero_copies) {
+        Shape own = input.shape();
+        own.resize(element_count(target.shape()).value());
+        target = target.then(equal, {zero}).then(select, {input.builder().sizes(own), target});
+    }
+    const Operand rest =
+        input.builder().size(element_count(input.shape())) / -target.then(Reduce{Reduction::product, {0}});
+    return target.then(equal, {target.scalar(-1)}).then(select, {rest, target});
+}
+
 Results lower_reshape(Call& call) {
     const Operand input = call.input(0);
-    Shape shape = call.sizes(1);
     const bool zero_copies = !call.flag("allowzero");
-    for (std::size_t axis = 0; axis < shape.size(); ++axis)
+    const auto known = known_items(call.input(1));
+    Shape shape(known.size());
+    if (contains(known, std::nullopt)) shape = read_sizes(resolved_shape(input, call.input(1), zero_copies));
+    for (std::size_t axis = 0; axis < shape.size(); ++axis) {
+        shape[axis] = known[axis].value_or(shape[axis]);
         if (zero_copies && shape[axis] == 0) shape[axis] = input.shape()[resolve_axis(axis, input.rank())];
+    }
     return input.reshape(shape);
 }
 
@@ -43,7 +62,8 @@ Results lower_squeeze(Call& call) {
     Shape shape = input.shape();
     const Integers axes = call.integers("axes", 1).value_or(Integers());
     if (axes.empty()) {
-        if (!is_constant(shape)) refuse("with no axes, the rank would depend on the sizes in {}", shape);
+        if (!is_constant(shape))
+            throw SymbolicSize(fmt::format("with no axes, the rank would depend on the sizes in {}", shape));
         std::erase(shape, 1);
         return input.reshape(shape);
     }
@@ -119,6 +139,45 @@ Results lower_space_to_depth(Call& call) {
         .reshape({batch, channels * side * side, rows, columns});
 }
 
+Results lower_channel_shuffle(Call& call) {
+    const Operand image = call.input(0);
+    const Dimension pixels = element_count(axes_of(image.shape(), 2));
+    const auto groups = call.get<std::int64_t>("group");
+    return image.reshape({image.shape()[0], groups, floor_divide(image.shape()[1], groups), pixels})
+        .then(Permute{{0, 2, 1, 3}})
+        .reshape(image.shape());
+}
+
+/// Adds the attribute's margins to both axes of the plane, or with a sign of -1 takes them off.
+Operand with_margins(Call& call, Operand image, const std::string& attribute, std::int64_t sign) {
+    const Integers margins = call.find<Integers>(attribute).value_or(Integers(4));
+    require(margins.size() == 4, "'{}' has {} entries, not 4", attribute, margins.size());
+    for (const std::int64_t axis : {0, 1})
+        image = pad_or_crop(image, axis + 2, Dimension(margins[axis]) * sign,
+                            Dimension(margins[axis + 2]) * sign);
+    return image;
+}
+
+Results lower_space_to_batch(Call& call) {
+    const Blocks blocks = blocks_of(call);
+    const Dimension& side = blocks.side;
+    const Operand padded = with_margins(call, call.input(0), "pads", 1);
+    const Dimension rows = floor_divide(padded.shape()[2], side);
+    const Dimension columns = floor_divide(padded.shape()[3], side);
+    return merge_axes(padded.reshape({blocks.batch, blocks.channels, rows, side, columns, side})
+                          .then(Permute{{3, 5, 0, 1, 2, 4}}),
+                      0, 3);
+}
+
+Results lower_batch_to_space(Call& call) {
+    const auto [batch, channels, height, width, side] = blocks_of(call);
+    const Dimension images = floor_divide(batch, side * side);
+    const Operand moved = call.input(0)
+                              .reshape({side, side, images, channels, height, width})
+                              .then(Permute{{2, 3, 4, 0, 5, 1}});
+    return with_margins(call, moved.reshape({images, channels, height * side, width * side}), "crops", -1);
+}
+
 }  // namespace
 
 OperatorTable shape_operators() {
@@ -135,6 +194,9 @@ OperatorTable shape_operators() {
         {"Tile", lower_tile},
         {"Transpose", lower_transpose},
         {"Unsqueeze", lower_unsqueeze},
+        {"clarion.BatchToSpace", lower_batch_to_space},
+        {"clarion.ChannelShuffle", lower_channel_shuffle},
+        {"clarion.SpaceToBatch", lower_space_to_batch},
     };
 }
 

@@ -10,15 +10,12 @@
 namespace clarion::onnx {
 namespace {
 
-Results lower_concat(Call& call) {
-    const std::vector<Operand> inputs = call.inputs();
-    const Concat concat{call.get<std::int64_t>("axis")};
-    return inputs.size() == 1 ? inputs[0] : call.builder().add(concat, inputs);
-}
+Results lower_concat(Call& call) { return concatenate(call.inputs(), call.get<std::int64_t>("axis")); }
 
 /// A list that may hold symbols, and that was an attribute in older opsets.
-Shape sizes_of(Call& call, const std::string& attribute, std::size_t index) {
-    if (call.optional_input(index)) return call.sizes(index);
+Shape sizes_of(Call& call, const std::string& attribute, std::size_t index,
+               Shape (Call::*items)(std::size_t) = &Call::offsets) {
+    if (call.optional_input(index)) return (call.*items)(index);
     const auto list = call.get<Integers>(attribute);
     return {list.begin(), list.end()};
 }
@@ -65,7 +62,8 @@ Results lower_slice(Call& call) {
 }
 
 Shape split_sizes(Call& call, const Dimension& total) {
-    if (call.optional_input(1) || call.find<Integers>("split")) return sizes_of(call, "split", 1);
+    if (call.optional_input(1) || call.find<Integers>("split"))
+        return sizes_of(call, "split", 1, &Call::sizes);
     const auto parts = static_cast<std::int64_t>(call.output_count());
     require(call.integer("num_outputs", parts) == parts, "num_outputs is not the number of outputs");
     Shape sizes(parts, ceil_divide(total, parts));
@@ -90,43 +88,41 @@ Results lower_split(Call& call) {
     return parts;
 }
 
-enum class Border { constant, edge, reflect, wrap };
+enum class PadMode { constant, edge, reflect, wrap };
 
-float fill_value(Call& call) {
-    if (!call.optional_input(2)) return call.number("value", 0);
-    if (is_float(call.input(2).element())) return only(call.floats(2));
-    const std::int64_t value = only(call.integers(2));
-    const auto rounded = static_cast<float>(value);
-    if (rounded != static_cast<long double>(value)) refuse("the value {} is too large to pad with", value);
-    return rounded;
+/// The value to pad with, if it is known and a float holds it.
+std::optional<float> known_fill(Call& call) {
+    const auto given = call.optional_input(2);
+    if (!given) return call.number("value", 0);
+    if (!is_short(given->type()) || !given->known()) return {};
+    const ShapeValue::Item item = only(given->known()->items);
+    if (const auto* const number = std::get_if<float>(&item)) return *number;
+    const auto& integer = std::get<Dimension>(item);
+    constexpr std::int64_t exact = 1 << 24;
+    if (!integer.is_constant() || integer.value() < -exact || integer.value() > exact) return {};
+    return static_cast<float>(integer.value());
 }
 
-/// The `count` elements that extend one side of an axis.
-Operand border_of(const Operand& input, Border border, std::int64_t axis, const Dimension& count,
-                  bool at_end) {
-    const Dimension& size = input.shape()[axis];
-    if (border == Border::edge) {
-        Shape shape = input.shape();
-        shape[axis] = count;
-        return input.slice(axis, at_end ? size - 1 : 0, 1).then(Broadcast{shape});
-    }
-    if (is_less(border == Border::wrap ? size : size - 1, count) == 1)
-        refuse("reflecting or wrapping more than once is not supported");
-    if (border == Border::wrap) return input.slice(axis, at_end ? 0 : size - count, count);
-    return input.slice(axis, at_end ? size - 2 : count, count, -1);
-}
-
-Operand extend(const Operand& input, Border border, std::int64_t axis, const Dimension& before,
+/// Extends one axis with copies of its own elements.
+Operand extend(const Operand& input, PadMode mode, std::int64_t axis, const Dimension& before,
                const Dimension& after) {
-    std::vector<Operand> parts{input};
-    if (before != 0) parts.insert(parts.begin(), border_of(input, border, axis, before, false));
-    if (after != 0) parts.push_back(border_of(input, border, axis, after, true));
-    return parts.size() == 1 ? input : parts[0].then(Concat{axis}, {parts.begin() + 1, parts.end()});
+    using enum Function;
+    if (before == 0 && after == 0) return input;
+    Builder& builder = input.builder();
+    const Dimension& size = input.shape()[axis];
+    const Operand place = builder.add(Range{0 - before, before + size + after});
+    const Operand last = builder.size(size - 1);
+    const Operand period = builder.size(mode == PadMode::wrap ? size : 2 * (size - 1));
+    // What a remainder leaves negative, the gather counts from the end.
+    Operand source = place.then(remainder, {period});
+    if (mode == PadMode::reflect) source = (last - (source.then(abs) - last).then(abs)).then(relu);
+    if (mode == PadMode::edge) source = place.then(clamp, {builder.size(0), last});
+    return input.then(Gather{axis}, {source});
 }
 
 Results lower_pad(Call& call) {
-    using enum Border;
-    const auto border = call.choose<Border>(
+    using enum PadMode;
+    const auto mode = call.choose<PadMode>(
         "mode", {{"constant", constant}, {"edge", edge}, {"reflect", reflect}, {"wrap", wrap}});
     Operand result = call.input(0);
     const Shape pads = sizes_of(call, "pads", 1);
@@ -134,27 +130,42 @@ Results lower_pad(Call& call) {
     require(pads.size() == 2 * axes.size(), "there are {} pads for {} axes", pads.size(), axes.size());
 
     const Shape nothing(result.rank(), 0);
-    Pad pad{nothing, nothing, fill_value(call)};
+    const auto fill = known_fill(call);
+    Pad pad{nothing, nothing, fill.value_or(0)};
     for (std::size_t index = 0; index < axes.size(); ++index) {
         const std::int64_t axis = resolve_axis(axes[index], result.rank());
         const Dimension& before = pads[index];
         const Dimension& after = pads[axes.size() + index];
-        // Negative pads crop.
-        result =
-            result.slice(axis, max(0 - before, 0), result.shape()[axis] + min(before, 0) + min(after, 0));
+        result = pad_or_crop(result, axis, min(before, 0), min(after, 0));
         pad.pads_begin[axis] = max(before, 0);
         pad.pads_end[axis] = max(after, 0);
-        if (border != constant)
-            result = extend(result, border, axis, pad.pads_begin[axis], pad.pads_end[axis]);
+        if (mode != constant) result = extend(result, mode, axis, pad.pads_begin[axis], pad.pads_end[axis]);
     }
-    return border != constant || (pad.pads_begin == nothing && pad.pads_end == nothing) ? result
-                                                                                        : result.then(pad);
+    if (mode != constant || (pad.pads_begin == nothing && pad.pads_end == nothing)) return result;
+    if (fill) return result.then(pad);
+    const Operand is_inside =
+        result.scalar(1).cast(ElementType::boolean).then(Broadcast{result.shape()}).then(pad);
+    return is_inside.then(Function::select, {result.then(pad), call.input(2).reshape({})});
+}
+
+Results lower_center_crop_pad(Call& call) {
+    Operand result = call.input(0);
+    const Shape sizes = call.sizes(1);
+    const Integers axes = call.find<Integers>("axes").value_or(axis_range(0, result.rank()));
+    require(sizes.size() == axes.size(), "there are {} sizes for {} axes", sizes.size(), axes.size());
+    for (std::size_t index = 0; index < axes.size(); ++index) {
+        const Dimension growth = sizes[index] - result.shape()[resolve_axis(axes[index], result.rank())];
+        const Dimension before = floor_divide(max(growth, 0), 2) - floor_divide(max(0 - growth, 0), 2);
+        result = pad_or_crop(result, axes[index], before, growth - before);
+    }
+    return result;
 }
 
 }  // namespace
 
 OperatorTable slicing_operators() {
     return {
+        {"CenterCropPad", lower_center_crop_pad},
         {"Concat", lower_concat},
         {"Pad", lower_pad},
         {"Slice", lower_slice},

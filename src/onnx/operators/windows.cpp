@@ -1,82 +1,114 @@
 // Convolution and pooling.
 
-#include "core/shape.hpp"
+#include "onnx/windows.hpp"
+
 #include "onnx/operators.hpp"
+
+#include <algorithm>
+#include <cmath>
 
 namespace clarion::onnx {
 namespace {
 
-enum class Padding { listed, none, same_upper, same_lower };
-
-Padding padding_of(Call& call) {
-    return call.choose<Padding>("auto_pad", {{"NOTSET", Padding::listed},
-                                             {"", Padding::listed},
-                                             {"VALID", Padding::none},
-                                             {"SAME_UPPER", Padding::same_upper},
-                                             {"SAME_LOWER", Padding::same_lower}});
-}
-
-Integers list_of(Call& call, const std::string& attribute, std::size_t length, std::int64_t usual) {
-    Integers list = call.find<Integers>(attribute).value_or(Integers(length, usual));
-    require(list.size() == length, "'{}' has {} entries, not {}", attribute, list.size(), length);
-    return list;
-}
-
-Window window_of(Call& call, const Shape& kernel) {
-    const Shape& image = call.input(0).shape();
-    const std::size_t rank = kernel.size();
-    require(image.size() == rank + 2, "the kernel {} does not suit the image {}", kernel, image);
-    Window window{.strides = list_of(call, "strides", rank, 1),
-                  .dilations = list_of(call, "dilations", rank, 1)};
-    const Integers pads = list_of(call, "pads", 2 * rank, 0);
-    const Padding padding = padding_of(call);
-    require(padding == Padding::listed || pads == Integers(2 * rank, 0), "it has both pads and auto_pad");
-
-    for (std::size_t axis = 0; axis < rank; ++axis) {
-        Dimension before = pads[axis];
-        Dimension after = pads[rank + axis];
-        if (padding == Padding::same_upper || padding == Padding::same_lower) {
-            const Dimension& size = image[axis + 2];
-            const Dimension last_start = (ceil_divide(size, window.strides[axis]) - 1) * window.strides[axis];
-            const Dimension total =
-                max(last_start + (kernel[axis] - 1) * window.dilations[axis] + 1 - size, 0);
-            before = padding == Padding::same_upper ? floor_divide(total, 2) : ceil_divide(total, 2);
-            after = total - before;
-        }
-        window.pads_begin.push_back(before);
-        window.pads_end.push_back(after);
-    }
-    return window;
-}
+using enum Function;
 
 Results lower_convolution(Call& call) {
-    const Operand weights = call.input(1);
-    const Shape kernel = pick(weights.shape(), axis_range(2, weights.rank()));
-    if (const auto stated = call.find<Integers>("kernel_shape"))
-        require(Shape(stated->begin(), stated->end()) == kernel, "kernel_shape does not match the weights {}",
-                weights.shape());
-    std::vector<Operand> others{weights};
+    std::vector<Operand> others{call.input(1)};
     if (const auto bias = call.optional_input(2)) others.push_back(*bias);
-    return call.input(0).then(Convolution{window_of(call, kernel), call.integer("group", 1)}, others);
+    return call.input(0).then(convolution_of(call, call.input(0), call.input(1)), others);
 }
 
-Operand pool(Call& call, const Operand& image, PoolingMode mode) {
+Pooling pooling_of(Call& call, PoolingMode mode) {
     const auto kernel = call.get<Integers>("kernel_shape");
-    return image.then(
-        Pooling{mode, kernel, window_of(call, {kernel.begin(), kernel.end()}), call.flag("ceil_mode")});
+    const Window window = window_of(call, axes_of(call.input(0).shape(), 2), {kernel.begin(), kernel.end()});
+    return {mode, kernel, window, call.flag("ceil_mode")};
+}
+
+/// Where each maximum lies in the flattened image.
+Operand positions_of_maxima(const Operand& image, const Pooling& pooling, const Shape& pooled,
+                            bool is_column_major) {
+    Builder& builder = image.builder();
+    const Shape plane = axes_of(image.shape(), 2);
+    const Operand taps = tap_positions(builder, pooling.window, plane,
+                                       {pooling.kernel.begin(), pooling.kernel.end()}, axes_of(pooled, 2));
+    // A tap in the padding names the element after the plane.
+    const Operand patches =
+        pad_or_crop(merge_axes(image, 2, image.rank()), 2, 0, 1, -INFINITY).then(Gather{2}, {taps});
+    Operand position =
+        gather_at(taps, {item_at(patches.then(TopIndices{2}), 2, 0), builder.coordinates(taps.shape(), 1)});
+    if (is_column_major) {
+        const Operand numbers =
+            builder.add(Range{.count = element_count(plane)}).reshape({plane.rbegin(), plane.rend()});
+        Integers order = axis_range(0, numbers.rank());
+        std::ranges::reverse(order);
+        position = numbers.then(Permute{order}).reshape({-1}).then(Gather{}, {position});
+    }
+    const Shape& shape = position.shape();
+    return flat_position({builder.coordinates(shape, 0), builder.coordinates(shape, 1), position},
+                         {shape[0], shape[1], element_count(plane)})
+        .reshape(pooled);
 }
 
 Results lower_max_pool(Call& call) {
-    call.disregard({"storage_order"});  // It describes the indices, which are refused.
-    const Operand image = call.input(0);
-    const bool is_byte = size_of(image.element()) == 1;  // Even f16 holds those exactly.
-    return pool(call, is_byte ? image.cast(ElementType::f32) : image, PoolingMode::max).cast(image.element());
+    const ElementType element = call.input(0).element();
+    const Operand image =
+        call.input(0).cast(size_of(element) == 1 ? ElementType::f32 : element);  // Even f16 holds bytes.
+    const Pooling pooling = pooling_of(call, PoolingMode::max);
+    const bool is_column_major = call.flag("storage_order");
+    const Operand maxima = image.then(pooling).cast(element);
+    if (!call.wants_output(1)) return maxima;
+    return {maxima, positions_of_maxima(image, pooling, maxima.shape(), is_column_major)};
 }
 
 Results lower_average_pool(Call& call) {
     const bool counts_padding = call.flag("count_include_pad");
-    return pool(call, call.input(0),
-                counts_padding ? PoolingMode::average_with_padding : PoolingMode::average);
+    return call.input(0).then(
+        pooling_of(call, counts_padding ? PoolingMode::average_with_padding : PoolingMode::average));
+}
+
+/// The p-norm, by way of a function that sums.
+Results norm_of(Call& call, const auto& sum) {
+    const Operand input = call.input(0).cast(ElementType::f32);
+    const auto order = static_cast<double>(call.integer("p", 2));
+    require(order > 0, "p is {}", order);
+    return sum(input.then(abs).then(power, {input.scalar(order)}))
+        .then(power, {input.scalar(1 / order)})
+        .cast(call.input(0).element());
+}
+
+Results lower_lp_pool(Call& call) {
+    Pooling pooling = pooling_of(call, PoolingMode::average_with_padding);
+    return norm_of(call, [&](const Operand& terms) {
+        // With the overhang of the last window made padding, every mean is over the whole kernel.
+        const Shape kernel(pooling.kernel.begin(), pooling.kernel.end());
+        const Shape places = axes_of(terms.then(pooling).shape(), 2);
+        Window& window = pooling.window;
+        for (std::size_t axis = 0; axis < kernel.size(); ++axis) {
+            const Dimension reach =
+                (places[axis] - 1) * window.strides[axis] + (kernel[axis] - 1) * window.dilations[axis] + 1;
+            window.pads_end[axis] = max(reach - window.pads_begin[axis] - terms.shape()[axis + 2], 0);
+        }
+        pooling.ceil_mode = false;
+        return terms.then(pooling) * element_count(kernel).value();
+    });
+}
+
+Results lower_global_lp_pool(Call& call) {
+    return norm_of(call, [](const Operand& terms) {
+        return terms.then(Reduce{Reduction::sum, axis_range(2, terms.rank())});
+    });
+}
+
+Results lower_image_patches(Call& call) {
+    const Operand image = call.input(0);
+    const auto sides = call.get<Integers>("kernel_shape");
+    const Shape kernel(sides.begin(), sides.end());
+    const Shape plane = axes_of(image.shape(), 2);
+    const Window window = window_of(call, plane, kernel);
+    const Shape places = window_places(window, plane, kernel);
+    return merge_axes(image, 2, image.rank())
+        .then(Gather{2}, {tap_positions(call.builder(), window, plane, kernel, places)})
+        .reshape(joined({image.shape()[0], image.shape()[1] * element_count(kernel)}, places));
 }
 
 }  // namespace
@@ -85,7 +117,10 @@ OperatorTable window_operators() {
     return {
         {"AveragePool", lower_average_pool},
         {"Conv", lower_convolution},
+        {"GlobalLpPool", lower_global_lp_pool},
+        {"LpPool", lower_lp_pool},
         {"MaxPool", lower_max_pool},
+        {"clarion.ImagePatches", lower_image_patches},
     };
 }
 

@@ -25,6 +25,7 @@ class Status(enum.IntEnum):
     OUT_OF_MEMORY = 5
     BUILD_FAILED = 6
     DEVICE_FAILED = 7
+    NEEDS_SAMPLES = 8
     INTERNAL_ERROR = 100
 
 

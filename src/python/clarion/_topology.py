@@ -36,6 +36,17 @@ class Topology(Handle):
         arguments = (encode(name), encode(primitive), Attributes(attributes), sources, len(inputs))
         return self._value("topology_add", *arguments)
 
+    def add_operator(
+        self, operator: str, /, *inputs: Value | None, name: str = "", outputs: int = 1, **attributes: object
+    ) -> list[Value]:
+        """Adds one of ONNX's operators, or another of those in docs/primitives.md, and gives its outputs."""
+        left_out = Value(ctypes.c_size_t(-1).value)
+        sources = (_CValue * len(inputs))(*(_CValue(*(value or left_out)) for value in inputs))
+        results = (_CValue * outputs)()
+        arguments = (encode(name), encode(operator), Attributes(attributes), sources, len(inputs))
+        call("topology_add_operator", self, *arguments, results, outputs)
+        return [Value(value.node, value.output) for value in results]
+
     def input(self, name: str, dtype: DTypeLike, shape: Sequence[int | str]) -> Value:
         """A size that is a name is a symbol, which gets its value when the input is bound."""
         return self.add("input", name=name, element=np.dtype(dtype), shape=list(shape))

@@ -8,13 +8,14 @@ import functools
 import tempfile
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
+import numpy as np
 import onnx
 import onnx.backend.base
 
 import clarion
-from clarion._types import host_array
+from clarion._types import Array, host_array
 
 
 def _selector(device: str) -> str | None:
@@ -37,29 +38,72 @@ def _engine(device: str) -> clarion.Engine:
     return clarion.Engine(selector)
 
 
-def _topology_of(model: onnx.ModelProto) -> clarion.Topology:
+def _topology_of(model: onnx.ModelProto, samples: Mapping[str, Array] | None = None) -> clarion.Topology:
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "model.onnx")
         path.write_bytes(model.SerializeToString())
-        return clarion.load_onnx(path)
+        return clarion.load_onnx(path, sample_inputs=samples)
+
+
+class _Variant(NamedTuple):
+    """A network, and the inputs that are constants in it."""
+
+    network: clarion.Network
+    constants: Mapping[str, Array]
+
+    def serves(self, inputs: Mapping[str, Array]) -> bool:
+        return all(
+            np.array_equal(inputs.get(name, []), value) for name, value in self.constants.items()
+        ) and all(
+            isinstance(size, str) or size == given
+            for name, port in self.network.program.inputs.items()
+            for size, given in zip(port.shape, np.shape(inputs.get(name, [])), strict=False)
+        )
 
 
 class PreparedModel(onnx.backend.base.BackendRep):
-    """A compiled model. One thread at a time may run it."""
+    """A compiled model. One thread at a time may run it.
 
-    def __init__(self, program: clarion.Program) -> None:
-        self.network = clarion.Network(program)
+    If inputs decide axes, a rank or a scale, it is compiled on first use for each of their values.
+    """
+
+    def __init__(self, model: onnx.ModelProto, engine: clarion.Engine, options: Mapping[str, object]) -> None:
+        initialized = {tensor.name for tensor in model.graph.initializer}
+        self._names = [port.name for port in model.graph.input if port.name not in initialized]
+        self._instantiate = lambda topology: clarion.Network(clarion.Program(engine, topology, **options))
+        self._variants: list[_Variant] = []
+        self._unfinished: onnx.ModelProto | None = None
+        try:
+            self._variants.append(_Variant(self._instantiate(_topology_of(model)), {}))
+        except clarion.Error as error:
+            if error.status != clarion.Status.NEEDS_SAMPLES:
+                raise
+            self._unfinished = model
 
     def run(self, inputs: Any, **_options: Any) -> tuple[Any, ...]:
         """Takes the inputs by name, in the graph's order, or as one array. The outputs also have names."""
-        names = list(self.network.program.inputs)
         if not isinstance(inputs, Mapping):
             values = inputs if isinstance(inputs, list | tuple) else [inputs]
-            if len(values) != len(names):
-                raise ValueError(f"the model takes {len(names)} inputs ({names}), not {len(values)}")
-            inputs = dict(zip(names, values, strict=True))
-        outputs = self.network.run(inputs)
+            if len(values) != len(self._names):
+                raise ValueError(
+                    f"the model takes {len(self._names)} inputs ({self._names}), not {len(values)}"
+                )
+            inputs = dict(zip(self._names, values, strict=True))
+        network, constants = self._variant_for(inputs)
+        outputs = network.run({name: value for name, value in inputs.items() if name not in constants})
         return onnx.backend.base.namedtupledict("Outputs", list(outputs))(*outputs.values())
+
+    def _variant_for(self, inputs: Mapping[str, Any]) -> _Variant:
+        if self._unfinished is None:
+            return self._variants[0]
+        samples = {name: host_array(inputs[name]) for name in self._names if name in inputs}
+        for variant in self._variants:
+            if variant.serves(samples):
+                return variant
+        topology = _topology_of(self._unfinished, samples)
+        constants = {name: value.copy() for name, value in samples.items() if name not in topology.inputs}
+        self._variants.append(_Variant(self._instantiate(topology), constants))
+        return self._variants[-1]
 
 
 class Backend(onnx.backend.base.Backend):
@@ -71,8 +115,9 @@ class Backend(onnx.backend.base.Backend):
     def is_compatible(cls, model: onnx.ModelProto, device: str = "CPU", **_options: Any) -> bool:
         try:
             _topology_of(model)
-        except clarion.Error:
-            return False
+        except clarion.Error as error:
+            if error.status != clarion.Status.NEEDS_SAMPLES:
+                return False
         return cls.supports_device(device)
 
     @classmethod
@@ -80,7 +125,7 @@ class Backend(onnx.backend.base.Backend):
         """The keywords are those of `clarion.Program`."""
         for tolerance in ("rtol", "atol"):  # ONNX's test runner passes its own settings on.
             options.pop(tolerance, None)
-        return PreparedModel(clarion.Program(_engine(device), _topology_of(model), **options))
+        return PreparedModel(model, _engine(device), options)
 
     @classmethod
     def run_node(

@@ -1,0 +1,138 @@
+// Quantised operators. Matrix products keep their 8-bit weights, and sum in i32.
+
+#include "core/element_type.hpp"
+#include "onnx/operators.hpp"
+#include "onnx/windows.hpp"
+
+namespace clarion::onnx {
+namespace {
+
+using enum Function;
+
+constexpr ElementType real = ElementType::f32;
+
+/// A scale or zero point, shaped to broadcast against the data: one value, or one for each slice or block
+/// along an axis.
+Operand spread(Call& call, const Operand& parameter, const Operand& data) {
+    const std::int64_t axis = call.integer("axis", 1);
+    const std::int64_t block = call.integer("block_size", 0);
+    if (block <= 0) return along_axis(parameter, axis, data.rank());
+    const Operand places = call.builder().add(Range{.count = data.shape()[resolve_axis(axis, data.rank())]});
+    return parameter.then(Gather{axis}, {places / static_cast<double>(block)});
+}
+
+/// Rounds a number of steps to the nearest value of the zero point's type.
+Operand to_levels(const Operand& steps, const Operand& zero_point) {
+    const ElementType element = zero_point.element();
+    if (!is_integer(element) || size_of(element) > 2) refuse("quantising to {} is not supported", element);
+    const double levels = 1 << (8 * size_of(element));
+    const double lowest = element == ElementType::i8 || element == ElementType::i16 ? -levels / 2 : 0;
+    return (steps.then(round) + zero_point.cast(real))
+        .then(clamp, {steps.scalar(lowest), steps.scalar(lowest + levels - 1)})
+        .cast(element);
+}
+
+Results lower_quantize(Call& call) {
+    call.disregard({"saturate", "precision"});  // They concern float8, and a division that is always in f32.
+    const Operand data = call.input(0).cast(real);
+    const Operand scale = spread(call, call.input(1), data).cast(real);
+    const std::int64_t type = call.integer("output_dtype", 0);
+    const auto zero_point = call.optional_input(2);
+    return to_levels(data / scale,
+                     zero_point ? spread(call, *zero_point, data)
+                                : data.scalar(0).cast(type == 0 ? ElementType::u8 : element_type(type)));
+}
+
+Results lower_dequantize(Call& call) {
+    Operand steps = call.input(0).cast(real);
+    if (const auto zero_point = call.optional_input(2))
+        steps = steps - spread(call, *zero_point, steps).cast(real);
+    const std::int64_t type = call.integer("output_dtype", 0);
+    return (steps * spread(call, call.input(1), steps).cast(real))
+        .cast(type == 0 ? call.input(1).element() : element_type(type));
+}
+
+Results lower_dynamic_quantize(Call& call) {
+    const Operand data = call.input(0);
+    const auto bound = [&](Reduction reduction, Function function) {
+        return data.then(Reduce{reduction, axis_range(0, data.rank()), false})
+            .then(function, {data.scalar(0)});
+    };
+    const Operand lowest = bound(Reduction::min, minimum);
+    const Operand range = bound(Reduction::max, maximum) - lowest;
+    const Operand scale = range.then(equal, {data.scalar(0)}).then(select, {data.scalar(1), range}) / 255;
+    const Operand zero_point = to_levels(-lowest / scale, data.scalar(0).cast(ElementType::u8));
+    return {to_levels(data / scale, zero_point), scale, zero_point};
+}
+
+/// Subtracts a zero point that is one value, or one for each slice along `axis`.
+Operand centered(const Operand& levels, const std::optional<Operand>& zero_point, std::int64_t axis) {
+    if (!zero_point) return levels;
+    const Operand aligned =
+        zero_point->rank() > 1 ? *zero_point : along_axis(*zero_point, axis, levels.rank());
+    return levels.cast(ElementType::i16) - aligned.cast(ElementType::i16);
+}
+
+/// The right zero point is taken off after the product, so that weights need no wider copy.
+Operand integer_product(const Operand& left, const Operand& right,
+                        const std::optional<Operand>& right_zero_point) {
+    constexpr ElementType sums = ElementType::i32;
+    const Operand product = matrix_product(left, right, sums);
+    if (!right_zero_point) return product;
+    const Operand row_sums = left.cast(sums).then(Reduce{Reduction::sum, {-1}, right.rank() > 1});
+    return product - row_sums * right_zero_point->cast(sums);
+}
+
+Results lower_integer_matmul(Call& call) {
+    return integer_product(centered(call.input(0), call.optional_input(2), -2), call.input(1),
+                           call.optional_input(3));
+}
+
+Results lower_quantized_matmul(Call& call) {
+    const Operand product =
+        integer_product(centered(call.input(0), call.input(2), -2), call.input(3), call.input(5));
+    const auto by_row = [&](std::size_t index) {
+        const Operand parameter = call.input(index);
+        return parameter.rank() > 1 ? parameter : along_axis(parameter, 0, 2);
+    };
+    const Operand scale = by_row(1).cast(real) * call.input(4).cast(real) / by_row(6).cast(real);
+    return to_levels(product.cast(real) * scale, by_row(7));
+}
+
+Results lower_integer_convolution(Call& call) {
+    const Operand image = centered(call.input(0), call.optional_input(2), 1);
+    const Operand weights = centered(call.input(1), call.optional_input(3), 0);
+    const auto [window, groups] = convolution_of(call, image, weights);
+    const Shape plane = axes_of(image.shape(), 2);
+    const Shape kernel = axes_of(weights.shape(), 2);
+    const Shape places = window_places(window, plane, kernel);
+    const Operand taps = tap_positions(call.builder(), window, plane, kernel, places);
+    return convolve_patches(merge_axes(image, 2, image.rank()).then(Gather{2}, {taps}), weights, groups,
+                            places);
+}
+
+/// In floating point, which has the fast convolutions. The scales go into the weights, to keep sums in range.
+Results lower_quantized_convolution(Call& call) {
+    const Operand image = centered(call.input(0), call.input(2), 1).cast(real);
+    const Operand scale = call.input(1) * call.input(4) / call.input(6);
+    const Operand weights = centered(call.input(3), call.input(5), 0).cast(real);
+    std::vector others{weights * along_axis(scale, 0, weights.rank())};
+    if (const auto bias = call.optional_input(8)) others.push_back(bias->cast(real) * scale);
+    return to_levels(image.then(convolution_of(call, image, weights), others), call.input(7).reshape({}));
+}
+
+}  // namespace
+
+OperatorTable quantization_operators() {
+    return {
+        {"ConvInteger", lower_integer_convolution},
+        {"DequantizeLinear", lower_dequantize},
+        {"DynamicQuantizeLinear", lower_dynamic_quantize},
+        {"MatMulInteger", lower_integer_matmul},
+        {"QLinearConv", lower_quantized_convolution},
+        {"QLinearMatMul", lower_quantized_matmul},
+        {"QuantizeLinear", lower_quantize},
+    };
+}
+
+}  // namespace clarion::onnx

@@ -1,0 +1,21 @@
+#pragma once
+
+// Sizes that are data. The host reads them in each run, and the graph knows them as new symbols.
+
+#include "core/shape.hpp"
+#include "onnx/builder.hpp"
+
+namespace clarion::onnx {
+
+/// Each item of a short integer tensor, where shape arithmetic gives it.
+std::vector<std::optional<Dimension>> known_items(const Operand& list);
+
+/// The items of a short integer tensor. Those that must be read cannot be negative.
+Shape read_sizes(const Operand& list);
+/// The same for items of either sign, which saturate at the limits of i32.
+Shape read_offsets(const Operand& list);
+
+/// The i64 positions of the true elements of a boolean vector.
+Operand positions_of(const Operand& flags);
+
+}  // namespace clarion::onnx

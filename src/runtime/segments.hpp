@@ -1,0 +1,47 @@
+#pragma once
+
+#include "compiler/segments.hpp"
+#include "runtime/network.hpp"
+
+namespace clarion {
+
+/// What runs before the last segment of a program, which has the outputs and the states.
+struct EarlierSegments {
+    /// The program's inputs as the topology declares them, and as its caller sees them.
+    std::vector<Port> declared_inputs;
+    std::vector<Port> inputs;
+    Bindings pinned;
+    std::vector<std::shared_ptr<const Program::Impl>> programs;
+    Script script;
+};
+
+/// One network's instances of those segments, and the tensors and sizes that they pass on.
+class SegmentRunner {
+public:
+    SegmentRunner(const Program::Impl& last, const Queue& queue);
+
+    /// Runs the script on the inputs in `ports`, and binds its results to the other inputs of `last`.
+    void run(Ports& ports, Network::Impl& last);
+
+private:
+    void run(const Script& script);
+    void carry_out(const Command::Run& command);
+    void carry_out(const Command::Read& command);
+    void carry_out(const Command::Assign& command);
+    void carry_out(const Command::Branch& command);
+    void carry_out(const Command::Repeat& command);
+
+    void feed(Network::Impl& network, std::span<const Port> inputs) const;
+    const Memory& tensor(const std::string& name) const;
+    Integers read(const std::string& name) const;
+    void bind(const std::string& symbol, const Dimension& size);
+
+    const EarlierSegments& segments_;
+    const Queue& queue_;
+    std::vector<std::unique_ptr<Network::Impl>> networks_;
+    Memory nothing_;
+    std::map<std::string, Memory> tensors_;
+    Bindings bindings_;
+};
+
+}  // namespace clarion
