@@ -1,0 +1,70 @@
+#include "graph.hpp"
+
+#include "core/element_type.hpp"
+
+#include <cmath>
+#include <random>
+
+namespace clarion::testing {
+
+Tensor random_tensor(const TensorType& type, Spread spread, std::size_t seed) {
+    std::mt19937 generator(seed);
+    std::vector<float> values(element_count(type.shape).value());
+    for (float& value : values) {
+        value = spread.low + (spread.high - spread.low) * static_cast<float>(generator() >> 8) * 0x1p-24F;
+        if (!is_real(type.element)) value = std::floor(value);
+    }
+    const Tensor tensor(type.shape, values);
+    return (is_real(type.element) ? tensor.convert(ElementType::f16) : tensor).convert(type.element);
+}
+
+Value Graph::input(const Shape& shape, Spread spread, ElementType element) {
+    const std::string name = "input_" + std::to_string(feeders_.size());
+    feeders_[name] = [=, seed = ++next_seed_](const Sizes& sizes, std::size_t run) {
+        TensorType type{element, shape};
+        for (Dimension& size : type.shape) size = size.substitute(sizes);
+        return random_tensor(type, spread, seed + 1000 * run);
+    };
+    return topology.add(name, Input{element, shape});
+}
+
+Value Graph::given(const Tensor& values) {
+    const std::string name = "input_" + std::to_string(feeders_.size());
+    feeders_[name] = [values](const Sizes& /*sizes*/, std::size_t /*run*/) { return values; };
+    return topology.add(name, Input{values.type().element, values.type().shape});
+}
+
+Value Graph::weights(const Shape& shape) {
+    const auto terms = static_cast<float>(element_count({shape.begin() + 1, shape.end()}).value());
+    const float bound = std::min(1.0F, std::sqrt(3 / terms));
+    return constant(random_tensor({ElementType::f32, shape}, {-bound, bound}, ++next_seed_));
+}
+
+Value Graph::add(Primitive primitive, const std::vector<Value>& inputs) {
+    return topology.add("", std::move(primitive), inputs);
+}
+
+Value Graph::apply(Function function, const std::vector<Value>& inputs) {
+    return add(Pointwise{function}, inputs);
+}
+
+Value Graph::convolve(Value image, const Shape& filters, const Convolution& convolution) {
+    return add(convolution, {image, weights(filters), weights({filters[0]})});
+}
+
+void Graph::expect(const std::string& name, Value value, const std::vector<double>& values) {
+    check(name, value);
+    expected[name] = values;
+}
+
+std::map<std::string, Tensor> Graph::feed(const Sizes& sizes, std::size_t run) const {
+    std::map<std::string, Tensor> tensors;
+    for (const auto& [name, feeder] : feeders_) tensors.emplace(name, feeder(sizes, run));
+    return tensors;
+}
+
+Window square_window(std::int64_t padding, std::int64_t stride, std::int64_t dilation) {
+    return {{stride, stride}, {dilation, dilation}, {padding, padding}, {padding, padding}};
+}
+
+}  // namespace clarion::testing

@@ -1,0 +1,118 @@
+// Rankings, running sums, scatters, sampling, recurrent cells, and the types that are not computed as f32.
+
+#include "graph.hpp"
+
+#include <cmath>
+
+namespace clarion::testing {
+namespace {
+
+using enum Function;
+
+GRAPH_TEST(Tiles, TopIndicesWithTiesAndNan) {
+    graph.kernels = {"top_shared"};
+    const Value row = graph.given(Tensor({1, 6}, {2, -INFINITY, 5, NAN, 2, 5}));
+    graph.expect("largest", graph.add(TopIndices{-1, 6}, {row}), {3, 2, 5, 0, 4, 1});
+    // Many winners fall in the share of one lane.
+    const Value bytes = graph.input({300, 2}, {0, 20}, ElementType::u8);
+    graph.check("smallest", graph.add(TopIndices{0, 40, false}, {bytes}));
+}
+
+GRAPH_TEST(Ranking, LongSymbolicRows) {
+    const Value rows = graph.input({2, Dimension::symbol("length")}, {-9000, 9000}, ElementType::i32);
+    graph.check("largest", graph.add(TopIndices{1, 9}, {rows}));
+    graph.runs = {{{"length", 50257}}, {{"length", 9}}};
+}
+
+GRAPH_TEST(Tiles, CumulateAndReduceIntegers) {
+    constexpr std::int64_t large = std::int64_t{1} << 40;
+    const Value data = graph.given(Tensor::of_integers({2, 3}, {large, 1, 2, -3, -4, -5}));
+    graph.expect("later", graph.add(Cumulate{Reduction::sum, 1, true, true}, {data}), {3, 2, 0, -9, -5, 0});
+    graph.expect("sum", graph.add(Reduce{Reduction::sum, {0}}, {data}), {large - 3, -3, -3});
+    const Value is_positive = graph.apply(greater, {data, graph.constant(Tensor::of_integers({}, {0}))});
+    graph.expect("all", graph.add(Reduce{Reduction::min, {1}, false}, {is_positive}), {1, 0});
+}
+
+GRAPH_TEST(Tiles, ScatterWithRepeatedNegativeAndWildIndices) {
+    graph.kernels = {"scatter lanes=4"};
+    const Value data = graph.given(Tensor({3, 2}, {1, 2, 3, 4, 5, 6}));
+    const Value indices = graph.given(Tensor::of_integers({4, 1}, {-1, 3, 2, -(1LL << 32)}));
+    const Value updates = graph.given(Tensor({4, 2}, {10, 20, 30, 40, 50, 60, 70, 80}));
+    graph.expect("last wins", graph.add(Scatter{}, {data, indices, updates}), {1, 2, 3, 4, 50, 60});
+    const Value sums = graph.add(Scatter{0, ScatterMode::add}, {data, indices, updates});
+    graph.expect("negated sums", graph.apply(negate, {sums}), {-1, -2, -3, -4, -65, -86});
+}
+
+GRAPH_TEST(Tiles, SamplingAtWildPlaces) {
+    const Value image = graph.given(Tensor({1, 1, 2, 2}, {1, 2, 3, 4}));
+    const Value grid = graph.given(Tensor({1, 1, 4, 2}, {0, 0, 1, -1, 3e30F, NAN, -INFINITY, 0}));
+    graph.expect("sampled", graph.add(GridSample{.align_corners = true}, {image, grid}), {2.5, 2, 0, 0});
+    const Value boxes = graph.given(Tensor({3, 4}, {0, 0, 2, 2, 0, 0, 2, 2, NAN, -1e30F, 2, 2}));
+    const Value places = graph.given(Tensor::of_integers({3}, {0, 7, 0}));
+    graph.expect("pooled", graph.add(RoiAlign{}, {image, boxes, places}), {2.5, 0, 0});
+    graph.expect("largest", graph.add(RoiPool{}, {image, boxes, places}), {4, 0, 0});
+}
+
+GRAPH_TEST(Tiles, Suppression) {
+    // The second box yields to the first, and so spares the third. The limit drops the last.
+    const Value boxes = graph.given(
+        Tensor({6, 4}, {0, 0, 4, 4, 5, 4, 1, 0, 2, 0, 6, 4, 9, 9, 10, 10, 9, 9, 10, 10, 20, 20, 21, 21}));
+    const Value candidates =
+        graph.given(Tensor::of_integers({6}, {1, 1, 1, 0, 1, 1}).convert(ElementType::boolean));
+    const Value limit = graph.given(Tensor::of_integers({}, {3}));
+    graph.expect("kept", graph.add(Suppress{}, {boxes, candidates, graph.scalar(0.5F), limit}),
+                 {1, 0, 1, 0, 1, 0});
+}
+
+GRAPH_TEST(Sampling, CubicAfterAConvolution) {
+    const Value image = graph.convolve(graph.input({2, 3, 5, 6}), {4, 3, 1, 1});
+    const Value sampled = graph.add(GridSample{SampleFilter::cubic, Border::reflection},
+                                    {image, graph.input({2, 3, 2, 2}, {-2, 2})});
+    graph.check("activated", graph.apply(tanh, {sampled}));
+}
+
+GRAPH_TEST(Tiles, RecurrentCells) {
+    const Dimension steps = Dimension::symbol("steps");
+    const Value lengths = graph.given(Tensor::of_integers({3}, {2, 99, -1}));
+    const auto add_cell = [&](const Recurrent& recurrent, std::int64_t gates, std::int64_t state) {
+        const Value states = graph.add(recurrent, {graph.input({steps, 3, gates}), graph.weights({gates, 5}),
+                                                   graph.input({3, state}), lengths});
+        return graph.add(Permute{{1, 0, 2}}, {states});
+    };
+    graph.check("lstm", add_cell({Cell::lstm, true}, 20, 10));
+    graph.check("gru", add_cell({Cell::gru}, 15, 5));
+    graph.runs = {{{"steps", 4}}, {{"steps", 1}}};
+}
+
+GRAPH_TEST(Types, BytesAreMultipliedExactly) {
+    // A sum beyond 2^24, which f32 would round.
+    const Tensor bytes = Tensor::of_integers({1, 601}, Integers(601, 255)).convert(ElementType::u8);
+    const Tensor weights = Tensor::of_integers({601, 1}, Integers(601, -127)).convert(ElementType::i8);
+    graph.expect("product", graph.add(WideMatMul{}, {graph.given(bytes), graph.constant(weights)}),
+                 {-19463385});
+}
+
+GRAPH_TEST(Types, BitsOfIntegers) {
+    const Value bytes = graph.given(Tensor::of_integers({3}, {1, 129, 255}).convert(ElementType::u8));
+    const Value counts = graph.given(Tensor::of_integers({3}, {7, 1, 32}).convert(ElementType::u8));
+    const Value shifted = graph.apply(shift_left, {bytes, counts});
+    graph.expect("signed", graph.add(Bitcast{ElementType::i8}, {shifted}), {-128, 2, 0});
+}
+
+GRAPH_TEST(Types, DoublesKeepTheirPrecision) {
+    const Value data = graph.given(Tensor::of_doubles({2}, {1, 1e300}));
+    const Value nudged = graph.apply(multiply, {data, graph.constant(Tensor::of_doubles({}, {1 + 0x1p-40}))});
+    const Value change = graph.apply(divide, {graph.apply(subtract, {nudged, data}), data});
+    graph.expect("change", graph.add(Reduce{Reduction::max, {0}}, {change}), {0x1p-40});
+}
+
+GRAPH_TEST(Types, BrainFloatsRoundToEven) {
+    const Value data = graph.given(Tensor({4}, {1 + 0x1p-8F, 1 + 0x3p-8F, -0x1p100F, NAN}));
+    graph.expect("rounded", graph.add(Reorder{ElementType::bf16}, {data}), {1, 1 + 0x1p-6, -0x1p100, NAN});
+    const Value matrix = graph.input({16, 16}, {-4, 4}, ElementType::i8);
+    const Value narrow = graph.add(Reorder{ElementType::bf16}, {matrix});
+    graph.check("product", graph.add(MatMul{}, {narrow, narrow}));
+}
+
+}  // namespace
+}  // namespace clarion::testing

@@ -1,0 +1,123 @@
+// Matrix products and attention.
+
+#include "graph.hpp"
+
+#include <limits>
+#include <tuple>
+
+namespace clarion::testing {
+namespace {
+
+using enum Function;
+
+GRAPH_TEST(MatMul, KnownValues) {
+    const Value left = graph.given(Tensor({2, 3}, {1, 2, 3, 4, 5, 6}));
+    const Value weights = graph.constant(Tensor({2, 3}, {1, 0, -1, 2, 1, 0}));
+    const Value bias = graph.constant(Tensor({2}, {10, 20}));
+    graph.expect("layer", graph.add(FullyConnected{}, {left, weights, bias}), {8, 24, 8, 33});
+}
+
+GRAPH_TEST(Tiles, MatMul) {
+    graph.kernels = {"contraction_tiled"};
+    graph.check("broadcast", graph.add(MatMul{}, {graph.input({1, 13, 67}), graph.input({3, 67, 35})}));
+}
+
+GRAPH_TEST(MatMul, Vectors) {
+    const Value vector = graph.input({67});
+    graph.check("left", graph.add(MatMul{}, {vector, graph.input({2, 67, 13})}));
+    graph.check("right", graph.add(MatMul{}, {graph.input({2, 13, 67}), vector}));
+    graph.check("both", graph.add(MatMul{}, {vector, vector}));
+}
+
+GRAPH_TEST(MatMul, TransposedOperands) {
+    const Value left = graph.add(Permute{{1, 2, 0}}, {graph.input({24, 2, 127})});
+    const Value right = graph.add(Permute{{0, 2, 1}}, {graph.input({2, 17, 24})});
+    graph.check("product", graph.add(Permute{{2, 0, 1}}, {graph.add(MatMul{}, {left, right})}));
+}
+
+GRAPH_TEST(MatMul, SymbolicDepthAndBroadcast) {
+    const Dimension depth = Dimension::symbol("depth");
+    graph.check("product", graph.add(MatMul{}, {graph.input({Dimension::symbol("batch"), 5, depth}),
+                                                graph.input({3, depth, 9})}));
+    graph.runs = {{{"batch", 1}, {"depth", 67}}, {{"batch", 3}, {"depth", 8}}, {{"batch", 3}, {"depth", 0}}};
+}
+
+GRAPH_TEST(TensorCores, FeedForward) {
+    graph.suits_tensor_cores = true;
+    const Value tokens = graph.input({2, 77, 72});
+    const Value wide = graph.add(FullyConnected{}, {tokens, graph.weights({264, 72}), graph.weights({264})});
+    const Value narrow = graph.add(MatMul{}, {graph.apply(gelu, {wide}), graph.weights({264, 72})});
+    graph.check("block", graph.apply(add, {narrow, tokens}));
+}
+
+GRAPH_TEST(TensorCores, BatchedProduct) {
+    graph.suits_tensor_cores = true;
+    graph.check("product", graph.add(MatMul{}, {graph.input({3, 127, 136}), graph.input({3, 136, 67})}));
+}
+
+GRAPH_TEST(Attention, KnownValues) {
+    const Value query = graph.given(Tensor({1, 2}, {2, 0}));
+    const Value key = graph.given(Tensor({2, 2}, {1, 5, 0, 5}));
+    const Value value = graph.given(Tensor({2, 2}, {1, 0, 0, 2}));
+    graph.expect("mixed", graph.add(Attention{0.5F}, {query, key, value}), {0.7310586, 0.5378828});
+}
+
+/// Masks every third key with `excluded`, beginning with the first.
+Value attend_with_mask(Graph& graph, std::int64_t positions, std::int64_t depth, float excluded) {
+    std::vector<float> mask(positions);
+    for (std::size_t key = 0; key < mask.size(); key += 3) mask[key] = excluded;
+    const auto heads = [&] {
+        return graph.add(Permute{{0, 2, 1, 3}}, {graph.input({2, positions, 3, depth})});
+    };
+    return graph.add(Attention{0.4F},
+                     {heads(), heads(), heads(), graph.given(Tensor({1, 1, 1, positions}, mask))});
+}
+
+GRAPH_TEST(Tiles, AttentionWithTheLowestFloat) {
+    graph.check("masked", attend_with_mask(graph, 7, 5, std::numeric_limits<float>::lowest()));
+}
+
+GRAPH_TEST(TensorCores, AttentionWithAMaskOfMinusInfinity) {
+    graph.suits_tensor_cores = true;
+    graph.check("long", attend_with_mask(graph, 197, 64, -std::numeric_limits<float>::infinity()));
+    // The one key is masked, which gives zeros.
+    graph.expect("blind", attend_with_mask(graph, 1, 16, -std::numeric_limits<float>::infinity()),
+                 std::vector<double>(96));
+}
+
+GRAPH_TEST(Large, AttentionHeads) {
+    graph.suits_tensor_cores = true;
+    for (const auto& [keys, depth] :
+         {std::pair(1, 64), std::pair(64, 80), std::pair(197, 128), std::pair(64, 16)}) {
+        const auto rows = [&, width = depth](std::int64_t count) {
+            return graph.input({2, 2, count, width});
+        };
+        graph.check(std::to_string(depth), graph.add(Attention{0.3F}, {rows(70), rows(keys), rows(keys)}));
+    }
+}
+
+GRAPH_TEST(Large, ProductsOfManyTiles) {
+    graph.suits_tensor_cores = true;
+    for (const auto& [rows, depth, columns] :
+         {std::tuple(5000, 64, 1024), std::tuple(300, 8, 96), std::tuple(700, 256, 160)}) {
+        const Value product =
+            graph.add(FullyConnected{}, {graph.input({rows, depth}), graph.weights({columns, depth}),
+                                         graph.weights({columns})});
+        graph.check(std::to_string(depth), graph.apply(relu, {product}));
+    }
+}
+
+GRAPH_TEST(Attention, AsExportersSpellIt) {
+    const Dimension length = Dimension::symbol("length");
+    const auto heads = [&](const Integers& order) {
+        return graph.add(Permute{order}, {graph.input({2, length, 2, 32})});
+    };
+    const Value scores = graph.add(MatMul{}, {heads({0, 2, 1, 3}), heads({0, 2, 3, 1})});
+    const Value masked =
+        graph.apply(add, {graph.apply(divide, {scores, graph.scalar(4)}), graph.input({2, 1, 1, length})});
+    graph.check("mixed", graph.add(MatMul{}, {graph.add(Softmax{}, {masked}), heads({0, 2, 1, 3})}));
+    graph.runs = {{{"length", 13}}, {{"length", 130}}, {{"length", 1}}};
+}
+
+}  // namespace
+}  // namespace clarion::testing

@@ -1,0 +1,109 @@
+// Pointwise arithmetic, and its fusion into the node before it.
+
+#include "graph.hpp"
+
+#include <cmath>
+#include <limits>
+
+namespace clarion::testing {
+namespace {
+
+using enum Function;
+
+GRAPH_TEST(Pointwise, ActivationsOverTheRangeOfF16) {
+    const Value data = graph.given(Tensor({5}, {-30, -1, 0, 2, 30}));
+    const Value soft = graph.apply(softplus, {data});
+    graph.expect("softplus", soft, {0, 0.3132617, 0.6931472, 2.126928, 30});
+    graph.expect("mish", graph.apply(multiply, {data, graph.apply(tanh, {soft})}),
+                 {0, -0.3034015, 0, 1.943959, 30});
+    graph.expect("gelu", graph.apply(gelu, {data}), {0, -0.1586553, 0, 1.9545, 30});
+}
+
+GRAPH_TEST(Pointwise, EveryFunctionOfFloats) {
+    const Value data = graph.input({2, 48}, {-3, 3});
+    const Value positive = graph.input({2, 48}, {0.5F, 2});
+    Value sum = data;
+    const auto include = [&](Function function, const std::vector<Value>& inputs) {
+        sum = graph.apply(add, {sum, graph.apply(function, inputs)});
+    };
+    for (const Function function : {identity, negate, abs, sign, floor, ceil, round, exp, sin, cos, tanh, erf,
+                                    relu, sigmoid, swish, softplus, gelu, gelu_tanh, hard_swish})
+        include(function, {data});
+    for (const Function function : {reciprocal, sqrt, log}) include(function, {positive});
+    for (const Function function : {subtract, multiply, divide, minimum, maximum, leaky_relu})
+        include(function, {data, positive});
+    include(power, {positive, data});
+    include(clamp, {data, graph.scalar(-1), positive});
+    graph.check("sum", sum);
+}
+
+GRAPH_TEST(Pointwise, NanPassesThrough) {
+    const Value data = graph.given(Tensor({3}, {NAN, -1, 7}));
+    const Value bounded = graph.apply(clamp, {graph.apply(relu, {data}), graph.scalar(1), graph.scalar(6)});
+    graph.expect("bounded", graph.apply(maximum, {graph.scalar(2), bounded}), {NAN, 2, 6});
+    graph.expect("found", graph.apply(is_nan, {data}), {1, 0, 0});
+}
+
+GRAPH_TEST(Pointwise, IntegersAreExact) {
+    constexpr std::int64_t large = (std::int64_t{1} << 40) + 1;
+    constexpr std::int64_t lowest = std::numeric_limits<std::int64_t>::min();
+    const Value left = graph.given(Tensor::of_integers({4}, {3 * large, -7, 5, lowest}));
+    const Value right = graph.given(Tensor::of_integers({4}, {3, 2, 0, -1}));
+    graph.expect("quotient", graph.apply(divide, {left, right}), {large, -3, 0, lowest});
+    const Value is_smaller = graph.apply(less, {left, right});
+    const Value literal = graph.constant(Tensor::of_integers({}, {large}));
+    graph.expect("chosen", graph.apply(select, {is_smaller, literal, left}), {3 * large, large, 5, large});
+}
+
+GRAPH_TEST(Pointwise, Casts) {
+    const Value data = graph.given(Tensor({4}, {-2.75F, 0, 0.5F, 100.5F}));
+    const Value bytes = graph.add(Reorder{ElementType::i8}, {data});
+    graph.expect("truncated", graph.add(Reorder{ElementType::f32}, {bytes}), {-2, 0, 0, 100});
+    graph.expect("nonzero", graph.add(Reorder{ElementType::boolean}, {data}), {1, 0, 1, 1});
+}
+
+GRAPH_TEST(Pointwise, BroadcastDecidedAtRunTime) {
+    graph.check("sum", graph.apply(add, {graph.input({Dimension::symbol("left"), 1, 5}),
+                                         graph.input({Dimension::symbol("right"), 3, 1})}));
+    graph.runs = {{{"left", 4}, {"right", 1}},
+                  {{"left", 1}, {"right", 2}},
+                  {{"left", 3}, {"right", 3}},
+                  {{"left", 1}, {"right", 0}}};
+}
+
+GRAPH_TEST(Fusion, BatchNormAndResidual) {
+    const Value image = graph.input({2, 8, 5, 6});
+    const Value scaled = graph.apply(
+        multiply, {graph.convolve(image, {8, 8, 3, 3}, {square_window(1)}), graph.weights({8, 1, 1})});
+    const Value shifted = graph.apply(add, {scaled, graph.weights({8, 1, 1})});
+    graph.check("block", graph.apply(relu, {graph.apply(add, {image, shifted})}));
+}
+
+GRAPH_TEST(Fusion, AfterAGatherThatDropsAnAxis) {
+    const Value plane =
+        graph.add(Gather{1}, {graph.input({2, 3, 4, 5}), graph.given(Tensor::of_integers({}, {-1}))});
+    graph.check("scaled", graph.apply(add, {graph.apply(multiply, {plane, graph.weights({4, 1})}),
+                                            graph.weights({4, 1})}));
+}
+
+GRAPH_TEST(Fusion, ConsumerLargerThanItsProducer) {
+    const Value image = graph.input({2, 6, 4, 5});
+    const Value gate = graph.apply(sigmoid, {graph.add(Reduce{Reduction::mean, {2, 3}}, {image})});
+    graph.check("excited", graph.apply(multiply, {gate, image}));
+}
+
+GRAPH_TEST(Fusion, ProducerThatIsAlsoAnOutput) {
+    const Value data = graph.input({3, 9});
+    const Value first = graph.add(MatMul{}, {data, graph.weights({9, 9})});
+    const Value second = graph.add(MatMul{}, {graph.apply(tanh, {first}), graph.weights({9, 9})});
+    graph.check("first", first);
+    graph.check("sum", graph.apply(add, {first, second}));
+}
+
+GRAPH_TEST(Fusion, ScaleAlongPixelsIsNoBatchNorm) {
+    const Value image = graph.convolve(graph.input({1, 4, 4, 4}), {4, 4, 1, 1});
+    graph.check("scaled", graph.apply(multiply, {image, graph.weights({4})}));
+}
+
+}  // namespace
+}  // namespace clarion::testing

@@ -1,0 +1,85 @@
+// Reductions, normalisations and pooling.
+
+#include "graph.hpp"
+
+#include <cmath>
+
+namespace clarion::testing {
+namespace {
+
+using enum Function;
+
+GRAPH_TEST(Reduce, KnownValues) {
+    const Value data = graph.given(Tensor({2, 3}, {1, 2, 3, -4, -5, -6}));
+    graph.expect("sum", graph.add(Reduce{Reduction::sum, {0, 1}, false}, {data}), {-9});
+    graph.expect("minimum", graph.add(Reduce{Reduction::min, {1}}, {data}), {1, -6});
+    graph.expect("product", graph.add(Reduce{Reduction::product, {0}}, {data}), {-4, -10, -18});
+}
+
+GRAPH_TEST(Tiles, ReduceOverNegativeChannels) {
+    graph.kernels = {"reduce_shared"};
+    const Value image = graph.input({2, 17, 3, 8}, {-9, -1});
+    graph.check("maximum", graph.add(Reduce{Reduction::max, {1}}, {image}));
+    graph.check("mean", graph.add(Reduce{Reduction::mean, {-1, 1}, false}, {image}));
+}
+
+GRAPH_TEST(Reduce, OverNothing) {
+    const Value empty = graph.input({2, 0});
+    graph.expect("sum", graph.add(Reduce{Reduction::sum, {1}}, {empty}), {0, 0});
+    graph.expect("maximum", graph.add(Reduce{Reduction::max, {1}}, {empty}), {-INFINITY, -INFINITY});
+    graph.check("no axes", graph.add(Reduce{Reduction::mean, {}}, {graph.input({2, 5})}));
+}
+
+GRAPH_TEST(Reduce, SumBeyondTheRangeOfF16) {
+    graph.check("mean", graph.add(Reduce{Reduction::mean, {1}}, {graph.input({2, 65792}, {1, 3})}));
+}
+
+GRAPH_TEST(Rows, KnownValues) {
+    const Value row = graph.given(Tensor({1, 3}, {1000, 1001, -INFINITY}));
+    graph.expect("softmax", graph.add(Softmax{}, {row}), {0.2689414, 0.7310586, 0});
+    // The mean of the squares less the square of the mean would be rounding noise.
+    const Value offset = graph.given(Tensor({1, 4}, {2045, 2047, 2047, 2045}));
+    graph.expect("normalized", graph.add(Normalize{{1}, 3}, {offset}), {-0.5, 0.5, 0.5, -0.5});
+}
+
+GRAPH_TEST(Tiles, Rows) {
+    graph.kernels = {"rows_shared"};
+    const Value data = graph.input({3, 13, 20}, {-4, 4});
+    graph.check("softmax", graph.add(Softmax{1}, {data}));
+    const Value scaled = graph.apply(multiply, {graph.add(Normalize{{-1}}, {data}), graph.weights({20})});
+    graph.check("layer norm", graph.apply(add, {scaled, graph.weights({20})}));
+}
+
+GRAPH_TEST(Rows, InstanceNormOverManyValues) {
+    graph.check("normalized", graph.add(Normalize{{2, 3}}, {graph.input({1, 2, 256, 257}, {20, 40})}));
+}
+
+GRAPH_TEST(Rows, SymbolicLength) {
+    const Value data = graph.input({3, Dimension::symbol("length")}, {-4, 4});
+    graph.check("softmax", graph.add(Softmax{}, {data}));
+    graph.runs = {{{"length", 1027}}, {{"length", 1}}, {{"length", 0}}, {{"length", 64}}};
+}
+
+GRAPH_TEST(Pooling, CeilModeWithTheLastWindowInThePadding) {
+    const Value line = graph.given(Tensor({1, 1, 5}, {-1, -2, -3, -4, -5}));
+    const Window padded{.strides = {2}, .pads_begin = {1}, .pads_end = {1}};
+    graph.expect("dropped", graph.add(Pooling{PoolingMode::max, {2}, padded, true}, {line}), {-1, -2, -4});
+    const Window overhanging{.strides = {2}, .pads_begin = {1}};
+    graph.expect("kept",
+                 graph.add(Pooling{PoolingMode::average_with_padding, {3}, overhanging, true}, {line}),
+                 {-1, -3, -4.5});
+}
+
+GRAPH_TEST(Tiles, Pooling) {
+    const Value image = graph.convolve(graph.input({2, 3, 9, 8}), {16, 3, 1, 1});
+    graph.check("maximum", graph.add(Pooling{PoolingMode::max, {3, 3}, square_window(1, 2)}, {image}));
+    graph.check("average", graph.add(Pooling{PoolingMode::average, {2, 3}, square_window(1, 1, 2)}, {image}));
+}
+
+GRAPH_TEST(Pooling, ThreeAxes) {
+    const Pooling pooling{PoolingMode::average, {2, 3, 2}, {.strides = {2, 1, 3}}, true};
+    graph.check("average", graph.add(pooling, {graph.input({2, 3, 5, 4, 7})}));
+}
+
+}  // namespace
+}  // namespace clarion::testing

@@ -1,0 +1,217 @@
+// Holds each way of compiling a graph to its plain build, on poisoned memory, over several runs.
+//
+// CLARION_TEST_SWEEP says how many ways are tried:
+//     quick    the kernels that the test names and f16, or the emulated tensor cores, or else the default
+//     usual    all of those, and each other kernel that could run a node, in f32 and f16 (the default sweep)
+//     wide     also each optimisation switched off singly
+
+#include "runner.hpp"
+
+#include "core/element_type.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <cstdlib>
+
+namespace clarion::testing {
+namespace {
+
+enum class Sweep { quick, usual, wide };
+
+Sweep chosen_sweep() {
+    const std::map<std::string, Sweep> sweeps{
+        {"quick", Sweep::quick}, {"usual", Sweep::usual}, {"wide", Sweep::wide}};
+    const char* const name = std::getenv("CLARION_TEST_SWEEP");
+    return sweeps.at(name != nullptr ? name : "usual");
+}
+
+/// The kernels that made an offer for some node, and lost on cost.
+std::set<std::string> rivals_in(const Program& program) {
+    std::set<std::string> rivals;
+    for (const NodeInfo& node : program.nodes())
+        for (const auto& [kernel, reason] : node.declined)
+            if (reason.starts_with("estimated at")) rivals.insert(kernel);
+    return rivals;
+}
+
+bool uses(const Program& program, const std::string& kernel) {
+    return std::ranges::any_of(program.nodes(), [&](const NodeInfo& node) {
+        return node.kernel == kernel || node.kernel + " " + node.parameters == kernel;
+    });
+}
+
+/// Every contraction, or every attention, has taken one of these kernels.
+void expect_family_uses(const Program& program, const std::string& family,
+                        const std::set<std::string>& kernels) {
+    for (const NodeInfo& node : program.nodes()) {
+        if (!node.kernel.starts_with(family)) continue;
+        EXPECT_TRUE(kernels.contains(node.kernel)) << node.name << " fell back to " << node.kernel << ": "
+                                                   << ::testing::PrintToString(node.declined);
+    }
+}
+
+class GraphTest : public ::testing::Test {
+public:
+    explicit GraphTest(void (*build)(Graph&)) : build_(build) {}
+
+    void TestBody() override {
+        build_(graph_);
+        ASSERT_FALSE(graph_.topology.outputs().empty());
+        const bool has_contraction = uses(take_references(), "contraction_plain");
+        for (const std::string& kernel : graph_.kernels) check_forced(kernel);
+        const CompileOptions halves{.precision = Precision::f16};
+        const bool emulates = graph_.suits_tensor_cores && !is_nvidia_ && has_contraction;
+        if (emulates)
+            expect_family_uses(check_forced("contraction_emulated", halves), "contraction",
+                               {"contraction_emulated"});
+        if (sweep_ == Sweep::quick) {
+            if (graph_.kernels.empty() && !emulates) check({});
+            if (!graph_.kernels.empty()) check(halves);
+            return;
+        }
+
+        for (const std::string& kernel : rivals_in(check({}))) check_forced(kernel);
+        check_f16(halves);
+        // Some kernels decline a node that shares its launch with others.
+        if (is_nvidia_) check_f16({.precision = Precision::f16, .disabled_optimizations = {"chain"}});
+        if (sweep_ == Sweep::wide)
+            for (const std::string& name : optimization_names()) check({.disabled_optimizations = {name}});
+    }
+
+private:
+    Program take_references() {
+        const Program program(test_engine(), graph_.topology, plain_options());
+        Network network(program);
+        for (const Sizes& sizes : graph_.runs) {
+            inputs_.push_back(graph_.feed(sizes, inputs_.size()));
+            Tensors& outputs = references_.emplace_back(run(program, network, inputs_.back()));
+            for (const auto& [name, values] : graph_.expected) {
+                const Tensor result = outputs.at(name);
+                outputs.at(name) =
+                    Tensor::of_doubles(result.type().shape, values).convert(result.type().element);
+                EXPECT_TRUE(is_close(result, outputs.at(name))) << "'" << name << "' in the plain build";
+            }
+            // Two builds that both leave poison behind would agree.
+            for (const auto& [name, tensor] : outputs) {
+                const bool has_nan =
+                    std::ranges::any_of(tensor.to_floats(), [](float x) { return std::isnan(x); });
+                EXPECT_TRUE(!has_nan || graph_.expected.contains(name)) << "'" << name << "' holds NaN";
+            }
+        }
+        return program;
+    }
+
+    Program check(CompileOptions options) {
+        options.poison_memory = true;
+        const Program program(test_engine(), graph_.topology, options);
+        std::string description = options.precision == Precision::f16 ? "in f16" : "in f32";
+        for (const std::string& name : options.disabled_optimizations) description += ", without " + name;
+        for (const std::string& name : options.forced_kernels) description += ", forcing " + name;
+        for (const NodeInfo& node : program.nodes())
+            description += "\n    " + node.name + ": " + node.kernel + " " + node.parameters;
+        SCOPED_TRACE(description);
+
+        const double tolerance = options.precision == Precision::f16 ? 1e-2 : 1e-4;
+        Network network(program);
+        for (std::size_t index = 0; index < inputs_.size(); ++index)
+            for (const auto& [name, result] : run(program, network, inputs_[index]))
+                EXPECT_TRUE(is_close(result, references_[index].at(name), tolerance))
+                    << "'" << name << "' in run " << index;
+        return program;
+    }
+
+    Program check_forced(const std::string& kernel, CompileOptions options = {}) {
+        options.forced_kernels = {kernel};
+        const Program program = check(options);
+        EXPECT_TRUE(uses(program, kernel)) << "no node took " << kernel;
+        return program;
+    }
+
+    void check_f16(const CompileOptions& options) {
+        const std::set<std::string> tensor_cores{"contraction_mma_sync",   "contraction_wgmma",
+                                                 "contraction_persistent", "contraction_halo",
+                                                 "attention_mma_sync",     "attention_wgmma"};
+        const Program program = check(options);
+        if (graph_.suits_tensor_cores && is_nvidia_)
+            for (const char* family : {"contraction", "attention"})
+                expect_family_uses(program, family, tensor_cores);
+        for (const std::string& kernel : rivals_in(program)) check_forced(kernel, options);
+    }
+
+    const bool is_nvidia_ = test_engine().device().platform.starts_with("NVIDIA");
+    void (*build_)(Graph&);
+    const Sweep sweep_ = chosen_sweep();
+    Graph graph_;
+    std::vector<Tensors> inputs_;
+    std::vector<Tensors> references_;
+};
+
+}  // namespace
+
+bool register_graph_test(const char* suite, const char* name, const char* file, int line,
+                         void (*build)(Graph&)) {
+    ::testing::RegisterTest(suite, name, nullptr, nullptr, file, line,
+                            [build] { return new GraphTest(build); });
+    return true;
+}
+
+const Engine& test_engine() {
+    // Never destroyed, since the driver may be gone by the time of static destructors.
+    static const Engine* const engine = new Engine();
+    return *engine;
+}
+
+CompileOptions plain_options() {
+    const std::vector<std::string> optimizations = optimization_names();
+    CompileOptions options{.precision = Precision::f32,
+                           .disabled_optimizations = {optimizations.begin(), optimizations.end()},
+                           .vendor_kernels = false,
+                           .poison_memory = true};
+    for (const std::string& kernel : kernel_names())
+        if (kernel.ends_with("_plain")) options.forced_kernels.push_back(kernel);
+    return options;
+}
+
+Tensors run(const Program& program, Network& network, const Tensors& inputs) {
+    for (const auto& [name, tensor] : inputs) network.set_input(name, test_engine().upload(tensor));
+    network.execute().wait();
+    Tensors outputs;
+    for (const Port& port : program.outputs()) outputs.emplace(port.name, network.output(port.name).read());
+    return outputs;
+}
+
+::testing::AssertionResult is_close(const Tensor& result, const Tensor& reference, double tolerance) {
+    using ::testing::AssertionFailure;
+    const TensorType& type = reference.type();
+    if (result.type() != type)
+        return AssertionFailure() << "the type is " << to_string(result.type()) << ", not "
+                                  << to_string(type);
+    if (std::ranges::equal(result.bytes(), reference.bytes())) return ::testing::AssertionSuccess();
+    if (!is_real(type.element))
+        return AssertionFailure() << ::testing::PrintToString(result.to_integers()) << " is not "
+                                  << ::testing::PrintToString(reference.to_integers());
+
+    const std::vector<float> found = result.to_floats();
+    const std::vector<float> wanted = reference.to_floats();
+    const std::size_t item_size = wanted.size() / (type.shape.size() > 1 ? type.shape[0].value() : 1);
+    for (std::size_t first = 0; first < wanted.size(); first += item_size) {
+        double error = 0;
+        double norm = 0;
+        for (std::size_t index = first; index < first + item_size; ++index) {
+            if (std::isfinite(found[index]) && std::isfinite(wanted[index])) {
+                error += std::pow(found[index] - wanted[index], 2);
+                norm += std::pow(wanted[index], 2);
+            } else if (found[index] != wanted[index] &&
+                       !(std::isnan(found[index]) && std::isnan(wanted[index]))) {
+                return AssertionFailure() << "element " << index << " of " << to_string(type) << " is "
+                                          << found[index] << ", not " << wanted[index];
+            }
+        }
+        if (std::sqrt(error) > tolerance * std::sqrt(norm))
+            return AssertionFailure() << "item " << first / item_size << " of " << to_string(type)
+                                      << " has the error " << std::sqrt(error / norm);
+    }
+    return ::testing::AssertionSuccess();
+}
+
+}  // namespace clarion::testing

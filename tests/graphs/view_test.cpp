@@ -1,0 +1,104 @@
+// Primitives that move elements, as views where they can be and as copies elsewhere.
+
+#include "graph.hpp"
+
+#include <limits>
+
+namespace clarion::testing {
+namespace {
+
+using enum Function;
+
+GRAPH_TEST(Views, KnownValues) {
+    const Value data = graph.given(Tensor({2, 3}, {1, 2, 3, 4, 5, 6}));
+    const Value flat = graph.add(Reshape{{-1}}, {graph.add(Permute{{1, 0}}, {data})});
+    const Value repeated = graph.add(Broadcast{{2, 1}}, {graph.add(Slice{0, 5, 3, -2}, {flat})});
+    graph.expect("joined", graph.add(Concat{1}, {repeated, data}), {6, 5, 4, 1, 2, 3, 6, 5, 4, 4, 5, 6});
+}
+
+GRAPH_TEST(Views, UnevenSplitThenReshape) {
+    const Value image = graph.convolve(graph.input({2, 3, 2, 2}), {49, 3, 1, 1});
+    graph.check("first", graph.add(Reshape{{2, 6, 16}}, {graph.add(Slice{1, 0, 24}, {image})}));
+    const Value second = graph.add(Reshape{{2, 5, 5, 4}}, {graph.add(Slice{1, 24, 25}, {image})});
+    graph.check("second", graph.add(Softmax{2}, {second}));
+}
+
+GRAPH_TEST(Views, OneTensorFeedsAConcatAndAPaddedConvolution) {
+    const Value first = graph.convolve(graph.input({2, 3, 5, 6}), {8, 3, 1, 1});
+    const Value second = graph.convolve(first, {5, 8, 3, 3}, {square_window(1)});
+    graph.check("joined", graph.add(Concat{1}, {second, first, first}));
+    graph.check("stacked", graph.add(Concat{2}, {first, graph.input({2, 8, 1, 6})}));
+}
+
+GRAPH_TEST(Views, ResampleThatChangesNothingFeedsAResidual) {
+    const Value image = graph.apply(tanh, {graph.input({1, 4, 5, 6})});
+    const Value same = graph.add(Resample{{1, 4, 5, 6}}, {image});
+    graph.check("sum", graph.apply(add, {graph.convolve(image, {4, 4, 1, 1}), same}));
+}
+
+GRAPH_TEST(Views, OutputsThatAreInputsConstantsOrEachOther) {
+    const Value data = graph.input({2, 3});
+    const Value negated = graph.apply(negate, {data});
+    graph.input({4});  // Unused.
+    graph.check("input", data);
+    graph.check("constant", graph.weights({2, 3}));
+    graph.check("once", negated);
+    graph.check("twice", negated);
+    graph.check("reshaped", graph.add(Reshape{{6}}, {negated}));
+}
+
+GRAPH_TEST(Views, ChosenOrderInMemory) {
+    const Value moved = graph.add(Reorder{ElementType::f32, {2, 0, 3, 1}}, {graph.input({2, 4, 3, 5})});
+    graph.check("convolved", graph.convolve(moved, {6, 4, 2, 2}));
+    graph.check("moved", moved);
+}
+
+GRAPH_TEST(Views, SymbolicSlicesAndConcat) {
+    const Dimension length = Dimension::symbol("length");
+    const Value data = graph.apply(tanh, {graph.input({2, length, 4})});
+    const Value positions = graph.add(Reorder{}, {graph.add(Range{length, length, -1})});
+    const Value tail = graph.add(Slice{1, floor_divide(length, 2), length - floor_divide(length, 2)}, {data});
+    const Value scaled = graph.apply(multiply, {data, graph.add(Reshape{{length, 1}}, {positions})});
+    graph.check("joined", graph.add(Concat{1}, {tail, scaled}));
+    graph.runs = {{{"length", 5}}, {{"length", 0}}, {{"length", 12}}};
+}
+
+GRAPH_TEST(Views, EmptyTensors) {
+    const Value empty = graph.input({0, 4, 3, 3});
+    const Value convolved = graph.convolve(empty, {4, 4, 1, 1});
+    graph.check("convolved", convolved);
+    graph.check("joined", graph.add(Concat{}, {convolved, graph.input({2, 4, 3, 3})}));
+}
+
+GRAPH_TEST(Tiles, GatherWithNegativeAndWildIndices) {
+    using Limits = std::numeric_limits<std::int64_t>;
+    const Value table = graph.given(Tensor({3, 2}, {1, 2, 3, 4, 5, 6}));
+    const Value indices =
+        graph.given(Tensor::of_integers({6}, {-1, 3, -4, Limits::min(), (1LL << 32) + 1, 1}));
+    graph.expect("rows", graph.add(Gather{0}, {table, indices}), {5, 6, 0, 0, 0, 0, 0, 0, 0, 0, 3, 4});
+}
+
+GRAPH_TEST(Indexing, Embedding) {
+    const Value words = graph.input({2, 7}, {-50, 50}, ElementType::i32);
+    graph.check("embedded", graph.apply(add, {graph.add(Gather{0}, {graph.weights({50, 32}), words}),
+                                              graph.weights({7, 32})}));
+}
+
+GRAPH_TEST(Tiles, PadAndResample) {
+    const Value line = graph.given(Tensor({1, 1, 3}, {0, 4, 12}));
+    graph.expect("padded", graph.add(Pad{{0, 0, 2}, {0, 0, 1}, -1}, {line}), {-1, -1, 0, 4, 12, -1});
+    const Resample linear{{1, 1, 6}, Interpolation::linear, CoordinateMode::half_pixel};
+    graph.expect("linear", graph.add(linear, {line}), {0, 1, 3, 6, 10, 12});
+    graph.expect("nearest", graph.add(Resample{{1, 1, 5}}, {line}), {0, 0, 4, 4, 12});
+}
+
+GRAPH_TEST(Indexing, ResampleBetweenConvolutions) {
+    const Value image = graph.convolve(graph.input({2, 3, 4, 5}), {16, 3, 1, 1});
+    const Value enlarged =
+        graph.add(Resample{{2, 16, 7, 11}, Interpolation::linear, CoordinateMode::align_corners}, {image});
+    graph.check("result",
+                graph.convolve(graph.add(Pad{{0, 0, 1, 2}, {0, 0, 0, 1}}, {enlarged}), {3, 16, 2, 2}));
+}
+
+}  // namespace
+}  // namespace clarion::testing
