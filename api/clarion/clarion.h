@@ -41,6 +41,7 @@ typedef enum clarion_status {
     CLARION_BUILD_FAILED,  ///< The driver refused a kernel; see `clarion_error_log`.
     CLARION_DEVICE_FAILED,
     CLARION_NEEDS_SAMPLES,        ///< A model can be imported only with the option `sample_inputs`.
+    CLARION_CANCELLED,
     CLARION_INTERNAL_ERROR = 100  ///< A fault in Clarion itself.
 } clarion_status;
 
@@ -301,6 +302,8 @@ CLARION_C_API clarion_status clarion_network_state(const clarion_network* networ
                                                    clarion_memory** memory);
 /// Waits for the runs so far, and sets every state to zeros. Keeps nothing.
 CLARION_C_API clarion_status clarion_network_reset_states(clarion_network* network);
+/// Has an execution that is under way in another thread fail before the next iteration of a loop. Keeps nothing.
+CLARION_C_API clarion_status clarion_network_cancel(clarion_network* network);
 
 // NOLINTEND(readability-identifier-naming)
 

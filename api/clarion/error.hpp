@@ -16,6 +16,7 @@ enum class ErrorCode {
     build_failed,  ///< The driver refused a kernel; see `Error::log`.
     device_failed,
     needs_samples,  ///< A model can be imported only with `OnnxOptions::sample_inputs`.
+    cancelled,
 };
 
 /// The one exception type that Clarion throws. `what()` is a whole message, the node's name included.

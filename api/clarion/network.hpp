@@ -34,6 +34,8 @@ public:
     /// Enqueues one run, to start after `dependencies` and this network's earlier runs. It blocks only if
     /// the program says so.
     Event execute(const std::vector<Event>& dependencies = {});
+    /// Has an `execute` that is under way throw before the next iteration of a loop. Any thread may call it.
+    void cancel();
 
     /// An output of the last run, valid until the next. It may be bound as an input of that next run.
     Memory output(const std::string& name) const;

@@ -84,6 +84,10 @@ Memory Network::Impl::watched(const Memory& memory) const {
     return Memory(copy);
 }
 
+void Network::Impl::cancel() {
+    if (earlier_) earlier_->cancel();
+}
+
 void Network::Impl::reset_states() {
     ports_.clear_states(queue_);
     queue_.finish();

@@ -32,6 +32,7 @@ public:
     }
 
     DeviceEvent execute(const std::vector<DeviceEvent>& dependencies);
+    void cancel();
     const WatchedRun& watched_run() const { return watched_; }
     Memory output(const std::string& name) const { return watched(ports_.output(name)); }
     Memory state(const std::string& name) const { return watched(ports_.state(name)); }
@@ -49,8 +50,11 @@ public:
     const Queue& queue() const { return queue_; }
     const ArenaUsage& arena_usage() const { return arena_usage_; }
 
-    /// If set, `execute` hands it each instance in processing order, to run to completion on `queue()`.
-    std::function<void(Impl&, std::size_t instance)> tracer;
+    /// If set, `execute` hands it each instance of each segment in processing order, to run to completion on
+    /// `queue()`.
+    std::function<void(const Impl& segment, std::size_t instance)> tracer;
+    /// The launches that earlier segments have made in this run.
+    std::size_t earlier_launches = 0;
 
 private:
     /// What `bind` has to do again. Each includes those before it.

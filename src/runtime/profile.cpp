@@ -22,8 +22,11 @@ LaunchTime describe(const SelectedKernel& selected, const Bindings& bindings) {
 }  // namespace
 
 std::vector<LaunchTime> time_launches(Network& network) {
-    Network::Impl& running = network.impl();
-    running.execute({}).wait();
+    network.impl().execute({}).wait();
+    return time_instances(network.impl());
+}
+
+std::vector<LaunchTime> time_instances(const Network::Impl& running) {
     const Device& device = running.program().engine->device;
     const Queue queue(device, Queue::Profiling::on);
     std::vector<std::vector<double>> samples(running.instances().size());

@@ -16,5 +16,7 @@ struct LaunchTime {
 
 /// Runs a network whose inputs are set several times, and gives each launch's median time on the device.
 std::vector<LaunchTime> time_launches(Network& network);
+/// The same for the instances of one segment, which are bound, and whose queue is idle.
+std::vector<LaunchTime> time_instances(const Network::Impl& running);
 
 }  // namespace clarion

@@ -14,6 +14,9 @@ SegmentRunner::SegmentRunner(const Program::Impl& last, const Queue& queue)
 }
 
 void SegmentRunner::run(Ports& ports, Network::Impl& last) {
+    is_cancelled_ = false;
+    last_ = &last;
+    last.earlier_launches = 0;
     tensors_.clear();
     Bindings sizes = segments_.pinned;
     for (std::size_t index = 0; index < segments_.declared_inputs.size(); ++index) {
@@ -38,7 +41,10 @@ void SegmentRunner::run(const Script& script) {
 void SegmentRunner::carry_out(const Command::Run& command) {
     Network::Impl& network = *networks_[command.segment];
     feed(network, network.program().compiled.inputs);
+    network.tracer = last_->tracer;
+    network.earlier_launches = last_->earlier_launches;
     network.execute({});
+    last_->earlier_launches += network.instances().size();
     for (const Port& output : network.program().compiled.outputs)
         tensors_.insert_or_assign(output.name, network.output(output.name));
 }
@@ -68,7 +74,10 @@ void SegmentRunner::carry_out(const Command::Branch& command) {
 }
 
 void SegmentRunner::carry_out(const Command::Repeat& command) {
-    while (read(command.condition)[0] != 0) run(command.body);
+    while (read(command.condition)[0] != 0) {
+        if (is_cancelled_) fail(ErrorCode::cancelled, "the run was cancelled");
+        run(command.body);
+    }
 }
 
 void SegmentRunner::feed(Network::Impl& network, std::span<const Port> inputs) const {

@@ -3,6 +3,8 @@
 #include "compiler/segments.hpp"
 #include "runtime/network.hpp"
 
+#include <atomic>
+
 namespace clarion {
 
 /// What runs before the last segment of a program, which has the outputs and the states.
@@ -22,6 +24,8 @@ public:
 
     /// Runs the script on the inputs in `ports`, and binds its results to the other inputs of `last`.
     void run(Ports& ports, Network::Impl& last);
+    /// Thread-safe.
+    void cancel() { is_cancelled_ = true; }
 
 private:
     void run(const Script& script);
@@ -42,6 +46,9 @@ private:
     Memory nothing_;
     std::map<std::string, Memory> tensors_;
     Bindings bindings_;
+    /// During a run.
+    Network::Impl* last_ = nullptr;
+    std::atomic<bool> is_cancelled_ = false;
 };
 
 }  // namespace clarion

@@ -7,7 +7,7 @@ namespace {
 
 static_assert(CLARION_MAX_RANK == max_rank);
 static_assert(CLARION_INVALID_ARGUMENT == static_cast<int>(ErrorCode::invalid_argument) &&
-              CLARION_NEEDS_SAMPLES == static_cast<int>(ErrorCode::needs_samples));
+              CLARION_CANCELLED == static_cast<int>(ErrorCode::cancelled));
 
 struct Failure {
     /// Keeps alive what the others point into. Unlike a copy of the text, it needs no allocation.

@@ -87,6 +87,10 @@ clarion_status clarion_network_state(const clarion_network* network, const char*
     return give_handle(memory, [&] { return unwrap(network).state(text(name, "name")); });
 }
 
+clarion_status clarion_network_cancel(clarion_network* network) {
+    return guarded([&] { unwrap(network).cancel(); });
+}
+
 clarion_status clarion_network_reset_states(clarion_network* network) {
     return guarded([&] { unwrap(network).reset_states(); });
 }

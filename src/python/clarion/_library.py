@@ -26,6 +26,7 @@ class Status(enum.IntEnum):
     BUILD_FAILED = 6
     DEVICE_FAILED = 7
     NEEDS_SAMPLES = 8
+    CANCELLED = 9
     INTERNAL_ERROR = 100
 
 

@@ -105,6 +105,10 @@ class Network(Handle):
     def reset_states(self) -> None:
         call("network_reset_states", self)
 
+    def cancel(self) -> None:
+        """Has a run that is under way in another thread fail before the next iteration of a loop."""
+        call("network_cancel", self)
+
     def _attach(self, program: Program) -> None:
         self.program = program
         self._inputs, self._outputs = program.inputs, program.outputs
