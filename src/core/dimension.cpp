@@ -27,6 +27,18 @@ using Product = std::vector<Atom>;
 /// The coefficient of each product. The empty product is the constant.
 using Polynomial = std::map<Product, std::int64_t, ProductOrder>;
 
+/// Squaring a sum again and again, or nesting divisions, would let a small model take any time and stack.
+struct Complexity {
+    /// The atoms, counted as often as they would be written.
+    std::int64_t length = 0;
+    std::int64_t depth = 0;
+
+    void check() const {
+        if (length > 50'000 || depth > 200)
+            fail(ErrorCode::unsupported, "the formula of a size is too complex; pin the inputs' shapes");
+    }
+};
+
 std::int64_t checked_add(std::int64_t left, std::int64_t right) {
     std::int64_t sum = 0;
     require(!__builtin_add_overflow(left, right, &sum), "a size overflows 64 bits");
@@ -47,7 +59,9 @@ std::int64_t floor_quotient(std::int64_t dividend, std::int64_t divisor) {
 
 }  // namespace
 
-struct Dimension::Terms : Polynomial {};
+struct Dimension::Terms : Polynomial {
+    Complexity complexity;
+};
 
 struct DimensionAlgebra {
     static Polynomial expand(const Dimension& dimension) {
@@ -60,9 +74,29 @@ struct DimensionAlgebra {
     static Dimension collect(Polynomial polynomial) {
         Dimension dimension = polynomial[{}];
         std::erase_if(polynomial, [](const auto& term) { return term.first.empty() || term.second == 0; });
-        if (!polynomial.empty())
-            dimension.terms_ = std::make_shared<Dimension::Terms>(Dimension::Terms{std::move(polynomial)});
+        if (polynomial.empty()) return dimension;
+        const Complexity complexity = measure(polynomial);
+        complexity.check();
+        dimension.terms_ =
+            std::make_shared<Dimension::Terms>(Dimension::Terms{std::move(polynomial), complexity});
         return dimension;
+    }
+
+    static Complexity complexity_of(const Dimension& dimension) {
+        return dimension.terms_ ? dimension.terms_->complexity : Complexity();
+    }
+
+    static Complexity measure(const Polynomial& polynomial) {
+        Complexity whole;
+        for (const auto& term : polynomial) {
+            for (const Atom& atom : term.first) {
+                const Complexity left = complexity_of(atom.left);
+                const Complexity right = complexity_of(atom.right);
+                whole.length += 1 + left.length + right.length;
+                whole.depth = std::max(whole.depth, 1 + std::max(left.depth, right.depth));
+            }
+        }
+        return whole;
     }
 
     static std::strong_ordering compare(const Atom& left, const Atom& right) {
@@ -255,8 +289,12 @@ Dimension operator+(const Dimension& left, const Dimension& right) {
 Dimension operator*(const Dimension& left, const Dimension& right) {
     if (left.is_constant() && right.is_constant()) return checked_multiply(left.constant_, right.constant_);
     Polynomial result;
+    const Polynomial left_terms = Algebra::expand(left);
     const Polynomial right_terms = Algebra::expand(right);
-    for (const auto& [left_product, left_coefficient] : Algebra::expand(left)) {
+    Complexity{Algebra::complexity_of(left).length * std::ssize(right_terms) +
+               Algebra::complexity_of(right).length * std::ssize(left_terms)}
+        .check();
+    for (const auto& [left_product, left_coefficient] : left_terms) {
         for (const auto& [right_product, right_coefficient] : right_terms) {
             Product product;
             std::ranges::merge(left_product, right_product, std::back_inserter(product), atom_before);

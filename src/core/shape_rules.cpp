@@ -6,6 +6,9 @@
 
 namespace clarion {
 
+/// Beyond any device, and so far below 2^63 that sums of sizes cannot overflow.
+constexpr std::int64_t most_tensor_bytes = std::int64_t{1} << 42;
+
 std::string_view name_of(const Primitive& primitive) {
     return std::visit([]<typename Kind>(const Kind&) { return Kind::name; }, primitive);
 }
@@ -22,7 +25,9 @@ std::vector<TensorType> infer_types(Primitive& primitive, const std::vector<Tens
         for (const Dimension& size : type.shape)
             if (!size.is_non_negative())
                 guards.at_least(size, 0, fmt::format("{} has a negative size", type.shape));
-        byte_count(type);  // Throws on overflow.
+        if (const Dimension bytes = byte_count(type);
+            bytes.is_constant() && bytes.value() > most_tensor_bytes)
+            fail(ErrorCode::unsupported, "{} is above the limit of {} bytes", type, most_tensor_bytes);
     }
     return types;
 }
