@@ -5,6 +5,7 @@
 #include <clarion/engine.hpp>
 #include <clarion/error.hpp>
 #include <clarion/image.hpp>
+#include <clarion/inspect.hpp>
 #include <clarion/network.hpp>
 #include <clarion/program.hpp>
 #include <clarion/topology.hpp>

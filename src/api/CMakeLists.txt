@@ -1,4 +1,4 @@
-clarion_part(api PUBLIC clarion_runtime clarion_formats clarion_onnx PRIVATE thirdparty_opencl)
+clarion_part(api PUBLIC clarion_runtime clarion_formats clarion_onnx PRIVATE clarion_inspect thirdparty_opencl)
 set_source_files_properties(c/boundary.cpp PROPERTIES COMPILE_DEFINITIONS CLARION_VERSION="${PROJECT_VERSION}")
 
 # libclarion: every part that defines some of the public API, and what those need.

@@ -1,11 +1,16 @@
 #include "runtime/network.hpp"
 
 #include "core/utility.hpp"
+#include "inspect/trace.hpp"
 
 namespace clarion {
 
 Network::Network(const Program& program) : Network(std::make_unique<Impl>(program.impl())) {}
-Network::Network(std::unique_ptr<Impl> impl) : impl_(std::move(impl)) {}
+Network::Network(std::unique_ptr<Impl> impl) : impl_(std::move(impl)) {
+    if (const int level = trace_level_from_environment(); level > 0)
+        set_trace(*this, TraceOptions{.level = level});
+}
+
 Network::Network(Network&& other) noexcept = default;
 Network& Network::operator=(Network&& other) noexcept = default;
 Network::~Network() = default;
@@ -27,6 +32,8 @@ Event Network::execute(const std::vector<Event>& dependencies) {
     const auto events = map(dependencies, [](const Event& each) { return each.impl().event; });
     return Event(std::make_shared<Event::Impl>(Event::Impl{impl_->execute(events), impl_->watched_run()}));
 }
+
+void Network::cancel() { impl_->cancel(); }
 
 Memory Network::output(const std::string& name) const { return impl_->output(name); }
 Memory Network::state(const std::string& name) const { return impl_->state(name); }

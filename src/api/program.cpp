@@ -1,3 +1,4 @@
+#include "inspect/trace.hpp"
 #include "kernel_selector/selector.hpp"
 #include "runtime/fallback.hpp"
 #include "runtime/segments.hpp"
@@ -19,9 +20,11 @@ std::vector<std::string> optimization_names() { return list_optimizations(); }
 std::vector<std::string> kernel_names() { return candidate_names(); }
 
 Program::Program(const Engine& engine, const Topology& topology, const CompileOptions& options) {
-    std::optional<Segmentation> cut = cut_into_segments(topology, options);
+    CompileOptions chosen = options;
+    if (trace_level_from_environment() > 0) chosen.disabled_optimizations.insert("chain");
+    std::optional<Segmentation> cut = cut_into_segments(topology, chosen);
     if (!cut) {
-        impl_ = build_program(engine.impl(), topology, options);
+        impl_ = build_program(engine.impl(), topology, chosen);
         return;
     }
     const auto last = build_program(engine.impl(), cut->last.topology, cut->last.options);

@@ -13,11 +13,11 @@ namespace clarion {
 struct StoppingRules {
     std::int64_t min_samples = 10;
     /// The least sum of the trials' own times.
-    double min_seconds = 0.5;
+    double min_seconds = 0.2;
     /// The highest `Samples::noise`, or infinity for any. Higher noise that has stopped changing passes too.
     double max_noise = 0.005;
     /// By the clock, so what a trial does around its timed part counts.
-    double timeout_seconds = 15;
+    double timeout_seconds = 5;
 
     /// Takes one sample and no warm-up, for a run under an outside profiler.
     bool run_once = false;

@@ -1,1 +1,1 @@
-clarion_test(bench LIBRARIES clarion_measure)
+clarion_test(bench LIBRARIES clarion_bench GTest::gmock)

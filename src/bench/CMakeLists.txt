@@ -1,0 +1,1 @@
+clarion_part(bench PUBLIC clarion_inspect PRIVATE thirdparty_json)
