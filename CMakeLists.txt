@@ -19,9 +19,7 @@ add_subdirectory(thirdparty)
 # In the order of the layers: each part may use only earlier ones.
 foreach(part src/core src/formats src/onnx kernels kernel_selector src/compiler src/device src/measure src/runtime
              src/inspect src/bench src/api src/cli src/python)
-    if(EXISTS ${PROJECT_SOURCE_DIR}/${part}/CMakeLists.txt)
     add_subdirectory(${part})
-    endif()
 endforeach()
 
 include(cmake/install.cmake)

@@ -33,6 +33,4 @@ foreach(list_file IN LISTS folders)
     add_subdirectory(${folder})
 endforeach()
 
-if(TARGET clarion_runtime)
-    add_subdirectory(${PROJECT_SOURCE_DIR}/benchmarks/runner ${PROJECT_BINARY_DIR}/benchmarks)
-endif()
+add_subdirectory(${PROJECT_SOURCE_DIR}/benchmarks/runner ${PROJECT_BINARY_DIR}/benchmarks)

@@ -2,9 +2,9 @@
 
 #include "benchmarks/runner/profile_table.hpp"
 #include "cli/common/job.hpp"
+#include "core/files.hpp"
 #include "measure/sampling.hpp"
 #include "runtime/tuning/tuner.hpp"
-#include "core/files.hpp"
 
 #include <nlohmann/json.hpp>
 
@@ -43,8 +43,9 @@ std::map<std::string, int> count_kernels(const Program& program) {
 
 void tune_with_log(const Engine& engine, const Job& job, double seconds) {
     const auto log = [](const TrialReport& trial) {
-        std::cerr << fmt::format("trial\t{}\t{:.2f}\t{:.2f}\t{}\t{}\n", trial.node, trial.seconds.value_or(NAN) * 1e6,
-                                 trial.estimated_seconds * 1e6, trial.label, trial.problem);
+        std::cerr << fmt::format("trial\t{}\t{:.2f}\t{:.2f}\t{}\t{}\n", trial.node,
+                                 trial.seconds.value_or(NAN) * 1e6, trial.estimated_seconds * 1e6,
+                                 trial.label, trial.problem);
     };
     tune(engine.impl(), job.topology, job.compile_options, {seconds, log});
 }
@@ -61,12 +62,8 @@ void run_benchmark(const BenchmarkOptions& options) {
     Job job = load_job(options.model);
     CompileOptions& compile = job.compile_options;
     compile.convert_ports = true;
-    compile.disabled_optimizations = {options.disabled_optimizations.begin(),
-                                      options.disabled_optimizations.end()};
-    compile.forced_kernels = options.forced_kernels;
-    compile.vendor_kernels = !options.no_vendor_kernels;
 
-    const Engine engine({.device = options.model.device});
+    const Engine engine = open_engine(options.model);
     if (options.tuning_seconds > 0) tune_with_log(engine, job, options.tuning_seconds);
     const Stopwatch compilation;
     const Program program(engine, job.topology, compile);

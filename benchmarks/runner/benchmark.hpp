@@ -6,9 +6,6 @@ namespace clarion::cli {
 
 struct BenchmarkOptions {
     ModelOptions model;
-    std::vector<std::string> disabled_optimizations;
-    std::vector<std::string> forced_kernels;
-    bool no_vendor_kernels = false;
     bool profile = false;
     double tuning_seconds = 0;
     /// Lets a driver script compile many models at once, and then time them one at a time.

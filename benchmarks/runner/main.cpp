@@ -6,11 +6,8 @@ int main(int count, char** arguments) {
     CLI::App application("Times a model whose inputs are already on the device.", "clarion_benchmark");
     BenchmarkOptions options;
     add_model_options(application, options.model);
-    add_list(application, "--disable", "OPTIMIZATION", options.disabled_optimizations,
-             "Switch off an optimization");
-    add_list(application, "--force", "KERNEL", options.forced_kernels, "Use this kernel wherever it applies");
-    application.add_flag("--no-vendor-kernels", options.no_vendor_kernels, "Use only portable kernels");
     application.add_option("--tune", options.tuning_seconds, "Tune first for about so many seconds");
+    add_output_folder(application, options.model);
     application.add_flag("--profile", options.profile, "Write the time of each launch to profile.txt");
     application.add_flag("--wait", options.wait, "Print 'ready' before timing, and wait for a line of input");
     application.callback([&] { run_benchmark(options); });

@@ -1,1 +1,1 @@
-clarion_part(cli_common PUBLIC clarion_api clarion_formats clarion_onnx)
+clarion_part(cli_common PUBLIC clarion_api clarion_inspect clarion_formats clarion_onnx)

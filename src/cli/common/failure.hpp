@@ -6,6 +6,11 @@
 
 namespace clarion::cli {
 
+/// An argument that is malformed in a way that only its command can tell.
+struct WrongCall : std::runtime_error {
+    using runtime_error::runtime_error;
+};
+
 /// All that a user needs to know of an exception that ends a command.
 inline std::string describe(const std::exception& error) {
     if (dynamic_cast<const std::bad_alloc*>(&error) != nullptr) return "the host is out of memory";

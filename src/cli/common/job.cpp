@@ -1,9 +1,15 @@
 #include "cli/common/job.hpp"
 
 #include "cli/common/input_file.hpp"
-#include "core/errors.hpp"
+#include "core/binding.hpp"
+#include "core/files.hpp"
 #include "core/utility.hpp"
 #include "formats/npy.hpp"
+#include "formats/saved_program.hpp"
+#include "formats/text.hpp"
+#include "inspect/values.hpp"
+#include "onnx/lower.hpp"
+#include "onnx/reader.hpp"
 
 namespace clarion::cli {
 namespace {
@@ -27,28 +33,85 @@ std::pair<Port&, std::string> split_argument(const std::string& argument, std::v
     return {ports[0], argument};
 }
 
-}  // namespace
-
-Job load_job(const ModelOptions& options) {
-    Job job{.topology = load_onnx(options.model),
-            .compile_options = {.precision = precisions().at(options.precision), .outputs = options.outputs}};
-    std::vector<Port> ports = job.topology.inputs();
-    // Whether the outputs need one particular input is the network's to say.
-    require(ports.empty() || !options.inputs.empty(), "no --input is given; {}", list(ports));
+void read_arguments(const ModelOptions& options, std::vector<Port> ports, Job& job) {
+    std::map<std::string, Shape>& shapes = job.compile_options.shapes;
     for (const std::string& argument : options.shapes) {
         const auto [port, sizes] = split_argument(argument, ports);
         const auto shape = parse_shape(sizes);
         if (!shape || !fits(*shape, port.type.shape))
             fail(ErrorCode::invalid_argument, "--shape {} does not fit the input '{}' ({})", sizes, port.name,
                  port.type);
-        port.type.shape = job.compile_options.shapes[port.name] = *shape;
+        shapes[port.name] = *shape;
     }
+    for (Port& port : ports)
+        if (shapes.contains(port.name)) port.type.shape = shapes.at(port.name);
     for (const std::string& argument : options.inputs) {
         const auto [port, file] = split_argument(argument, ports);
         require(job.inputs.emplace(port.name, read_input(file, port)).second, "the input '{}' is given twice",
                 port.name);
     }
+}
+
+Job load_saved_job(const ModelOptions& options) {
+    SavedProgram saved = read_saved_program(options.model);
+    Job job{std::move(saved.topology), compile_options_of(options, saved.options)};
+    read_arguments(options, job.topology.inputs(), job);
     return job;
+}
+
+/// The inputs are read first, since some models cannot be imported without their values or sizes.
+Job load_onnx_job(const ModelOptions& options) {
+    onnx::Model model = in_file(options.model, [&] { return onnx::read_model(options.model); });
+    std::vector<Port> ports;
+    for (const onnx::Source& source : model.graph.sources)
+        if (const auto* const input = std::get_if<Input>(&source.content))
+            ports.push_back({source.name, {input->element, input->shape}});
+
+    Job job{.compile_options = compile_options_of(options)};
+    read_arguments(options, ports, job);
+    job.topology = in_file(options.model, [&] { return onnx::lower(std::move(model), {job.inputs}); });
+
+    ports = job.topology.inputs();
+    const auto became_constant = [&](const auto& entry) {
+        return std::ranges::count(ports, entry.first, &Port::name) == 0;
+    };
+    std::erase_if(job.inputs, became_constant);
+    std::erase_if(job.compile_options.shapes, became_constant);
+    return job;
+}
+
+}  // namespace
+
+Job load_job(const ModelOptions& options) {
+    return is_saved_program(options.model) ? load_saved_job(options) : load_onnx_job(options);
+}
+
+void require_inputs(const Job& job) {
+    const std::vector<Port> ports = job.topology.inputs();
+    require(ports.empty() || !job.inputs.empty(), "no --input is given; {}", list(ports));
+}
+
+void pin_input_shapes(Job& job) {
+    if (job.compile_options.binaries) return;
+    for (const auto& [name, tensor] : job.inputs) job.compile_options.shapes[name] = tensor.type().shape;
+}
+
+void make_up_inputs(Job& job, Bindings symbols, double zeros) {
+    std::map<std::string, Shape> shapes = job.compile_options.shapes;
+    for (const auto& [name, tensor] : job.inputs) shapes[name] = tensor.type().shape;
+    const std::vector<Port> ports = job.topology.inputs();
+    for (const Port& port : ports)
+        if (shapes.contains(port.name)) bind_symbols(port.type.shape, shapes.at(port.name), symbols);
+    for (const Port& port : ports) {
+        for (const Dimension& size : port.type.shape)
+            for (const std::string& symbol : size.symbols()) symbols.emplace(symbol, 1);
+        if (shapes.contains(port.name)) check_shape(port, shapes.at(port.name), symbols);
+        if (job.inputs.contains(port.name)) continue;
+        const TensorType type{port.type.element, substitute(port.type.shape, symbols)};
+        fmt::print(stderr, "The input '{}' is made up: {}\n", port.name, type);
+        job.inputs[port.name] = seeded_tensor(type, job.inputs.size(), 1, zeros);
+    }
+    pin_input_shapes(job);
 }
 
 Network instantiate(const Engine& engine, const Program& program, const Job& job) {
@@ -61,10 +124,7 @@ Network instantiate(const Engine& engine, const Program& program, const Job& job
 
 std::vector<std::filesystem::path> write_outputs(const Program& program, const Network& network,
                                                  const std::filesystem::path& folder) {
-    std::error_code error;
-    std::filesystem::create_directories(folder, error);
-    if (error)
-        fail(ErrorCode::invalid_file, "{}: cannot make the folder: {}", folder.string(), error.message());
+    make_folder(folder);
     std::vector<std::filesystem::path> files;
     for (const Port& port : program.outputs()) {
         files.push_back(folder / fmt::format("output_{}.npy", files.size()));

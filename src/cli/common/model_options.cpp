@@ -1,6 +1,9 @@
 #include "cli/common/model_options.hpp"
 
+#include <fmt/core.h>
+
 #include <charconv>
+#include <cstdio>
 
 namespace clarion::cli {
 
@@ -8,6 +11,47 @@ const std::map<std::string, Precision>& precisions() {
     static const std::map<std::string, Precision> values{
         {"model", Precision::model}, {"f32", Precision::f32}, {"f16", Precision::f16}};
     return values;
+}
+
+const std::map<std::string, QueueMode>& queue_modes() {
+    static const std::map<std::string, QueueMode> values{{"auto", CompileOptions().queue},
+                                                         {"in-order", QueueMode::in_order},
+                                                         {"multi", QueueMode::multi},
+                                                         {"out-of-order", QueueMode::out_of_order}};
+    return values;
+}
+
+const std::map<std::string, MemoryKind>& memory_kinds() {
+    static const std::map<std::string, MemoryKind> values{{"auto", EngineOptions().memory},
+                                                          {"buffer", MemoryKind::buffer},
+                                                          {"svm", MemoryKind::svm},
+                                                          {"usm", MemoryKind::device_usm}};
+    return values;
+}
+
+CompileOptions compile_options_of(const ModelOptions& options, CompileOptions usual) {
+    if (!options.precision.empty()) usual.precision = precisions().at(options.precision);
+    if (!options.queue.empty()) usual.queue = queue_modes().at(options.queue);
+    if (!options.outputs.empty()) usual.outputs = options.outputs;
+    if (!options.kept_in_f32.empty()) usual.kept_in_f32 = options.kept_in_f32;
+    if (!options.forced_kernels.empty()) usual.forced_kernels = options.forced_kernels;
+    if (options.no_vendor_kernels) usual.vendor_kernels = false;
+    usual.disabled_optimizations.insert(options.disabled_optimizations.begin(),
+                                        options.disabled_optimizations.end());
+    return usual;
+}
+
+Engine open_engine(const ModelOptions& options) {
+    const auto warn = [](const std::string& message) { fmt::print(stderr, "Warning: {}\n", message); };
+    return Engine(
+        {.device = options.device, .memory = memory_kinds().at(options.memory), .on_warning = warn});
+}
+
+Engine open_announced_engine(const ModelOptions& options) {
+    Engine engine = open_engine(options);
+    fmt::print("Device: {}\n", engine.device().name);
+    std::fflush(stdout);
+    return engine;
 }
 
 std::optional<Shape> parse_shape(std::string_view argument) {
