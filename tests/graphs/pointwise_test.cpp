@@ -86,6 +86,11 @@ GRAPH_TEST(Fusion, AfterAGatherThatDropsAnAxis) {
                                             graph.weights({4, 1})}));
 }
 
+GRAPH_TEST(Fusion, OfTwoProducersWithAReshapeBetweenThem) {
+    const Value flat = graph.add(Reshape{{6}}, {graph.add(Softmax{}, {graph.input({2, 3})})});
+    graph.check("product", graph.apply(multiply, {flat, graph.add(Softmax{}, {graph.input({6})})}));
+}
+
 GRAPH_TEST(Fusion, ConsumerLargerThanItsProducer) {
     const Value image = graph.input({2, 6, 4, 5});
     const Value gate = graph.apply(sigmoid, {graph.add(Reduce{Reduction::mean, {2, 3}}, {image})});

@@ -34,15 +34,14 @@ bool can_cross(const Node& node, const Result& input) {
            });
 }
 
-void hoist(Graph& graph, Node& node) {
-    const auto crossed =
-        std::ranges::find_if(node.inputs, [&](const Result* each) { return can_cross(node, *each); });
-    if (crossed == node.inputs.end()) return;
-    const Node& view = *(*crossed)->producer;
+/// Follows one input all the way. The others get new views, which the node would otherwise cross back.
+void hoist(Graph& graph, Node& node, std::size_t input) {
+    const Result* crossed = node.inputs[input];
+    const Node& view = *crossed->producer;
 
     Rewriter rewriter(graph, node);
     const auto undo_view = [&](Result* operand) {
-        if (operand == *crossed) return view.inputs[0];
+        if (operand == crossed) return view.inputs[0];
         if (view.is<Reshape>()) return &rewriter.reshape(*operand, *shape_before(view, *operand));
         Result& full_rank = rewriter.reshape(*operand, at_rank(operand->shape(), node.output().rank()));
         return &rewriter.add(Permute{inverse_permutation(view.as<Permute>()->order)}, {&full_rank});
@@ -50,7 +49,8 @@ void hoist(Graph& graph, Node& node) {
     Result& hoisted = rewriter.add(node.operation.primitive, map(node.inputs, undo_view));
     hoisted.producer->name = node.name;
     graph.replace(node, rewriter.add(view.operation.primitive, {&hoisted}));
-    hoist(graph, *hoisted.producer);
+    if (can_cross(*hoisted.producer, *hoisted.producer->inputs[input]))
+        hoist(graph, *hoisted.producer, input);
 }
 
 }  // namespace
@@ -58,7 +58,10 @@ void hoist(Graph& graph, Node& node) {
 void hoist_pointwise(Compilation& compilation) {
     compilation.graph.for_each([&](Node& node) {
         const bool is_used = !node.output().users.empty() || node.output().output_uses > 0;
-        if (node.is<Pointwise>() && is_used) hoist(compilation.graph, node);
+        if (!node.is<Pointwise>() || !is_used) return;
+        const auto crossed =
+            std::ranges::find_if(node.inputs, [&](const Result* each) { return can_cross(node, *each); });
+        if (crossed != node.inputs.end()) hoist(compilation.graph, node, crossed - node.inputs.begin());
     });
 }
 
