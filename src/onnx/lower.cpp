@@ -126,7 +126,7 @@ private:
         for (std::size_t index = first_step; index < context_.builder.steps().size(); ++index) {
             Builder::Step& step = context_.builder.steps()[index];
             const std::string_view kind = name_of(step.primitive);
-            if (index == result.node) {
+            if (Value{index} == result) {
                 step.name = name;
                 continue;
             }
