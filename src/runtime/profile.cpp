@@ -3,6 +3,8 @@
 #include "core/utility.hpp"
 #include "runtime/network.hpp"
 
+#include <cmath>
+
 namespace clarion {
 namespace {
 
@@ -14,8 +16,12 @@ LaunchTime describe(const SelectedKernel& selected, const Bindings& bindings) {
     };
     LaunchTime launch{selected.info.name, selected.info.kernel, selected.info.parameters};
     launch.operations = value_of(selected.plan.operations);
-    launch.bytes = value_of(byte_count(selected.problem->output.type()));
-    for (const Layout& input : selected.plan.inputs) launch.bytes += value_of(byte_count(input.type()));
+    const double written = value_of(byte_count(selected.problem->output.type()));
+    launch.bytes = written;
+    // A gather reads of its table only what it writes.
+    const bool is_gather = std::holds_alternative<Gather>(selected.problem->operation.primitive);
+    for (const Layout& input : selected.plan.inputs)
+        launch.bytes += std::min(value_of(byte_count(input.type())), is_gather ? written : INFINITY);
     return launch;
 }
 
