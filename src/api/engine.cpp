@@ -33,7 +33,7 @@ void Event::on_complete(std::function<void(bool)> callback) const {
 
 bool Event::is_complete() const {
     if (!impl_->event.is_complete()) return false;
-    impl_->run.check();
+    wait();  // It returns at once, but only a wait makes the results visible to other queues.
     return true;
 }
 

@@ -41,6 +41,15 @@ std::vector<MemoryKind> memory_kinds(const FoundDevice& device) {
     return kinds;
 }
 
+/// Work-groups have one axis, which can have a lower limit than a whole group.
+std::int64_t most_items(cl_device_id id) {
+    std::vector<std::size_t> axes(query<cl_uint>(clGetDeviceInfo, id, CL_DEVICE_MAX_WORK_ITEM_DIMENSIONS));
+    check(clGetDeviceInfo(id, CL_DEVICE_MAX_WORK_ITEM_SIZES, std::span(axes).size_bytes(), axes.data(),
+                          nullptr),
+          "answer a query");
+    return std::min(axes.at(0), query<std::size_t>(clGetDeviceInfo, id, CL_DEVICE_MAX_WORK_GROUP_SIZE));
+}
+
 std::string lower_case(std::string text) {
     for (char& letter : text)
         if (letter >= 'A' && letter <= 'Z') letter += 'a' - 'A';
@@ -86,8 +95,7 @@ FoundDevice describe_device(cl_device_id id) {
                    .memory_bytes = bytes(CL_DEVICE_GLOBAL_MEM_SIZE)};
     device.facts = {.is_cpu = is_cpu,
                     .compute_units = device.info.compute_units,
-                    .max_items = static_cast<std::int64_t>(
-                        query<std::size_t>(clGetDeviceInfo, id, CL_DEVICE_MAX_WORK_GROUP_SIZE)),
+                    .max_items = most_items(id),
                     .local_bytes = bytes(CL_DEVICE_LOCAL_MEM_SIZE),
                     .max_allocation = bytes(CL_DEVICE_MAX_MEM_ALLOC_SIZE),
                     .vector_width = query<cl_uint>(clGetDeviceInfo, id, CL_DEVICE_NATIVE_VECTOR_WIDTH_FLOAT),
