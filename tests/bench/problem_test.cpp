@@ -126,8 +126,7 @@ TEST(Descriptors, AWrongOneIsNamedWithItsFault) {
     for (const auto& entry : cases)
         EXPECT_THAT(error_of([&] { problem_of(std::get<0>(entry), std::get<1>(entry)); }),
                     HasSubstr(std::get<2>(entry)));
-    EXPECT_THAT(error_of([] { problem_of(Driver::matmul, "2x2:2x2", {"dt=bf16"}); }),
-                HasSubstr("not 'bf16'"));
+    EXPECT_THAT(error_of([] { problem_of(Driver::matmul, "2x2:2x2", {"dt=bf16"}); }), HasSubstr("not bf16"));
 }
 
 TEST(BatchFiles, OptionsHoldUntilTheyAreReplacedOrReset) {

@@ -57,7 +57,7 @@ TEST(Samples, TooFewHaveNoNoiseAndNoneHaveNoMedian) {
 
 TEST(Sampling, TakesTheFewestSamplesAndLeavesOutTheWarmUp) {
     FakeDevice device{.times = {100, 1, 1, 1, 1, 1, 1, 1}};
-    const Measurement result = device.singly({.min_samples = 7, .min_seconds = 0});
+    const Measurement result = device.singly({.min_samples = 7, .min_seconds = 0, .timeout_seconds = 1000});
     EXPECT_EQ(result.stop, Stop::converged);
     EXPECT_EQ(result.samples.count(), 7);
     EXPECT_EQ(result.samples.maximum(), 1);
@@ -65,7 +65,7 @@ TEST(Sampling, TakesTheFewestSamplesAndLeavesOutTheWarmUp) {
 
 TEST(Sampling, TheLeastTimeCountsOnlyTheTimedPart) {
     FakeDevice device{.times = {0.125}, .overhead = 0.25};
-    EXPECT_EQ(device.singly({.min_seconds = 4}).samples.count(), 32);
+    EXPECT_EQ(device.singly({.min_seconds = 4, .timeout_seconds = 1000}).samples.count(), 32);
 }
 
 TEST(Sampling, GoesOnUntilTheNoiseIsLowEnough) {
@@ -110,7 +110,7 @@ TEST(Sampling, SkipsOnlyWhatIsFasterThanTheSkipTime) {
     FakeDevice device{.times = {1}};
     EXPECT_EQ(device.singly({.skip_seconds = 1.5}).stop, Stop::skipped);
     EXPECT_EQ(device.runs, 1);
-    EXPECT_EQ(device.singly({.skip_seconds = 1}).stop, Stop::converged);
+    EXPECT_EQ(device.singly({.timeout_seconds = 1000, .skip_seconds = 1}).stop, Stop::converged);
 }
 
 TEST(Sampling, BatchesFillTheLeastTimeAndGiveTheTimeOfOneRun) {
