@@ -92,5 +92,20 @@ TEST(Dimensions, ErrorsSayWhy) {
     EXPECT_TRUE(fails_with([] { element_count({std::int64_t{1} << 62, 4}); }, "overflows"));
 }
 
+TEST(Dimensions, FormulasCannotGrowWithoutEnd) {
+    Dimension size = rows;
+    EXPECT_TRUE(fails_with(
+        [&] {
+            while (true) size = floor_divide(size + 1, columns);
+        },
+        "too complex"));
+    size = rows;
+    EXPECT_TRUE(fails_with(
+        [&] {
+            while (true) size = size * size;
+        },
+        "too complex"));
+}
+
 }  // namespace
 }  // namespace clarion::testing
