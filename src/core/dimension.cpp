@@ -1,6 +1,7 @@
 // A dimension is a constant plus a sorted sum of terms. A term is a coefficient times a sorted product of
 // atoms, and an atom is a symbol or an operation that a polynomial cannot absorb.
 
+#include "core/broadcast.hpp"
 #include "core/errors.hpp"
 #include "core/shape_values.hpp"
 #include "core/utility.hpp"
@@ -12,7 +13,7 @@ namespace clarion {
 namespace {
 
 struct Atom {
-    enum class Kind { symbol, quotient, minimum, maximum };
+    enum class Kind { symbol, quotient, minimum, maximum, broadcast };
     Kind kind = Kind::symbol;
     std::string name;
     Dimension left;
@@ -207,12 +208,14 @@ Dimension substitute_atom(const Atom& atom, const std::map<std::string, Dimensio
     }
     const Dimension left = atom.left.substitute(values);
     const Dimension right = atom.right.substitute(values);
+    if (atom.kind == Atom::Kind::broadcast) return broadcast(left, right);
     return atom.kind == Atom::Kind::quotient ? floor_divide(left, right) : extremum(atom.kind, left, right);
 }
 
 std::string atom_text(const Atom& atom) {
     if (atom.kind == Atom::Kind::symbol) return atom.name;
     if (atom.kind == Atom::Kind::quotient) return fmt::format("floor(({}) / ({}))", atom.left, atom.right);
+    if (atom.kind == Atom::Kind::broadcast) return fmt::format("broadcast({}, {})", atom.left, atom.right);
     return fmt::format("{}({}, {})", atom.kind == Atom::Kind::minimum ? "min" : "max", atom.left, atom.right);
 }
 
@@ -315,6 +318,27 @@ Dimension floor_divide(const Dimension& dividend, const Dimension& divisor) {
         return from_atom({.kind = Atom::Kind::quotient, .left = dividend, .right = divisor});
     if (divisor.value() < 0) return floor_divide(0 - dividend, 0 - divisor);
     return divide_by_positive(dividend, divisor.value());
+}
+
+Dimension broadcast(const Dimension& left, const Dimension& right) {
+    if (left == 1 || right == 1) return left == 1 ? right : left;
+    if (left.is_constant() || right.is_constant()) return left.is_constant() ? left : right;
+    // The canonical form is a chain to the left, with its operands in order.
+    std::vector<Dimension> operands;
+    for (Dimension rest : {left, right}) {
+        for (auto atom = as_atom(rest); atom && atom->kind == Atom::Kind::broadcast; atom = as_atom(rest)) {
+            operands.push_back(atom->right);
+            rest = atom->left;
+        }
+        operands.push_back(rest);
+    }
+    std::ranges::sort(operands,
+                      [](const auto& one, const auto& other) { return Algebra::compare(one, other) < 0; });
+    return std::accumulate(operands.begin() + 1, std::unique(operands.begin(), operands.end()), operands[0],
+                           [](const Dimension& chain, const Dimension& operand) {
+                               return from_atom(
+                                   {.kind = Atom::Kind::broadcast, .left = chain, .right = operand});
+                           });
 }
 
 Dimension min(const Dimension& left, const Dimension& right) {

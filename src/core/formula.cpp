@@ -1,5 +1,6 @@
 #include "core/formula.hpp"
 
+#include "core/broadcast.hpp"
 #include "core/enum_names.hpp"
 #include "core/errors.hpp"
 #include "core/utility.hpp"
@@ -94,9 +95,10 @@ private:
         if (is_digit(name[0])) return number(name);
         if (!take('(')) return Dimension::symbol(std::string(name));
         if (name == "floor") return before(')');
-        expect(name == "min" || name == "max", "an operator");
+        expect(name == "min" || name == "max" || name == "broadcast", "an operator");
         const Dimension left = before(',');
         const Dimension right = before(')');
+        if (name == "broadcast") return broadcast(left, right);
         return name == "min" ? min(left, right) : max(left, right);
     }
 

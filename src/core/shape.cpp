@@ -1,18 +1,18 @@
 #include "core/shape.hpp"
 
+#include "core/broadcast.hpp"
 #include "core/errors.hpp"
 #include "core/utility.hpp"
 
 namespace clarion {
 namespace {
 
-/// The expression for both sizes triples in length at each use, so it is avoided where one is known to be
-/// the larger, as a length is against a table cut to min(length, 512).
+/// One size may be known to be the larger, as a length is against a table cut to min(length, 512).
 Dimension broadcast_symbols(const Dimension& first, const Dimension& second) {
     const Dimension smaller = min(first, second);
     if (smaller == first) return second;
     if (smaller == second) return first;
-    return max(first, second) * min(smaller, 1);  // 0 against 1 gives 0.
+    return broadcast(first, second);
 }
 
 }  // namespace
