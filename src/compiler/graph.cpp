@@ -1,5 +1,6 @@
 #include "compiler/graph.hpp"
 
+#include "compiler/dependencies.hpp"
 #include "core/errors.hpp"
 #include "core/shape_rules.hpp"
 #include "core/utility.hpp"
@@ -13,6 +14,16 @@ bool is_unused(const Node& node) {
     return !node.is<Input>() && std::ranges::all_of(node.outputs, [](const Result& result) {
         return result.users.empty() && result.output_uses == 0;
     });
+}
+
+/// Weights that were quantised to save memory are widened in each run, into the arena.
+bool widens_quantized_weights(const Node& node) {
+    constexpr std::int64_t fewest_elements = 4096;
+    if (!node.is<Reorder>()) return false;
+    const Layout& input = node.inputs[0]->layout;
+    return (input.element == ElementType::i8 || input.element == ElementType::u8) &&
+           size_of(node.output().layout.element) > 1 &&
+           (element_count(input.shape) - fewest_elements).is_non_negative();
 }
 
 void drop_use(Result& result, const Node& user) {
@@ -109,14 +120,9 @@ void Graph::move_to_end(const Node& node) { nodes.splice(nodes.end(), nodes, pos
 
 bool Graph::could_be_constant(const Node& node) {
     if (node.inputs.empty() && !node.is<Constant, Range>()) return false;
-    bool has_symbols = false;
-    const auto field = Overloaded{
-        [&](std::string_view, const Dimension& size) { has_symbols |= !size.is_constant(); },
-        [&](std::string_view, const Shape& sizes) { has_symbols |= !is_constant(sizes); },
-        [](std::string_view, const auto&) {},
-    };
-    std::visit([&]<typename Kind>(const Kind& self) { Kind::fields(self, field); }, node.operation.primitive);
-    return !has_symbols && std::ranges::all_of(node.inputs, &Result::is_constant);
+    if (widens_quantized_weights(node)) return false;
+    return symbols_of(node.operation.primitive).empty() &&
+           std::ranges::all_of(node.inputs, &Result::is_constant);
 }
 
 void Graph::allocate(Result& result, const Layout& dense) {
