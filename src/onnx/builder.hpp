@@ -89,6 +89,9 @@ public:
     std::deque<Step>& steps() { return steps_; }
     Topology to_topology() const;
 
+    /// What `positions_of` has made of each tensor, by its node and output.
+    std::map<std::pair<std::size_t, std::size_t>, Operand> known_positions;
+
 private:
     Operand append(Step step);
     Operand add_unfolded(Primitive primitive, const std::vector<Operand>& inputs = {});

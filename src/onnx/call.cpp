@@ -5,6 +5,22 @@
 #include "onnx/scope.hpp"
 
 namespace clarion::onnx {
+namespace {
+
+/// Asks for the inputs that these steps depend on. Says whether they also depend on symbols.
+bool ask_for_inputs(Context& context, std::set<std::size_t> open) {
+    bool uses_sizes = false;
+    // Steps come after their inputs, so one sweep backward finds all.
+    for (; !open.empty(); open.erase(std::prev(open.end()))) {
+        const Builder::Step& step = context.builder.steps()[*open.rbegin()];
+        if (std::holds_alternative<Input>(step.primitive)) context.wanted_inputs.insert(step.name);
+        uses_sizes = uses_sizes || step.symbolic;
+        for (const Value input : step.inputs) open.insert(input.node);
+    }
+    return uses_sizes;
+}
+
+}  // namespace
 
 Call::Call(const Scope& scope, const Node& node, std::int64_t opset,
            std::vector<std::optional<Operand>> inputs)
@@ -65,16 +81,20 @@ std::optional<Integers> Call::integers(const std::string& attribute, std::size_t
 }
 
 void Call::ask_to_know(const Operand& operand) const {
-    // Steps come after their inputs, so one sweep backward finds all that the operand depends on.
-    for (std::set<std::size_t> open{operand.value().node}; !open.empty(); open.erase(std::prev(open.end()))) {
-        const Builder::Step& step = builder().steps()[*open.rbegin()];
-        if (std::holds_alternative<Input>(step.primitive)) scope_.context.wanted_inputs.insert(step.name);
-        if (std::holds_alternative<Range>(step.primitive)) ask_for_sizes();
-        for (const Value input : step.inputs) open.insert(input.node);
-    }
+    if (ask_for_inputs(scope_.context, {operand.value().node})) ask_for_sizes();
 }
 
-void Call::ask_for_sizes() const { scope_.context.wants_sizes = true; }
+void Call::ask_for_sizes() const {
+    scope_.context.wants_sizes = true;
+    // Shapes are tried first, since fixing a value may mean a new program for each run.
+    std::set<std::size_t> reads;
+    for (std::size_t index = 0; const Builder::Step& step : builder().steps()) {
+        if (std::holds_alternative<Input>(step.primitive) && !is_constant(step.types[0].shape)) return;
+        if (std::holds_alternative<ReadSizes>(step.primitive)) reads.insert(index);
+        ++index;
+    }
+    ask_for_inputs(scope_.context, reads);
+}
 
 std::vector<Operand> Call::expand(const std::string& attribute, const std::vector<Operand>& arguments) {
     return scope_.expand(*get<Subgraph>(attribute), arguments);

@@ -72,15 +72,20 @@ Shape read_sizes(const Operand& list) { return complete(list, read_all); }
 
 Shape read_offsets(const Operand& list) { return complete(list, read_with_sign); }
 
-Operand positions_of(const Operand& flags) {
+Operand positions_of(const Operand& tensor) {
+    auto& known = tensor.builder().known_positions;
+    const std::pair key(tensor.value().node, tensor.value().output);
+    if (known.contains(key)) return known.at(key);
+    const Operand flags = merge_axes(tensor, 0, tensor.rank()).cast(ElementType::boolean);
     const Operand ones = flags.cast(ElementType::i64);
     const Dimension count = only(read_sizes(ones.then(Reduce{Reduction::sum, {0}})));
     // The scatter skips a place that is out of range.
     const Operand places =
         flags.then(select, {ones.then(Cumulate{.exclusive = true}), flags.builder().size(count)});
-    return ones.scalar(0)
-        .then(Broadcast{{count}})
-        .then(Scatter{}, {places, flags.builder().coordinates(flags.shape(), 0)});
+    const Operand positions = ones.scalar(0)
+                                  .then(Broadcast{{count}})
+                                  .then(Scatter{}, {places, flags.builder().coordinates(flags.shape(), 0)});
+    return known.emplace(key, positions).first->second;
 }
 
 }  // namespace clarion::onnx

@@ -15,7 +15,8 @@ Shape read_sizes(const Operand& list);
 /// The same for items of either sign, which saturate at the limits of i32.
 Shape read_offsets(const Operand& list);
 
-/// The i64 positions of the true elements of a boolean vector.
-Operand positions_of(const Operand& flags);
+/// The i64 positions of the elements that are not zero, in row-major order. Asked again about the same
+/// tensor, it gives the same result, whose length is then known to be the same.
+Operand positions_of(const Operand& tensor);
 
 }  // namespace clarion::onnx

@@ -24,14 +24,9 @@ void collect_missing(const Model& model, const Node& node, std::set<std::string>
 }
 
 Results lower_call(Lowering lowering, Call& call) {
-    const std::deque<Builder::Step>& steps = call.builder().steps();
-    const std::size_t first = steps.size();
     try {
         return lowering(call);
     } catch (const SymbolicSize& error) {
-        for (std::size_t step = first; step < steps.size(); ++step)
-            if (std::holds_alternative<ReadSizes>(steps[step].primitive))
-                call.ask_to_know({call.builder(), {step}});
         call.ask_for_sizes();
         refuse("{}", error.what());
     }

@@ -59,7 +59,7 @@ Survivors suppress(const Operand& boxes, const Operand& scores, const Suppressio
 
 /// The coordinates of the true elements.
 std::vector<Operand> where(const Operand& flags) {
-    return coordinates_of(positions_of(merge_axes(flags, 0, flags.rank())), flags.shape());
+    return coordinates_of(positions_of(flags), flags.shape());
 }
 
 Results lower_suppression(Call& call) {

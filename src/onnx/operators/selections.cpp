@@ -13,7 +13,7 @@ Operand flattened(const Operand& tensor) { return merge_axes(tensor, 0, tensor.r
 
 Results lower_non_zero(Call& call) {
     const Operand input = call.input(0);
-    const Operand positions = positions_of(flattened(input).cast(ElementType::boolean));
+    const Operand positions = positions_of(input);
     if (input.rank() == 0) return positions.then(Broadcast{{0, 1}});
     return stack(coordinates_of(positions, input.shape()), 0);
 }

@@ -89,7 +89,10 @@ Results lower_transpose(Call& call) {
     return call.input(0).then(Permute{call.find<Integers>("perm").value_or(reversed)});
 }
 
-Results lower_expand(Call& call) { return call.input(0).then(Broadcast{call.sizes(1)}); }
+Results lower_expand(Call& call) {
+    const Operand expanded = call.input(0).then(Broadcast{call.sizes(1)});
+    return expanded.shape() == call.input(0).shape() ? call.input(0) : expanded;
+}
 
 Results lower_tile(Call& call) {
     Operand result = call.input(0);
