@@ -1,26 +1,50 @@
-"""Holds the command to ONNX Runtime."""
+"""Holds Clarion to ONNX Runtime."""
 
+import functools
 from collections.abc import Mapping
 from pathlib import Path
 
 import numpy as np
 import onnxruntime
 
-from tests.cli.command import Array, input_arguments, outputs_of
+import clarion
+from tests.cli.command import Array
 
 
 def noise(*shape: int) -> Array:
-    return np.random.default_rng([*shape, 1]).standard_normal(shape, np.float32)
+    return np.asarray(np.random.default_rng([*shape, 1]).standard_normal(shape, np.float32))
 
 
-def assert_matches_onnx_runtime(model: Path, inputs: Mapping[str, Array], *, symbolic: bool = False) -> None:
+@functools.cache
+def engine() -> clarion.Engine:
+    return clarion.Engine()
+
+
+def network_of(topology: clarion.Topology, **options: object) -> clarion.Network:
+    return clarion.Network(clarion.Program(engine(), topology, poison_memory=True, **options))
+
+
+def reference_session(model: Path | bytes) -> onnxruntime.InferenceSession:
     options = onnxruntime.SessionOptions()
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
-    options.log_severity_level = 3
-    references = onnxruntime.InferenceSession(model, options).run(None, dict(inputs))
-    results = outputs_of(model, *input_arguments(model.parent, inputs), symbolic=symbolic)
-    for result, reference in zip(results, references, strict=True):
-        if reference.dtype.kind == "f":
-            np.testing.assert_allclose(result, reference, rtol=1e-4, atol=1e-5, strict=True)
-        else:
-            np.testing.assert_array_equal(result, reference, strict=True)
+    options.log_severity_level = 4
+    options.intra_op_num_threads = 1
+    return onnxruntime.InferenceSession(model, options)
+
+
+def assert_close(result: Array, reference: Array) -> None:
+    if reference.dtype.kind == "f":
+        np.testing.assert_allclose(result, reference, rtol=1e-4, atol=1e-5, strict=True)
+    else:
+        np.testing.assert_array_equal(result, reference, strict=True)
+
+
+def assert_matches_onnx_runtime(model: Path, *runs: Mapping[str, Array], symbolic: bool = False) -> None:
+    """With symbolic sizes one network does all runs. Otherwise each has its own, with its shapes pinned."""
+    topology = clarion.load_onnx(model)
+    shared = network_of(topology) if symbolic else None
+    for inputs in runs:
+        network = shared or network_of(topology, shapes={name: array.shape for name, array in inputs.items()})
+        references = reference_session(model).run(None, dict(inputs))
+        for result, reference in zip(network.run(inputs).values(), references, strict=True):
+            assert_close(result, reference)

@@ -10,18 +10,18 @@ from tests.cli.command import failure_of, parse_model, save_model
 
 def test_one_message_lists_all_that_is_missing(tmp_path: Path) -> None:
     graph = """(float[1, 1, 4, 4] x) => (float[] y) <float[4] scales = {1, 1, 2, 2}> {
-        a = Det(x)
+        a = Multinomial(x)
         b = Relu(a)
         c = com.example.Relu(b)
-        d = Det(c)
-        [enlarge] e = Resize<mode = "cubic">(x, "", scales)
+        d = Multinomial(c)
+        [enlarge] e = Resize<mode = "sinc">(x, "", scales)
         y = StringSplit(d, e)
     }"""
     model = save_model(tmp_path, graph)
     assert failure_of("run", model).splitlines() == [
         f"clarion: {model}: Clarion cannot run this model:",
-        "  missing operators: Det, StringSplit, com.example.Relu",
-        "  node 'enlarge' (Resize): mode 'cubic' is not supported",
+        "  missing operators: Multinomial, StringSplit, com.example.Relu",
+        "  node 'enlarge' (Resize): mode 'sinc' is not supported",
     ]
 
 
@@ -31,8 +31,8 @@ def test_one_message_lists_all_that_is_missing(tmp_path: Path) -> None:
         ("y = Relu<slope = 2>(x)", "node 'y' (Relu): the attribute 'slope' is not supported"),
         ("y = Softmax(x, x)", "node 'y' (Softmax): input 1 ('x') is not supported"),
         ("y, more = Relu(x)", "node 'y' (Relu): output 1 ('more') is not supported"),
-        ("y = Cast<to = 11>(x)", "node 'y' (Cast): the element type float64 is not supported"),
-        ("y = Reshape(x, given)", "its input 'given' must be known when the model is loaded"),
+        ("y = Cast<to = 14>(x)", "node 'y' (Cast): the element type complex64 is not supported"),
+        ("y = Unsqueeze(x, given)", "its input 'given' must be known when the model is loaded"),
         ("y = Softmax<axis = 1.5>(x)", "node 'y' (Softmax): the attribute 'axis' has the wrong type"),
         ("y = Softmax<axis = 2>(x)", "node 'y' (Softmax): axis 2 is out of range for rank 2"),
         ("y = Concat(x, x)", "node 'y' (Concat): the attribute 'axis' is missing"),

@@ -1,85 +1,108 @@
-"""ONNX's own test cases, at its own tolerances. Each must be right, or be refused with a reason."""
+"""ONNX's own test suite. Each case must be right, or be refused with a reason."""
 
 import random
-import re
 from pathlib import Path
 
 import numpy as np
 import onnx
 import pytest
 
-from tests.cli.command import call, outputs_of
+import clarion.backend
+from benchmarks.accuracy import TOLERANCES, require_distinct_items, worst_error
+from benchmarks.inputs import batch_of, image
+from tests.onnx.node_suite import load_cases, outcome_of
+from tests.onnx.reference import reference_session
 
-SUITE = Path(onnx.__file__).parent / "backend" / "test" / "data" / "node"
-CASES = sorted(case.name for case in SUITE.iterdir())
-
-# Raise this with each new operator. It falls only if the importer has lost something.
-ACCEPTED_COUNT = 925
-QUICK_COUNT = 30
-
-
-def tensors_of(case: str, kind: str) -> list[Path]:
-    folder = SUITE / case / "test_data_set_0"
-    return [folder / f"{kind}_{index}.pb" for index in range(len(list(folder.glob(f"{kind}_*.pb"))))]
-
-
-def prepare(case: str, model_path: Path) -> dict[str, Path] | None:
-    """Writes the case's model and gives its input files, or None if Clarion refuses it.
-
-    The suite passes axes, shapes and scales as inputs, where exporters write constants. So do we, for each
-    input that Clarion asks to know.
-    """
-    model = onnx.load(SUITE / case / "model.onnx")
-    inputs = dict(zip((port.name for port in model.graph.input), tensors_of(case, "input"), strict=True))
-    while True:
-        onnx.save(model, model_path)
-        # An unknown input stops the command right after the import.
-        message = call("clarion", "run", model_path, "--input", "?=?").stderr
-        if "does not start with an input's name" in message:
-            return inputs
-        assert re.search(r"cannot run this model:\n  \S|opset \d is older than 7", message), (
-            f"{case}: {message}"
-        )
-        wanted = inputs.keys() & set(re.findall(r"its input '(.*)' must be known", message))
-        if not wanted:
-            return None
-        for name in wanted:
-            model.graph.initializer.append(onnx.load_tensor(inputs.pop(name)))
-            model.graph.initializer[-1].name = name
+CASES = load_cases()
+IN_SCOPE = [name for name, case in sorted(CASES.items()) if case.is_in_scope]
+REFUSED = {
+    # Their opset is 1.
+    *(f"test_not_{rank}d" for rank in (2, 3, 4)),
+    # ONNX's reference and the runtimes that models are made for disagree on these.
+    "test_maxunpool_export_with_output_shape",
+    *(f"test_resize_downsample_scales_{mode}_align_corners" for mode in ("cubic", "linear")),
+}
+# The stored results of these break ONNX's own definitions, so they have tests of their own below.
+NOISY = {"test_dft_inverse", "test_dft_inverse_opset19"}
+WRAPPED = {f"test_qlinearmatmul_{rank}D_int8_float{bits}" for rank in (2, 3) for bits in (16, 32)}
+SOUND = [name for name in IN_SCOPE if name not in NOISY | WRAPPED]
+QUICK = random.Random(0).sample(SOUND, 30)
+LIGHT_MODELS = Path(onnx.__file__).parent / "backend" / "test" / "data" / "light"
 
 
-def check(case: str, folder: Path) -> None:
-    inputs = prepare(case, folder / "model.onnx")
-    assert inputs is not None
-    arguments = [part for name, file in inputs.items() for part in ("--input", f"{name}={file}")]
-    results = outputs_of(folder / "model.onnx", *arguments)
-    for result, file in zip(results, tensors_of(case, "output"), strict=True):
-        expected = onnx.numpy_helper.to_array(onnx.load_tensor(file))
-        if expected.dtype.kind == "f":
-            np.testing.assert_allclose(result, expected, rtol=1e-3, atol=1e-7, err_msg=case, strict=True)
-        else:
-            np.testing.assert_array_equal(result, expected, err_msg=case, strict=True)
-
-
-@pytest.fixture(scope="module")
-def accepted(tmp_path_factory: pytest.TempPathFactory) -> list[str]:
-    """The cases that the importer takes, in a seeded random order."""
-    model_path = tmp_path_factory.mktemp("import") / "model.onnx"
-    cases = [case for case in CASES if prepare(case, model_path) is not None]
-    random.Random(0).shuffle(cases)
-    return cases
-
-
-def test_the_accepted_cases_are_as_many_as_before(accepted: list[str]) -> None:
-    assert len(accepted) == ACCEPTED_COUNT
+def test_every_case_in_scope_is_imported():
+    assert len(IN_SCOPE) == 1412
+    assert {name for name in IN_SCOPE if not clarion.backend.is_compatible(CASES[name].model)} <= REFUSED
 
 
 @pytest.mark.parametrize(
-    "index",
-    [
-        pytest.param(index, marks=[] if index < QUICK_COUNT else pytest.mark.slow)
-        for index in range(ACCEPTED_COUNT)
-    ],
+    "name", [pytest.param(name, marks=[] if name in QUICK else pytest.mark.slow) for name in SOUND]
 )
-def test_an_accepted_case_is_right(accepted: list[str], index: int, tmp_path: Path) -> None:
-    check(accepted[index], tmp_path)
+def test_a_case_in_scope(name):
+    verdict, reason = outcome_of(CASES[name])
+    assert verdict == ("refused" if name in REFUSED else "passed"), reason
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", sorted(NOISY))
+def test_a_transform_whose_stored_zeros_are_rounding_noise(name):
+    ((inputs, _),) = CASES[name].data_sets()
+    exact = np.fft.ifft(inputs[0].astype(np.float64) @ [1, 1j], axis=1)
+    (result,) = clarion.backend.run_model(CASES[name].model, inputs)
+    np.testing.assert_allclose(result, np.stack([exact.real, exact.imag], -1), rtol=1e-3, atol=1e-7)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", sorted(WRAPPED))
+def test_a_product_whose_stored_result_wraps_instead_of_saturating(name):
+    ((inputs, (stored,)),) = CASES[name].data_sets()
+    left, left_scale, left_zero, right, right_scale, right_zero, scale, zero = map(np.float64, inputs)
+    levels = np.rint((left - left_zero) @ (right - right_zero) * left_scale * right_scale / scale) + zero
+    np.testing.assert_array_equal(stored, levels.astype(np.int64).astype(np.int8))
+    np.testing.assert_array_equal(
+        *clarion.backend.run_model(CASES[name].model, inputs), levels.clip(-128, 127)
+    )
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", sorted(CASES.keys() - IN_SCOPE))
+def test_another_case_is_refused_or_right(name):
+    verdict, reason = outcome_of(CASES[name])
+    assert verdict in ("passed", "refused"), reason
+
+
+def with_seeded_weights(model):
+    """A light model makes its weights with ConstantOfShape. This gives it He-initialised ones instead."""
+    generator = np.random.default_rng(0)
+    graph = model.graph
+    shapes = {tensor.name: onnx.numpy_helper.to_array(tensor) for tensor in graph.initializer}
+    gains = {
+        name for node in graph.node if node.op_type == "BatchNormalization" for name in node.input[1:5:3]
+    }
+    for node in [node for node in graph.node if node.op_type == "ConstantOfShape"]:
+        shape, name = shapes[node.input[0]], node.output[0]
+        values = generator.standard_normal(shape, np.float32)
+        if len(shape) > 1:
+            values *= np.sqrt(1 / np.prod(shape[1:]))
+        else:
+            values = values * 0.05 + (name in gains or name.endswith("_w_0"))
+        graph.node.remove(node)
+        graph.initializer.append(onnx.numpy_helper.from_array(values.astype(np.float32), name))
+        graph.input.append(onnx.helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, shape.tolist()))
+    return model
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("path", sorted(LIGHT_MODELS.glob("*.onnx")), ids=lambda path: path.stem)
+def test_a_light_model_matches_onnx_runtime(path):
+    model = with_seeded_weights(onnx.load(path))
+    session = reference_session(model.SerializeToString())
+    prepared = clarion.backend.prepare(model)
+    (images,) = batch_of(image(3, 224, 224), 2).values()
+    references = np.stack(
+        [session.run(None, {session.get_inputs()[0].name: item[None]})[0] for item in images]
+    )
+    require_distinct_items(references, TOLERANCES["f32"])
+    error = worst_error(np.stack([prepared.run(item[None])[0] for item in images]), references)
+    print(f"{path.stem}: {error:.1e}")
+    assert error <= TOLERANCES["f32"]

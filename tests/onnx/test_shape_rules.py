@@ -155,6 +155,12 @@ CASES = {
         }""",
         [{"x": (3, 5)}],
     ),
+    "sizes of different names that broadcast again and again": Case(
+        "(float[a] x, float[b] v0, float[c] z) => (float[] v40) {"
+        + "".join(f"v{step + 1} = Add({'xz'[step % 2]}, v{step}) " for step in range(40))
+        + "}",
+        [{"x": (3,), "v0": (1,), "z": (3,)}, {"x": (1,), "v0": (0,), "z": (1,)}],
+    ),
     "opset 7": Case(
         """(float[b, 2, 3, 4] x)
            => (float[] soft, float[] cut, float[] clipped, float[] large, float[] padded) {
@@ -180,6 +186,5 @@ CASES = {
 def test_shape_rule(name: str, symbolic: bool, tmp_path: Path) -> None:
     case = CASES[name]
     model = save_model(tmp_path, parse_model(case.graph, case.opset))
-    for shapes in case.runs:
-        inputs = {port: noise(*shape) for port, shape in shapes.items()}
-        assert_matches_onnx_runtime(model, inputs, symbolic=symbolic)
+    runs = [{port: noise(*shape) for port, shape in shapes.items()} for shapes in case.runs]
+    assert_matches_onnx_runtime(model, *runs, symbolic=symbolic)

@@ -1,0 +1,195 @@
+"""What ONNX's suite leaves out of the lowerings, held to ONNX Runtime with symbolic sizes."""
+
+import numpy as np
+import onnx.parser
+import pytest
+
+import clarion
+from tests.cli.command import outputs_of, parse_model, save_model
+from tests.onnx.reference import assert_matches_onnx_runtime, noise
+
+slow = pytest.mark.slow
+
+
+def levels(dtype, *shape):
+    limits = np.iinfo(dtype)
+    return np.random.default_rng(shape).integers(limits.min, limits.max, shape, dtype, endpoint=True)
+
+
+def case(name, graph, *marks, opset=20, **inputs):
+    """An input is an array, or the shape of some noise."""
+    arrays = {key: noise(*value) if isinstance(value, tuple) else value for key, value in inputs.items()}
+    return pytest.param(graph, opset, arrays, id=name, marks=marks)
+
+
+CASES = [
+    case(
+        "transposed convolution with 15 channels, groups and dilation",
+        """(float[n, 15, h, w] x, float[15, 2, 3, 4] k, float[6] b) => (float[] y) {
+            y = ConvTranspose<group = 3, strides = [2, 3], dilations = [2, 1], pads = [1, 0, 2, 3],
+                              output_padding = [1, 2]>(x, k, b)
+        }""",
+        x=(2, 15, 4, 5),
+        k=(15, 2, 3, 4),
+        b=(6,),
+    ),
+    case(
+        "transposed convolution with a stride beyond the kernel, and in three axes",
+        """(float[1, 2, n] x, float[2, 3, 2] k, float[1, 2, 3, 2, 3] v, float[2, 2, 3, 3, 3] c) => (float[] y, float[] z) {
+            y = ConvTranspose<strides = [5]>(x, k)
+            z = ConvTranspose<strides = [2, 2, 2], auto_pad = "SAME_LOWER">(v, c)
+        }""",
+        slow,
+        x=(1, 2, 4),
+        k=(2, 3, 2),
+        v=(1, 2, 3, 2, 3),
+        c=(2, 2, 3, 3, 3),
+    ),
+    case(
+        "bidirectional LSTM with lengths, peepholes and a clip",
+        """(float[t, n, 3] x, float[2, 20, 3] w, float[2, 20, 5] r, float[2, 40] b, int32[n] ends,
+            float[2, n, 5] h, float[2, 15] p) => (float[] y, float[] last, float[] memory) {
+            y, last, memory = LSTM<hidden_size = 5, direction = "bidirectional", clip = 2.0>(x, w, r, b, ends, h, h, p)
+        }""",
+        slow,
+        x=(6, 3, 3),
+        w=(2, 20, 3),
+        r=(2, 20, 5),
+        b=(2, 40),
+        ends=np.int32([6, 1, 4]),
+        h=(2, 3, 5),
+        p=(2, 15),
+    ),
+    case(
+        "GRU as PyTorch has it, and a reversed RNN with Relu",
+        """(float[t, n, 3] x, float[1, 12, 3] w, float[1, 12, 4] r, float[1, 24] b, float[1, 12, 12] s)
+           => (float[] y, float[] last, float[] z) {
+            y, last = GRU<hidden_size = 4, linear_before_reset = 1>(x, w, r, b)
+            z = RNN<hidden_size = 12, direction = "reverse", activations = ["Relu"]>(x, w, s)
+        }""",
+        slow,
+        x=(3, 2, 3),
+        w=(1, 12, 3),
+        r=(1, 12, 4),
+        b=(1, 24),
+        s=(1, 12, 12),
+    ),
+    case(
+        "einsum with three operands, a broadcast ellipsis and no arrow",
+        """(float[n, 3, 4] a, float[1, 4, 5] b, float[5, 5] c) => (float[] y, float[] outer, float[] trace) {
+            y = Einsum<equation = "...ij, ...jk, kl -> l...i">(a, b, c)
+            outer = Einsum<equation = "zij,ab">(a, c)
+            trace = Einsum<equation = "ii">(c)
+        }""",
+        slow,
+        a=(2, 3, 4),
+        b=(1, 4, 5),
+        c=(5, 5),
+    ),
+    case(
+        "quantised layer with a zero point for each column",
+        """(float[n, 67] x, int8[67, 5] w, int8[5] zeros) => (int32[] y) {
+            q, scale, zero = DynamicQuantizeLinear(x)
+            y = MatMulInteger(q, w, zero, zeros)
+        }""",
+        x=(3, 67),
+        w=levels(np.int8, 67, 5) // 2,
+        zeros=levels(np.int8, 5),
+    ),
+    case(
+        "integer convolution with groups and strides",
+        """(uint8[n, 4, 6, 7] x, uint8[6, 2, 3, 2] w) => (int32[] y) <uint8 zero = {100}> {
+            y = ConvInteger<group = 2, strides = [2, 1], pads = [1, 0, 1, 1]>(x, w, zero, zero)
+        }""",
+        slow,
+        x=levels(np.uint8, 2, 4, 6, 7),
+        w=levels(np.uint8, 6, 2, 3, 2),
+    ),
+    case(
+        "indices of maxima over several planes",
+        """(float[n, 3, h, 6] x) => (float[] y, int64[] at, int64[] across) {
+            y, at = MaxPool<kernel_shape = [3, 2], strides = [2, 2], pads = [1, 0, 1, 1]>(x)
+            z, across = MaxPool<kernel_shape = [2, 2], storage_order = 1>(x)
+        }""",
+        slow,
+        x=(2, 3, 5, 6),
+    ),
+    case(
+        "scatter into part of the data, and padding with a given value",
+        """(float[n, 5] x, int64[2, 3] at, float[2, 3] new, float fill) => (float[] y, float[] z) <int64[4] pads = {1, -1, 0, 2}> {
+            y = ScatterElements<reduction = "add">(x, at, new)
+            z = Pad(x, pads, fill)
+        }""",
+        slow,
+        x=(3, 5),
+        at=np.int64([[0, -1, 2], [0, 2, 1]]),
+        new=(2, 3),
+        fill=(),
+    ),
+    case(
+        "cubic resizing of symbolic sizes",
+        """(float[1, 2, h, w] x) => (float[] y) <int64[4] sizes = {1, 2, 9, 4}> {
+            y = Resize<mode = "cubic", coordinate_transformation_mode = "pytorch_half_pixel">(x, "", "", sizes)
+        }""",
+        slow,
+        x=(1, 2, 5, 7),
+    ),
+]
+
+
+@pytest.mark.parametrize(("graph", "opset", "inputs"), CASES)
+def test_matches_onnx_runtime(graph, opset, inputs, tmp_path):
+    assert_matches_onnx_runtime(save_model(tmp_path, parse_model(graph, opset)), inputs, symbolic=True)
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "real = DequantizeLinear<axis = 0>(w, scales, zeros) y = Conv(x, real)",
+        pytest.param(
+            """q = QuantizeLinear(x, step, middle)
+               sums = QLinearConv(q, step, middle, w, scales, zeros, step, middle)
+               y = DequantizeLinear(sums, step, middle)""",
+            marks=slow,
+        ),
+    ],
+    ids=["QDQ", "QLinear"],
+)
+def test_8_bit_weights_stay_8_bit(body, tmp_path):
+    model = parse_model(
+        f"(float[1, 64, 3, 4] x) => (float[] y) <float step = {{0.0625}}, uint8 middle = {{128}}> {{ {body} }}"
+    )
+    weights = levels(np.int8, 32, 64, 3, 3) // 2
+    constants = {"w": weights, "scales": np.float32([2**-10, 2**-11] * 16), "zeros": np.zeros(32, np.int8)}
+    model.graph.initializer.extend(
+        onnx.numpy_helper.from_array(array, name) for name, array in constants.items()
+    )
+    path = save_model(tmp_path, model)
+    assert_matches_onnx_runtime(path, {"x": noise(1, 64, 3, 4)})
+    program = clarion.Program(clarion.Engine(), clarion.load_onnx(path))
+    assert weights.size <= program.engine.statistics.allocated_bytes < 1.5 * weights.size
+
+
+def test_nested_functions_pass_on_their_attributes(tmp_path):
+    model = onnx.parser.parse_model("""
+        <ir_version: 10, opset_import: ["": 20, "own": 1]>
+        graph (float[4] x) => (float[4] y) { y = own.Twice<slope = 0.5>(x) }
+        <domain: "own", opset_import: ["": 20]>
+        Leak <rate: float = 0.25> (x) => (y) { y = LeakyRelu<alpha: float = @rate>(x) }
+        <domain: "own", opset_import: ["own": 1]>
+        Twice <slope> (x) => (y) { a = own.Leak<rate: float = @slope>(x) y = own.Leak(a) }
+    """)
+    assert_matches_onnx_runtime(save_model(tmp_path, model), {"x": np.float32([-8, -1, 0, 3])})
+
+
+def test_random_tensors_have_their_distributions(tmp_path):
+    graph = """() => (float[] even, float[] bell, float[] other) {
+        even = RandomUniform<shape = [100, 200], low = 2.0, high = 4.0, seed = 1.0>()
+        bell = RandomNormalLike<mean = 1.0, scale = 3.0>(even)
+        other = RandomNormalLike<mean = 1.0, scale = 3.0>(even)
+    }"""
+    even, bell, other = (array.ravel() for array in outputs_of(save_model(tmp_path, graph)))
+    assert np.quantile(even, [0, 0.25, 0.5, 1]) == pytest.approx([2, 2.5, 3, 4], abs=0.03)
+    assert np.quantile(bell, [0.1587, 0.5, 0.9772]) == pytest.approx([-2, 1, 7], abs=0.2)
+    assert abs(np.corrcoef(bell, other)[0, 1]) < 0.03
+    assert abs(np.corrcoef(even[1:], even[:-1])[0, 1]) < 0.03
