@@ -73,13 +73,15 @@ KernelPlan plan_chain(const std::vector<ChainStage>& stages, const std::vector<b
         if (source.resident_groups > 0) chain.resident_groups = std::min(chain.resident_groups, source.resident_groups);
     }
 
-    const std::int64_t groups = std::min(tickets, device.compute_units * chain.resident_groups);
+    if (getenv("RES")) chain.resident_groups = std::min<std::int64_t>(atoi(getenv("RES")), chain.resident_groups); // DEV
+    const std::int64_t groups = device.compute_units * chain.resident_groups;
     const std::string table_name = fmt::format("stages_{:016x}", std::hash<std::string>{}(table));
     chain.preamble += once(table_name, fmt::format("constant Stage {}[] = {{\n{}}};\n", table_name, table));
     chain.definitions = fmt::format(R"(#define STAGE_TABLE {}
 #define TICKETS {}
 #define PHASES {}
 #define GROUPS {}
+#define UNITS {}
 #define BODY_BYTES {}
 #define BASE(index) ({})
 #define STAGE_POINTER(number) (BASE(stage->bases[number]) + stage->offsets[number])
@@ -90,14 +92,15 @@ FUNCTION void run_body(PARAMETERS, constant Stage* stage, Gate gate, index_t til
 }}
 
 )",
-                                    table_name, tickets, phase_tiles.size(), groups, chain.local_bytes,
+                                    table_name, tickets, phase_tiles.size(), groups, device.compute_units, chain.local_bytes,
                                     base_choice(is_written.size()), cases);
     chain.local_bytes += 4;
     for (const bool written : is_written)
         chain.pointers.push_back({fmt::format("base_{}", chain.pointers.size()), "uchar", written});
     chain.pointers.push_back({"counters", "uint", true});
     chain.pointers.push_back({"fault", "uint", true});
-    plan.counters = 32 * (phase_tiles.size() + 1);
+    plan.counters = 32 * (3 + phase_tiles.size()) + device.compute_units;
+    plan.counters += 8 * tickets; // DEV
     plan.tiles = groups;
     return plan;
 }

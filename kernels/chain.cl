@@ -1,31 +1,60 @@
-// Runs several dependent kernels, the stages, in one launch. Each group draws a ticket, runs that tile, and
-// draws again. Tickets are in the order of the stages, so a group waits only for tiles that a running group
-// holds: the GROUPS need not all be resident, and other launches may share the device.
-//
+// Runs several dependent kernels, the stages, in one launch. Their tiles are numbered in order by TICKETS.
 // Stages that do not depend on each other form a phase, and a phase waits for all tiles of the one before.
-// `counters` has the next ticket, and then the finished tiles of each of PHASES, one to a cache line.
+//
+// The launch begins with a roll call. If all GROUPS answer, they all run at once, and each takes every
+// GROUPS-th ticket from its seat on, so that neighbouring tiles go to different compute units. If other work
+// holds a part of the device, each group draws one ticket after another. It then waits only for tiles that
+// a running group holds, whichever those are.
+//
 // STAGE_TABLE describes the stages, and `run_body` calls one's `run_tile`. Follows gate.cl.
 
-#define FINISHED(phase) (counters + ((phase) + 1) * 32)
+// Each counter has a cache line of its own. The last group to leave sets them all back to 0.
+#define COUNTER(number) (counters + (number) * 32)
+#define ROLL COUNTER(0)
+#define DRAWN COUNTER(1)
+#define LEFT COUNTER(2)
+#define FINISHED(phase) COUNTER(3 + (phase))
+#define SEATS_TAKEN(unit) (FINISHED(PHASES) + (unit))
 
-FUNCTION uint draw_ticket(PARAMETERS, local uint* drawn) {
-    // Not in the first warp, which may still be waiting for the group's stores to arrive.
-    if (ITEM == 32) *drawn = atomic_inc(counters);
+#define ROLL_CALL_CYCLES 40000
+#define ROLL_CLOSED 0x80000000u
+
+// The group's seat, or -1. All groups agree on which, since a full roll cannot be closed.
+FUNCTION int take_seat(PARAMETERS) {
+    uint unit;
+    asm volatile("mov.u32 %0, %%smid;" : "=r"(unit));
+    const uint seat = unit < UNITS ? atomic_inc(SEATS_TAKEN(unit)) * UNITS + unit : GROUPS;
+    const long start = cycles();
+    uint roll = seat < GROUPS ? atomic_inc(ROLL) + 1 : 0;
+    while (roll < GROUPS)
+        roll = cycles() - start < ROLL_CALL_CYCLES ? peek(ROLL) : atomic_cmpxchg(ROLL, roll, roll | ROLL_CLOSED);
+    return roll == GROUPS ? seat : -1;
+}
+
+// Has one item evaluate `value`, and gives it to all. It is not in the first warp, which may still be
+// waiting for the group's stores to arrive.
+#define SHARE(value) share(ITEM == 32 ? (value) : 0, (local int*)(scratch + BODY_BYTES))
+
+FUNCTION int share(int value, local int* place) {
     barrier(CLK_LOCAL_MEM_FENCE);
-    return *drawn;
+    if (ITEM == 32) *place = value;
+    barrier(CLK_LOCAL_MEM_FENCE);
+    return *place;
 }
 
 FUNCTION void run_tile(PARAMETERS, index_t tile, local uchar* scratch) {
     constant Stage* stage = STAGE_TABLE;
-    uint ticket;
-    while ((ticket = draw_ticket(ARGUMENTS, (local uint*)(scratch + BODY_BYTES))) < TICKETS) {
+    const int seat = SHARE(take_seat(ARGUMENTS));
+    for (int ticket = seat;; ticket += GROUPS) {
+        if (seat < 0) ticket = SHARE(atomic_inc(DRAWN));
+        if (ticket >= TICKETS) break;
         while (ticket >= stage->end_ticket) ++stage;
         const Gate gate = {FINISHED(stage->phase - 1), stage->awaited_tiles, fault};
         run_body(ARGUMENTS, stage, gate, ticket - stage->first_ticket, scratch);
         barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);
         if (ITEM == 0 && stage->phase < PHASES - 1) signal_finished(FINISHED(stage->phase));
     }
-    // Each group draws one ticket too many, so the last of those finds all others done.
-    if (ticket == TICKETS + GROUPS - 1)
-        for (int phase = ITEM - 1; phase < PHASES; phase += ITEMS) *FINISHED(phase) = 0;
+    if (SHARE(atomic_inc(LEFT)) < GROUPS - 1) return;
+    for (int number = ITEM; number < 3 + PHASES; number += ITEMS) *COUNTER(number) = 0;
+    for (int unit = ITEM; unit < UNITS; unit += ITEMS) *SEATS_TAKEN(unit) = 0;
 }

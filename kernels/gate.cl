@@ -21,21 +21,34 @@ FUNCTION void signal_finished(global uint* finished) {
     asm volatile("red.release.gpu.global.add.u32 [%0], 1;" ::"l"(finished) : "memory");
 }
 
+FUNCTION long cycles(void) {
+    long now;
+    asm volatile("mov.u64 %0, %%clock64;" : "=l"(now));
+    return now;
+}
+
+FUNCTION uint peek(global const uint* counter) {
+    uint count;
+    asm volatile("ld.relaxed.gpu.global.u32 %0, [%1];" : "=r"(count) : "l"(counter) : "memory");
+    return count;
+}
+
 FUNCTION void await_gate(Gate gate) {
     if (ITEM == 0 && gate.awaited > 0) {
-        long start, now;
-        asm volatile("mov.u64 %0, %%clock64;" : "=l"(start));
-        for (;;) {
-            uint finished;
-            asm volatile("ld.acquire.gpu.global.u32 %0, [%1];" : "=r"(finished) : "l"(gate.finished) : "memory");
-            if (finished >= gate.awaited) break;
-            asm volatile("mov.u64 %0, %%clock64;" : "=l"(now));
+        const long start = cycles();
+        uint finished;
+        while ((finished = peek(gate.finished)) < gate.awaited) {
+            // Those who wait should not take the L2 cache from those who work.
+            if (finished == 0) asm volatile("nanosleep.u32 200;");
             // Once one group has given up, the others follow soon.
-            if (now - start > PATIENCE_CYCLES / 10000 && (now - start > PATIENCE_CYCLES || *(volatile global uint*)gate.fault)) {
+            const long waited = cycles() - start;
+            if (waited > PATIENCE_CYCLES / 10000 && (waited > PATIENCE_CYCLES || peek(gate.fault))) {
                 *gate.fault = 1;
                 break;
             }
         }
+        // Acquiring empties the unit's L1 cache, so it is done once.
+        asm volatile("ld.acquire.gpu.global.u32 %0, [%1];" : "=r"(finished) : "l"(gate.finished) : "memory");
     }
     barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);
 }

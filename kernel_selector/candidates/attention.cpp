@@ -52,7 +52,9 @@ void define_attention(KernelBuilder& builder, const Problem& problem, const std:
     if (problem.operation.arity == 4) {
         Shape scores = problem.output.shape;
         scores.back() = sizes.keys;
-        builder.read("mask", 3, inputs[3].broadcast(scores), groups);
+        const Layout mask = inputs[3].broadcast(scores);
+        builder.read("mask", 3, mask, groups);
+        builder.constant("MASK_WIDTH", widest_vector(mask, groups, 2));
     }
     builder.epilogue({problem.output.shape, groups}, width);
 }

@@ -20,7 +20,7 @@ constexpr std::int64_t counters_per_tensor_map = 64;
 
 /// Those of four warps make two teams.
 constexpr auto tilings = std::to_array<WarpTiling>({
-    {128, 256, 8, 1}, {256, 128, 8, 1}, {128, 192, 8, 1}, {128, 128, 4, 1}, {64, 256, 4, 1}, {128, 160, 4, 1},
+    {128, 256, 8, 1}, {256, 128, 8, 1}, {128, 192, 8, 1}, {128, 128, 4, 1}, {64, 256, 4, 1},
     {64, 192, 4, 1},  {128, 96, 4, 1},  {256, 64, 4, 1},  {128, 64, 4, 1},  {64, 128, 4, 1}, {256, 32, 4, 1},
 });
 
@@ -37,6 +37,16 @@ double estimate(const Contraction& contraction, const WarpTiling& tiling) {
     return std::hypot(cycles / Rates(problem.device).cycles_per_second, memory_seconds(problem) * 0.8) + contraction.reorder_seconds();
 }
 
+std::int64_t panels_of(const Contraction& contraction, const WarpTiling& tiling) {
+    if (getenv("PANELS")) return atoi(getenv("PANELS")); // DEV
+    constexpr double cached_bytes = 16 << 20;
+    if (!contraction.columns.is_constant()) return 1;
+    const std::int64_t across = ceil_divide(contraction.columns.value(), tiling.columns);
+    for (std::int64_t panels = 1; panels * 4 <= across; ++panels)
+        if (across % panels == 0 && typical(contraction.columns * contraction.depth) * 2 / panels <= cached_bytes) return panels;
+    return 1;
+}
+
 KernelPlan plan(const Contraction& contraction, const WarpTiling& tiling) {
     const Problem& problem = contraction.problem();
     const std::int64_t stage_bytes = (tiling.rows + tiling.columns) * 128;
@@ -49,6 +59,7 @@ KernelPlan plan(const Contraction& contraction, const WarpTiling& tiling) {
 
     KernelBuilder builder(problem, "contraction_persistent");
     builder.constant("STAGES", stages);
+    builder.constant("PANELS", panels_of(contraction, tiling));
     builder.constant("TEAMS", teams_of(tiling));
     builder.constant("FETCH_AHEAD", fetch_ahead);
     builder.constant("SLICES", slices_of(contraction.depth));

@@ -77,6 +77,7 @@ KernelPlan plan(const Contraction& contraction, const Pipeline& pipeline, Multip
     const Dimension tiles = contraction.tiles(tiling.rows, tiling.columns);
     KernelBuilder builder(contraction.problem(), "contraction_tensor_core");
     builder.constant("STAGES", pipeline.stages);
+    builder.constant("PANELS", 1);
     builder.constant("AHEAD", pipeline.ahead);
     builder.constant("SPLITS", pipeline.splits);
     builder.constant("FETCH_AHEAD", pipeline.fetch_early ? tiling.halves() : 0);

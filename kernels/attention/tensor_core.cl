@@ -10,9 +10,12 @@
 #define STAGE(step) (scratch + (DEPTH_BLOCKS + (uint)(step) % STAGES * (DEPTH_BLOCKS + COLUMN_BLOCKS)) * BLOCK_BYTES)
 #define STEPS CEIL_DIVIDE(KEYS, 64)
 #define AHEAD (STAGES - 1)
-// Scores are kept as powers of two, unless a mask of f32's lowest value could overflow by that.
-#define SCORE_UNIT (HAS_MASK ? 1.0f : M_LOG2E_F)
-#define EXPONENTIAL(score) native_exp2((score) * (M_LOG2E_F / SCORE_UNIT))
+// Where it can, the scale waits until the exponent. A mask of f32's lowest value would overflow there.
+#define SCALES_LATE (!HAS_MASK && SCALE > 0)
+#define TO_EXPONENT (SCALES_LATE ? SCALE * M_LOG2E_F : M_LOG2E_F)
+#define WEIGHT(score, peak) \
+    fast_exp2_1(SCALES_LATE ? fma(score, TO_EXPONENT, -(peak) * TO_EXPONENT) : ((score) - (peak)) * TO_EXPONENT)
+#define LOWEST_PEAK (SCALES_LATE ? -1e30f : -FLT_MAX)
 
 // Fills with zeros beyond `rows` and `width`.
 #define COPY_BLOCKS(to, tensor, TENSOR_AT, first_row, rows, width)                                       \
@@ -36,7 +39,7 @@ FUNCTION void copy_step(PARAMETERS, index_t head, index_t step, local uchar* scr
 #define ROW_OF(sum) (WARP * 16 + LANE / 4 + IS_LOWER(sum) * 8)
 #define KEY_OF(sum) ((sum) / 4 * 8 + LANE % 4 * 2 + (sum) % 2)
 
-FUNCTION void score_keys(PARAMETERS, index_t head, index_t first_row, index_t step, local uchar* scratch, float scores[][BAND_SUMS]) {
+FUNCTION void score_keys(PARAMETERS, index_t head, index_t first_row, index_t step, int keys, local uchar* scratch, float scores[][BAND_SUMS]) {
     UNROLL
     for (int block = 0; block < DEPTH_BLOCKS; ++block)
         multiply(scores, scratch + block * BLOCK_BYTES, STAGE(step) + block * BLOCK_BYTES, DEPTH < 64 ? CEIL_DIVIDE(DEPTH, 16) : 4);
@@ -44,18 +47,18 @@ FUNCTION void score_keys(PARAMETERS, index_t head, index_t first_row, index_t st
     float masks[BAND_SUMS] = {0};
 #if HAS_MASK
     UNROLL
-    for (int sum = 0; sum < BAND_SUMS; ++sum) {
-        const index_t row = min(first_row + ROW_OF(sum), (index_t)QUERIES - 1), other = step * 64 + KEY_OF(sum);
-        masks[sum] = LOAD(MASK_TYPE, 1, mask + MASK_AT(head, row, KEYS % 64 == 0 ? other : min(other, (index_t)KEYS - 1)));
+    for (int sum = 0; sum < BAND_SUMS; sum += MASK_WIDTH) {
+        const index_t row = min(first_row + ROW_OF(sum), (index_t)QUERIES - 1);
+        if (keys == 64 || KEY_OF(sum) < keys)
+            TO_LANES(MASK_WIDTH, LOAD(MASK_TYPE, MASK_WIDTH, mask + MASK_AT(head, row, step * 64 + KEY_OF(sum))), masks + sum);
     }
 #endif
     COLLECT_SUMS(scores);
     UNROLL
-    for (int sum = 0; sum < BAND_SUMS; ++sum) scores[0][sum] = scores[0][sum] * (SCALE * SCORE_UNIT) + masks[sum];
-    if (KEYS % 64 == 0 || step < STEPS - 1) return;
-    UNROLL
-    for (int sum = 0; sum < BAND_SUMS; ++sum)
-        if (step * 64 + KEY_OF(sum) >= KEYS) scores[0][sum] = -INFINITY;
+    for (int sum = 0; sum < BAND_SUMS; ++sum) {
+        if (!SCALES_LATE) scores[0][sum] = fma(scores[0][sum], SCALE, masks[sum]);
+        if (keys < 64 && KEY_OF(sum) >= keys) scores[0][sum] = -INFINITY;
+    }
 }
 
 // Over the four lanes that share a row.
@@ -75,25 +78,41 @@ typedef struct {
 } Softmax;
 
 // Turns scores into weights, and scales what has been summed so far down to the new peaks.
-FUNCTION void take_softmax(Softmax* softmax, const float* scores, uint* weights, float sums[][BAND_SUMS]) {
+FUNCTION void take_softmax(Softmax* softmax, const float* scores, int keys, uint* weights, float sums[][BAND_SUMS]) {
     float peaks[2] = {softmax->peaks[0], softmax->peaks[1]}, decays[2];
     UNROLL
-    for (int sum = 0; sum < BAND_SUMS; ++sum) peaks[IS_LOWER(sum)] = fmax(peaks[IS_LOWER(sum)], scores[sum]);
+    for (int sum = 0; sum < BAND_SUMS; ++sum)
+        if (sum / 4 * 8 < keys) peaks[IS_LOWER(sum)] = fmax(peaks[IS_LOWER(sum)], scores[sum]);
     UNROLL
     for (int lower = 0; lower < 2; ++lower) {
         peaks[lower] = over_row(peaks[lower], true);
-        decays[lower] = EXPONENTIAL(softmax->peaks[lower] - peaks[lower]);
+        decays[lower] = fast_exp2_1((softmax->peaks[lower] - peaks[lower]) * TO_EXPONENT);
         softmax->peaks[lower] = peaks[lower];
         softmax->totals[lower] *= decays[lower];
     }
     UNROLL
     for (int sum = 0; sum < BAND_SUMS; sum += 2) {
-        const float2 pair = EXPONENTIAL(from_lanes_2(scores + sum) - peaks[IS_LOWER(sum)]);
+        if (sum / 4 * 8 >= keys) continue;
+        const float2 pair = (float2)(WEIGHT(scores[sum], peaks[IS_LOWER(sum)]), WEIGHT(scores[sum + 1], peaks[IS_LOWER(sum)]));
         softmax->totals[IS_LOWER(sum)] += pair.x + pair.y;
         weights[sum / 2] = narrow_f16x2(pair);
     }
     UNROLL
     for (int i = 0; i < COLUMN_BLOCKS * BAND_SUMS; ++i) sums[i / BAND_SUMS][i % BAND_SUMS] *= decays[IS_LOWER(i)];
+}
+
+// Meets one step's `keys`, which are 64 but for the last.
+FUNCTION void attend(PARAMETERS, index_t head, index_t first_row, index_t step, int keys, Softmax* softmax, float sums[][BAND_SUMS], local uchar* scratch) {
+    AWAIT_COPIES(AHEAD - 1);
+    PUBLISH_COPIES();
+    barrier(CLK_LOCAL_MEM_FENCE);
+    float scores[1][BAND_SUMS] = {0};
+    uint weights[BAND_SUMS / 2] = {0};
+    score_keys(ARGUMENTS, head, first_row, step, keys, scratch, scores);
+    take_softmax(softmax, scores[0], keys, weights, sums);
+    UNROLL
+    for (int block = 0; block < COLUMN_BLOCKS; ++block)
+        weigh_values(sums + block, weights, STAGE(step) + (DEPTH_BLOCKS + block) * BLOCK_BYTES);
 }
 
 // Passes the results through local memory, so that each item stores 16 bytes of a row.
@@ -121,21 +140,11 @@ FUNCTION void run_tile(PARAMETERS, index_t tile, local uchar* scratch) {
     UNROLL
     for (int step = 0; step < AHEAD; ++step) copy_step(ARGUMENTS, head, step, scratch);
 
-    Softmax softmax = {{-FLT_MAX, -FLT_MAX}, {0, 0}};
+    Softmax softmax = {{LOWEST_PEAK, LOWEST_PEAK}, {0, 0}};
     float sums[COLUMN_BLOCKS][BAND_SUMS] = {0};
     NO_UNROLL
-    for (index_t step = 0; step < STEPS; ++step) {
-        AWAIT_COPIES(AHEAD - 1);
-        PUBLISH_COPIES();
-        barrier(CLK_LOCAL_MEM_FENCE);
-        float scores[1][BAND_SUMS] = {0};
-        uint weights[BAND_SUMS / 2];
-        score_keys(ARGUMENTS, head, first_row, step, scratch, scores);
-        take_softmax(&softmax, scores[0], weights, sums);
-        UNROLL
-        for (int block = 0; block < COLUMN_BLOCKS; ++block)
-            weigh_values(sums + block, weights, STAGE(step) + (DEPTH_BLOCKS + block) * BLOCK_BYTES);
-    }
+    for (index_t step = 0; step < KEYS / 64; ++step) attend(ARGUMENTS, head, first_row, step, 64, &softmax, sums, scratch);
+    if (KEYS % 64 != 0) attend(ARGUMENTS, head, first_row, KEYS / 64, KEYS % 64, &softmax, sums, scratch);
     AWAIT_COPIES(0);  // Without keys, the queries may still be on their way.
     store_rows(ARGUMENTS, head, first_row, &softmax, sums, scratch);
 }

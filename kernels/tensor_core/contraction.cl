@@ -14,25 +14,25 @@
 #define COPY_ROWS (ITEMS / 8)
 #define LEFT_COPIES (TILE_ROWS / COPY_ROWS)
 #define RIGHT_COPIES (TILE_COLUMNS / COPY_ROWS)
+#define COPIED_COLUMN(i) COLUMN_OF((i) * COPY_ROWS + ITEM / 8)
+#define HAS_COLUMN(sources, i) (COLUMNS % TILE_COLUMNS == 0 || COPIED_COLUMN(i) < sources->columns_left)
 
 typedef struct {
     Row rows[LEFT_COPIES];
     index_t columns[RIGHT_COPIES];
+    // From the item's first row and column to the edge. Those beyond it are zeros.
+    index_t rows_left, columns_left;
 } Sources;
 
 FUNCTION void find_sources(PARAMETERS, Corner corner, Sources* sources) {
-    // Rows and columns beyond the edge repeat the last one.
+    sources->rows_left = ROWS % TILE_ROWS == 0 ? TILE_ROWS : ROWS - corner.first_row - ITEM / 8;
+    sources->columns_left = COLUMNS - corner.first_column;
     UNROLL
-    for (int i = 0; i < LEFT_COPIES; ++i) {
-        const index_t row = corner.first_row + i * COPY_ROWS + ITEM / 8;
-        sources->rows[i] = locate_row(ARGUMENTS, corner.batch, min(row, (index_t)ROWS - 1));
-    }
+    for (int i = 0; i < LEFT_COPIES; ++i)
+        sources->rows[i] = locate_row(ARGUMENTS, corner.batch, corner.first_row + i * COPY_ROWS + ITEM / 8);
     UNROLL
-    for (int i = 0; i < RIGHT_COPIES; ++i) {
-        index_t column = corner.first_column + COLUMN_OF(i * COPY_ROWS + ITEM / 8);
-        if (COLUMNS % TILE_COLUMNS != 0) column = min(column, (index_t)COLUMNS - 1);
-        sources->columns[i] = RIGHT_AT(corner.batch, column, 0);
-    }
+    for (int i = 0; i < RIGHT_COPIES; ++i)
+        sources->columns[i] = RIGHT_AT(corner.batch, corner.first_column + COPIED_COLUMN(i), 0);
 }
 
 // Both take the depth of this item's chunk, and the place of its first one in a stage.
@@ -41,7 +41,7 @@ FUNCTION void copy_left(PARAMETERS, const Sources* sources, index_t depth, local
     UNROLL
     for (int i = 0; i < LEFT_COPIES; ++i) {
         global const f16* from;
-        const bool inside = locate_left(ARGUMENTS, sources->rows[i], depth, &from);
+        const bool inside = locate_left(ARGUMENTS, sources->rows[i], depth, &from) && i * COPY_ROWS < sources->rows_left;
         if (REREADS_LEFT)
             copy_chunk_cached(to + i * COPY_ROWS * 128, from, inside && IN_DEPTH(depth));
         else
@@ -53,7 +53,7 @@ FUNCTION void copy_right(PARAMETERS, const Sources* sources, index_t depth, loca
     if (ITEM % 8 >= 2 * SLICES) return;
     UNROLL
     for (int i = 0; i < RIGHT_COPIES; ++i)
-        copy_chunk(to + LEFT_BYTES + i * COPY_ROWS * 128, right + (sources->columns[i] + depth), IN_DEPTH(depth));
+        copy_chunk(to + LEFT_BYTES + i * COPY_ROWS * 128, right + (sources->columns[i] + depth), IN_DEPTH(depth) && HAS_COLUMN(sources, i));
 }
 
 // Starts the copies of the first AHEAD slabs. In a chain, weights need not wait for the stage before.
@@ -66,7 +66,7 @@ FUNCTION void fill_ring(PARAMETERS, const Sources* sources, index_t depth, local
         const index_t later = depth - ITEM % 8 * 8 + step * 64;
         UNROLL
         for (int i = 0; i < RIGHT_COPIES; ++i)
-            if (IN_DEPTH(later)) prefetch_line(right + (sources->columns[i] + later));
+            if (IN_DEPTH(later) && HAS_COLUMN(sources, i)) prefetch_line(right + (sources->columns[i] + later));
     }
     AWAIT_INPUTS();
 #endif
@@ -86,13 +86,7 @@ FUNCTION bool gather_splits(PARAMETERS, index_t tile, int split, float* sums, lo
     for (int i = 0; i < BANDS * BAND_SUMS / 4; ++i)
         shares[(split * BANDS * BAND_SUMS / 4 + i) * ITEMS] = from_lanes_4(sums + i * 4);
     barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);
-    if (ITEM == 0) {
-        DEVICE_FENCE();
-        const bool is_last = atomic_inc(counters + tile) == SPLITS - 1;
-        if (is_last) counters[tile] = 0;
-        DEVICE_FENCE();
-        *(local int*)scratch = is_last;
-    }
+    if (ITEM == 0) *(local int*)scratch = count_arrival(counters + tile, SPLITS - 1) == SPLITS - 1;
     barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);
     if (!*(local int*)scratch) return false;
 

@@ -21,4 +21,10 @@ FUNCTION void commit_copies(void) { asm volatile("cp.async.commit_group;"); }
 
 // Waits until only the last `pending` commits of this item are unfinished.
 #define AWAIT_COPIES(pending) asm volatile("cp.async.wait_group %0;" ::"n"(pending) : "memory")
-#define DEVICE_FENCE() asm volatile("fence.acq_rel.gpu;" ::: "memory")
+
+// Counts from 0 up to `last`, and then begins again. Whoever gets `last` sees the stores of those before.
+FUNCTION uint count_arrival(global uint* counter, uint last) {
+    uint before;
+    asm volatile("atom.acq_rel.gpu.global.inc.u32 %0, [%1], %2;" : "=r"(before) : "l"(counter), "r"(last) : "memory");
+    return before;
+}

@@ -10,6 +10,14 @@ FUNCTION void copy_chunk(local uchar* to, global const f16* from, bool present) 
 
 FUNCTION void commit_copies(void) {}
 
+FUNCTION uint count_arrival(global uint* counter, uint last) {
+    mem_fence(CLK_GLOBAL_MEM_FENCE);
+    const uint before = atomic_inc(counter);
+    if (before == last) atomic_xchg(counter, 0);
+    mem_fence(CLK_GLOBAL_MEM_FENCE);
+    return before;
+}
+
 FUNCTION float multiply_chunks(local const uchar* left, local const uchar* right) {
     const float8 products = widen_f16x8(*(local const f16x8*)left) * widen_f16x8(*(local const f16x8*)right);
     return dot(products.lo + products.hi, (float4)1);
@@ -32,7 +40,6 @@ FUNCTION void multiply(float sums[][BAND_SUMS], local const uchar* left, local c
 }
 
 #define AWAIT_COPIES(pending)
-#define DEVICE_FENCE() mem_fence(CLK_GLOBAL_MEM_FENCE)
 #define PUBLISH_COPIES()
 #define AWAIT_MULTIPLIES(pending)
 #define COLLECT_SUMS(sums)
