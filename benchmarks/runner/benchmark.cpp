@@ -4,6 +4,7 @@
 #include "cli/common/job.hpp"
 #include "core/files.hpp"
 #include "measure/sampling.hpp"
+#include "runtime/network.hpp"
 #include "runtime/tuning/tuner.hpp"
 
 #include <nlohmann/json.hpp>
@@ -82,7 +83,7 @@ void run_benchmark(const BenchmarkOptions& options) {
         {"compile_seconds", compile_seconds},
         {"median_ms", timing.median_ms},
         {"enqueue_ms", timing.enqueue_ms},
-        {"launches", program.launch_count()},
+        {"launches", network.impl().instances().size()},
         {"arena_bytes", network.arena().bytes},
         {"live_bytes", network.arena().live_bytes},
         {"device_bytes", engine.statistics().allocated_bytes},

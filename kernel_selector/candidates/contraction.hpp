@@ -20,6 +20,8 @@ public:
     Dimension tiles(std::int64_t tile_rows, std::int64_t tile_columns) const;
     /// False where the left operand is a matrix in memory, as it is for a 1 x 1 convolution too.
     bool has_window() const { return has_window_; }
+    /// Has even a 1 x 1 convolution read its image through a window.
+    void keep_window() { has_window_ = true; }
     bool is_right_packable() const { return problem_.packable[right_input_]; }
 
     /// The steps of the depth that are neighbouring channels of one tensor, from any multiple of this.

@@ -87,8 +87,9 @@ Answer contraction_halo(const Problem& problem) {
     if (problem.in_chain) return Declined{"it cannot be a stage of a chain"};
     Contraction contraction(problem);
     const Convolution& convolution = std::get<Convolution>(problem.operation.primitive);
-    if (!contraction.has_window() || convolution.groups != 1 || convolution.window.strides.size() != 2 || convolution.window.strides[1] != 1)
+    if (convolution.groups != 1 || convolution.window.strides.size() != 2 || convolution.window.strides[1] != 1)
         return Declined{"it needs a window over two axes, one group, and a stride of 1 along the last axis"};
+    contraction.keep_window();
     contraction.align_operands(8);
     if (contraction.left_width(8) < 8 || contraction.right_width(8) < 8)
         return Declined{"the channels are no multiple of 8"};
@@ -97,7 +98,7 @@ Answer contraction_halo(const Problem& problem) {
         return Declined{"the filters are too large"};
 
     std::vector<Offer> offers;
-    for (const std::int64_t columns : {32, 64, 96, 128}) {
+    for (const std::int64_t columns : {32, 64, 96, 128, 160, 192}) {
         if (columns >= contraction.columns.value() + 32) break;
         for (const std::int64_t bands : {1, 2, 4}) {
             for (const std::int64_t teams : {2, 3, 4, 6, 8}) {

@@ -4,6 +4,7 @@
 #include "core/utility.hpp"
 #include "kernel_selector/candidates/candidates.hpp"
 #include "kernel_selector/candidates/contraction.hpp"
+#include "kernel_selector/chain_source.hpp"
 
 #include <array>
 #include <cmath>
@@ -60,7 +61,7 @@ double estimate_tiled(const Contraction& contraction, const Tiling& tiling) {
         1 + 0.3 / tiling.row_blocks + 0.3 / tiling.column_blocks + 8.0 / tiling.rows + 8.0 / tiling.columns;
     const double step_seconds = 2.0 * tiling.rows * tiling.columns * tiling.depth * overhead *
                                 device.compute_units / rates.scalar_operations_per_second;
-    return steps * (rounds * step_seconds + rates.latency_seconds) + contraction.reorder_seconds();
+    return steps * (rounds * step_seconds + rates.latency_seconds) + 8 * rates.latency_seconds + contraction.reorder_seconds();
 }
 
 KernelPlan plan_tiled(const Contraction& contraction, const Tiling& tiling) {
@@ -99,6 +100,7 @@ Answer contraction_tiled(const Problem& problem) {
     for (const Tiling& tiling : tilings) {
         if (tiling.items() > problem.device.max_items || tiling.local_bytes() > problem.device.local_bytes)
             continue;
+        if (problem.in_chain && tiling.items() != chain_items) continue;
         offers.push_back({fmt::format("tile={}x{}", tiling.rows, tiling.columns),
                           estimate_tiled(contraction, tiling),
                           [contraction, tiling] { return plan_tiled(contraction, tiling); }});

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <cmath>
 
 namespace clarion {
 
@@ -25,7 +26,9 @@ Rates::Rates(const DeviceFacts& device) {
 
 double memory_seconds(const Problem& problem) {
     double bytes = typical(byte_count(problem.output.type()));
-    for (const Layout& input : problem.inputs) bytes += typical(byte_count(input.type()));
+    // A gather reads no more of its table than it writes.
+    const double most = std::holds_alternative<Gather>(problem.operation.primitive) ? bytes : INFINITY;
+    for (const Layout& input : problem.inputs) bytes += std::min(typical(byte_count(input.type())), most);
     return bytes / Rates(problem.device).bytes_per_second;
 }
 

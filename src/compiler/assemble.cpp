@@ -25,7 +25,8 @@ public:
                 program_.preparation.uploads.push_back(
                     {constant->value, place_of(node.output()), program_.preparation.steps.size()});
             if (node.kernel)
-                (node.is_constant ? program_.preparation.steps : program_.steps).push_back(step_of(node));
+                (node.is_constant ? program_.preparation.steps : program_.steps).push_back(step_of(node, *node.kernel));
+            if (node.single_item_kernel) program_.single_item_steps.push_back(step_of(node, *node.single_item_kernel));
             if (node.kernel && !node.is_constant) program_.nodes.push_back(node.kernel->info);
             if (node.is<Input>() && node.output().users.empty()) continue;
             const Dimension extent = element_count(node.output().shape());
@@ -34,6 +35,7 @@ public:
         std::set<std::string> known_guards;
         for (const Guard& guard : graph_.guards.open)
             if (known_guards.insert(guard.margin.to_string()).second) program_.guards.push_back(guard);
+        program_.single_item = graph_.single_item;
         mark_needed_inputs();
         return std::move(program_);
     }
@@ -92,10 +94,10 @@ private:
         return *place;
     }
 
-    Step step_of(const Node& node) {
+    Step step_of(const Node& node, const SelectedKernel& kernel) {
         const auto inputs = map(node.inputs, [&](const Result* input) { return place_of(*input); });
         const auto outputs = map(node.outputs, [&](const Result& output) { return place_of(output); });
-        Step step = program_.make_step(*node.kernel, inputs, outputs, node.is_constant);
+        Step step = program_.make_step(kernel, inputs, outputs, node.is_constant);
         step.nodes = {node.id};
         return step;
     }
@@ -136,7 +138,7 @@ private:
 
 void write_kernels(CompiledProgram& program) {
     std::map<std::string, std::size_t> numbers;
-    for (std::vector<Step>* steps : {&program.preparation.steps, &program.steps}) {
+    for (std::vector<Step>* steps : {&program.preparation.steps, &program.steps, &program.single_item_steps}) {
         for (Step& step : *steps) {
             KernelCode code = kernel_code(step.selected.plan.source);
             step.kernel = numbers.emplace(code.entry_point, program.kernels.size()).first->second;

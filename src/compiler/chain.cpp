@@ -42,19 +42,19 @@ std::vector<std::size_t> phases_of(std::span<const Step> steps, const std::vecto
 
 class Chainer {
 public:
-    Chainer(CompiledProgram& program, const DeviceFacts& device) : program_(program), device_(device), spans_(program.buffers.size()) {
-        for (std::size_t step = 0; step < program.steps.size(); ++step)
-            for (const Reference& pointer : program.steps[step].pointers)
+    Chainer(CompiledProgram& program, std::vector<Step>& steps, const DeviceFacts& device) : program_(program), steps_(steps), device_(device), spans_(program.buffers.size()) {
+        for (std::size_t step = 0; step < steps.size(); ++step)
+            for (const Reference& pointer : steps[step].pointers)
                 spans_[pointer.buffer] = {std::min(spans_[pointer.buffer].first, step), step};
     }
 
     void run() {
         std::vector<Step> merged;
-        for (std::size_t begin = 0, end = 0; begin < program_.steps.size(); begin = end) {
+        for (std::size_t begin = 0, end = 0; begin < steps_.size(); begin = end) {
             end = end_of_chain(begin);
-            merged.push_back(end - begin > 1 ? merge(begin, end) : program_.steps[begin]);
+            merged.push_back(end - begin > 1 ? merge(begin, end) : steps_[begin]);
         }
-        program_.steps = std::move(merged);
+        steps_ = std::move(merged);
     }
 
 private:
@@ -72,8 +72,8 @@ private:
     std::size_t end_of_chain(std::size_t begin) const {
         std::set<std::size_t> outer;
         std::size_t end = begin;
-        for (; end < program_.steps.size() && end - begin < most_stages && is_stage(program_.steps[end]); ++end) {
-            for (const Reference& pointer : program_.steps[end].pointers) outer.insert(pointer.buffer);
+        for (; end < steps_.size() && end - begin < most_stages && is_stage(steps_[end]); ++end) {
+            for (const Reference& pointer : steps_[end].pointers) outer.insert(pointer.buffer);
             std::erase_if(outer, [&](std::size_t buffer) { return is_inner(buffer, begin, end + 1); });
             if (outer.size() >= most_bases) break;
         }
@@ -84,11 +84,11 @@ private:
     std::map<std::size_t, Reference> plan_workspace(std::size_t begin, std::size_t end, const std::vector<std::size_t>& phases) {
         std::map<std::size_t, Reference> places;
         for (std::size_t step = begin; step < end; ++step)
-            for (const Reference& pointer : program_.steps[step].pointers)
+            for (const Reference& pointer : steps_[step].pointers)
                 if (is_inner(pointer.buffer, begin, end)) places[pointer.buffer] = {};
         const auto lifetime_of = [&](const auto& place) {
             const auto [first, last] = spans_[place.first];
-            return Lifetime{program_.buffers[place.first].bytes.value(), phases[first - begin],
+            return Lifetime{program_.buffers[place.first].bytes.substitute(program_.single_item.value_or(Bindings{})).value(), phases[first - begin],
                             program_.reuses_memory ? phases[last - begin] : phases.back()};
         };
         const MemoryPlan plan = plan_memory(map(places, lifetime_of), std::min(device_.max_allocation, largest_offset));
@@ -101,7 +101,7 @@ private:
     }
 
     Step merge(std::size_t begin, std::size_t end) {
-        const std::span<const Step> steps = std::span(program_.steps).subspan(begin, end - begin);
+        const std::span<const Step> steps = std::span(steps_).subspan(begin, end - begin);
         const std::vector<std::size_t> phases = phases_of(steps, program_.buffers);
         const std::map<std::size_t, Reference> inner = plan_workspace(begin, end, phases);
         const auto moved = [&](const Reference& place) { return inner.contains(place.buffer) ? inner.at(place.buffer) : place; };
@@ -131,12 +131,15 @@ private:
     }
 
     CompiledProgram& program_;
+    std::vector<Step>& steps_;
     const DeviceFacts& device_;
     std::vector<Span> spans_;
 };
 
 }  // namespace
 
-void chain_steps(CompiledProgram& program, const DeviceFacts& device) { Chainer(program, device).run(); }
+void chain_steps(CompiledProgram& program, const DeviceFacts& device) {
+    for (std::vector<Step>* steps : {&program.steps, &program.single_item_steps}) Chainer(program, *steps, device).run();
+}
 
 }  // namespace clarion

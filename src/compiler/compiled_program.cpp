@@ -7,6 +7,10 @@
 
 namespace clarion {
 
+const std::vector<Step>& CompiledProgram::steps_for(const Bindings& bindings) const {
+    return single_item && std::ranges::includes(bindings, *single_item) ? single_item_steps : steps;
+}
+
 Reference CompiledProgram::add_buffer(const Buffer& buffer) {
     buffers.push_back(buffer);
     return {buffers.size() - 1};

@@ -73,9 +73,13 @@ struct CompiledProgram {
     std::vector<Step> steps;
     /// What those steps run: one node each, or several in a chain.
     std::vector<NodeInfo> nodes;
+    /// The steps that run instead when a symbolic batch is 1, and the bindings that say so.
+    std::vector<Step> single_item_steps;
+    std::optional<Bindings> single_item;
     /// A 32-bit word among the counters, which a kernel sets when a wait inside it has timed out.
     std::optional<Reference> fault;
 
+    const std::vector<Step>& steps_for(const Bindings& bindings) const;
     Reference add_buffer(const Buffer& buffer);
     Reference add_counters(std::int64_t count);
     /// Adds the word on first use.

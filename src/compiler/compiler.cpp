@@ -37,6 +37,7 @@ constexpr auto pipeline = std::to_array<Pass>({
     {"choose_layouts",   choose_layouts,    "choose_layouts"},
     {"lay_out_memory",   lay_out_memory,    "views"},
     {"select_kernels",   select_kernels,    "pack_weights"},
+    {"single_item",      plan_single_item,  "single_item"},
     {"order",            order_depth_first, "order"},
 });
 // clang-format on

@@ -53,6 +53,8 @@ struct Node {
     Integers required_order;
     /// Inputs, constants, views and concatenations have none.
     std::optional<SelectedKernel> kernel;
+    /// What runs instead under `Graph::single_item`.
+    std::optional<SelectedKernel> single_item_kernel;
 
     Result& output() { return outputs.front(); }
     const Result& output() const { return outputs.front(); }
@@ -86,6 +88,8 @@ public:
     Guards guards;
     /// The size in bytes of each piece of memory that results lie in.
     std::vector<Dimension> storage;
+    /// Binds a symbolic batch to 1, if that has kernels of its own.
+    std::optional<Bindings> single_item;
     /// Whether a new node whose inputs are all constant is constant itself.
     bool folds_constants = false;
 

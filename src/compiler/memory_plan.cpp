@@ -93,16 +93,17 @@ MemoryPlan plan_memory(const std::vector<Lifetime>& lifetimes, std::int64_t larg
 }
 
 std::vector<Lifetime> arena_lifetimes(const CompiledProgram& program, const Bindings& bindings) {
+    const std::vector<Step>& steps = program.steps_for(bindings);
     std::vector<Lifetime> lifetimes(program.buffers.size());
     std::vector<bool> seen(program.buffers.size());
-    for (std::size_t step = 0; step < program.steps.size(); ++step) {
-        for (const Reference& pointer : program.steps[step].pointers) {
+    for (std::size_t step = 0; step < steps.size(); ++step) {
+        for (const Reference& pointer : steps[step].pointers) {
             const Buffer& buffer = program.buffers[pointer.buffer];
             if (buffer.pool != Buffer::Pool::arena) continue;
             if (!seen[pointer.buffer])
                 lifetimes[pointer.buffer] = {buffer.bytes.substitute(bindings).value(), step};
             seen[pointer.buffer] = true;
-            lifetimes[pointer.buffer].last = program.reuses_memory ? step : program.steps.size();
+            lifetimes[pointer.buffer].last = program.reuses_memory ? step : steps.size();
         }
     }
     return lifetimes;

@@ -20,22 +20,33 @@ ProgramHandle build(const Device& device, ProgramHandle program, const std::stri
     throw Error(ErrorCode::build_failed, "the driver refused a kernel", {}, log);
 }
 
+ProgramHandle with_source(const Device& device, const std::string& source) {
+    const char* text = source.c_str();
+    return create<clReleaseProgram>("create a program", clCreateProgramWithSource, device.context(), 1, &text, nullptr);
+}
+
+/// Assembling PTX that is about to be edited would waste a third of the build. So the build is made to stop
+/// there, which leaves the PTX as the program's binary. Where it leaves none, an ordinary build tells why.
+std::string ptx_of(const Device& device, const std::string& source) {
+    cl_device_id id = device.id();
+    const ProgramHandle stopped = with_source(device, std::string(assembler_stop) + source);
+    clBuildProgram(stopped.get(), 1, &id, "-w", nullptr, nullptr);
+    std::size_t size = 0;
+    clGetProgramInfo(stopped.get(), CL_PROGRAM_BINARY_SIZES, sizeof(size), &size, nullptr);
+    const std::vector<std::byte> binary = binary_of(size > 0 ? stopped : build(device, with_source(device, source), ""));
+    return {reinterpret_cast<const char*>(binary.data()), binary.size()};
+}
+
 }  // namespace
 
 ProgramHandle build_from_source(const Device& device, const std::string& prelude, const Batch& batch) {
     const KernelCode& first = *batch.front();
     std::string source = first.stands_alone ? "" : prelude;
     for (const KernelCode* kernel : batch) source += kernel->text;
-    const char* text = source.c_str();
-    ProgramHandle program = build(device,
-                                  create<clReleaseProgram>("create a program", clCreateProgramWithSource,
-                                                           device.context(), 1, &text, nullptr),
-                                  first.options);
     if (std::ranges::none_of(batch, [](const KernelCode* kernel) { return needs_ptx_edits(*kernel); }))
-        return program;
+        return build(device, with_source(device, source), first.options);
 
-    const std::vector<std::byte> binary = binary_of(program);
-    const std::string ptx = edit_ptx({reinterpret_cast<const char*>(binary.data()), binary.size()}, batch);
+    const std::string ptx = edit_ptx(ptx_of(device, source), batch);
     return build_from_binary(device, std::as_bytes(std::span(ptx)), first.options);
 }
 

@@ -9,6 +9,9 @@ namespace clarion {
 /// True if the kernel needs something that NVIDIA's OpenCL C cannot say.
 bool needs_ptx_edits(const KernelCode& kernel);
 
+/// Source that compiles to PTX which the assembler refuses, until `edit_ptx` has seen it.
+constexpr std::string_view assembler_stop = "kernel void stop(void) { asm volatile(\"not_yet_edited;\"); }\n";
+
 /// Edits the binary of an NVIDIA program, which is PTX text. It frees the instructions that
 /// kernels/tensor_core/wgmma.cl hides in comments, and states how many groups must fit on a compute unit.
 std::string edit_ptx(std::string ptx, std::span<const KernelCode* const> kernels);

@@ -111,10 +111,11 @@ void Network::Impl::bind() {
 
 void Network::Impl::bind_shapes() {
     bindings_ = ports_.read_shapes();
-    if (const auto& kernels = program_->kernels_for(bindings_); &kernels != kernels_) {
-        instances_ = map(compiled_.steps,
-                         [&](const Step& step) { return PrimitiveInstance(step, kernels[step.kernel]); });
+    const std::vector<Step>& steps = compiled_.steps_for(bindings_);
+    if (const auto& kernels = program_->kernels_for(bindings_); &kernels != kernels_ || &steps != steps_) {
+        instances_ = map(steps, [&](const Step& step) { return PrimitiveInstance(step, kernels[step.kernel]); });
         kernels_ = &kernels;
+        steps_ = &steps;
     }
     for (PrimitiveInstance& instance : instances_) instance.bind_shapes(bindings_);
     place_arena();

@@ -81,6 +81,7 @@ private:
 
     Bindings bindings_;
     const std::vector<BuiltKernel>* kernels_ = nullptr;
+    const std::vector<Step>* steps_ = nullptr;
     std::vector<PrimitiveInstance> instances_;
     /// One for each of the program's buffers.
     std::vector<Location> locations_;

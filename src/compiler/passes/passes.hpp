@@ -48,6 +48,8 @@ void choose_layouts(Compilation& compilation);
 void lay_out_memory(Compilation& compilation);
 /// Also adds the reorders that kernels demand; under "pack_weights", those of constants run only once.
 void select_kernels(Compilation& compilation);
+/// Selects a second set of kernels for when a symbolic batch is 1.
+void plan_single_item(Compilation& compilation);
 /// Computes each result as late as possible, which shortens lifetimes.
 void order_depth_first(Compilation& compilation);
 

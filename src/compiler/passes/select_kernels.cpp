@@ -1,11 +1,7 @@
+#include "compiler/kernel_chooser.hpp"
 #include "compiler/passes/passes.hpp"
 #include "core/errors.hpp"
-#include "core/shape_rules.hpp"
 #include "core/utility.hpp"
-#include "kernel_selector/problem_key.hpp"
-#include "kernel_selector/selector.hpp"
-
-#include <numeric>
 
 namespace clarion {
 namespace {
@@ -15,33 +11,25 @@ bool needs_kernel(const Node& node) {
     return !node.is_view() && !node.is<Input, Constant, Concat>() && !std::ranges::all_of(node.outputs, is_empty);
 }
 
-// The host takes about 7 us for a launch. Where nodes are longer on average it keeps ahead of the device,
-// and a long node is better off with a launch, and kernels, of its own.
-const double longest_mean_seconds = std::getenv("CHAIN_US") ? std::atof(std::getenv("CHAIN_US")) * 1e-6 : 9e-6;
-constexpr double longest_stage_seconds = 25e-6;
-
 class KernelSelection {
 public:
     explicit KernelSelection(Compilation& compilation)
-        : compilation_(compilation), graph_(compilation.graph), packs_(compilation.is_on("pack_weights")) {}
+        : compilation_(compilation), graph_(compilation.graph), chooser_(compilation.target, compilation.options), packs_(compilation.is_on("pack_weights")) {}
 
     void decide_on_chains() {
-        // A chain needs NVIDIA's instructions, and has all its sizes and places in its code.
-        if (!compilation_.is_on("chain") || compilation_.target.device.tensor_cores == TensorCores::none ||
-            !std::ranges::all_of(graph_.storage, &Dimension::is_constant))
-            return;
-        std::vector<double> seconds;
+        // A chain has all its sizes and places in its code.
+        if (!std::ranges::all_of(graph_.storage, &Dimension::is_constant)) return;
+        std::vector<Problem> problems;
         for (const Node& node : graph_.nodes)
-            if (needs_kernel(node) && !node.is_constant)
-                seconds.push_back(at_node(node.name, [&] { return estimate(problem_of(node)); }));
-        chains_ = seconds.size() > 1 && std::reduce(seconds.begin(), seconds.end()) < seconds.size() * longest_mean_seconds;
+            if (needs_kernel(node) && !node.is_constant) problems.push_back(problem_of(node));
+        chains_ = chooser_.should_chain(problems);
     }
 
     void select(Node& node) {
         Problem problem = problem_of(node);
         node.kernel = at_node(node.name, [&] {
-            problem.in_chain = chains_ && !node.is_constant && estimate(problem) < longest_stage_seconds;
-            return decide(problem);
+            problem.in_chain = chains_ && !node.is_constant && chooser_.suits_chain(problem);
+            return chooser_.choose(problem);
         });
         node.kernel->info.name = node.name;
         node.kernel->info.absorbed = node.absorbed;
@@ -65,30 +53,6 @@ private:
                 .further_outputs = {layouts.begin() + 1, layouts.end()}};
     }
 
-    double estimate(const Problem& problem) {
-        const auto [known, is_new] = estimates_.emplace(problem_key(problem), 0);
-        if (is_new) known->second = select_kernel(problem, {}).offers.front().offer.seconds;
-        return known->second;
-    }
-
-    const SelectedKernel& decide(const Problem& problem) {
-        const std::string key = problem_key(problem);
-        SelectedKernel& selected = selected_[key];
-        if (selected.problem) return selected;
-        std::vector<std::string> preferred = compilation_.options.forced_kernels;
-        const KernelChoices& tuned = compilation_.target.tuned;
-        if (const auto choice = tuned.find(key); choice != tuned.end()) preferred.push_back(choice->second);
-        selected.problem = std::make_shared<const Problem>(problem);
-        const Selection selection = select_kernel(*selected.problem, preferred);
-        const KernelOffer& taken = selection.offers.front();
-        selected.plan = taken.offer.plan();
-        selected.info = {.primitive = std::string(name_of(problem.operation.primitive)),
-                         .kernel = std::string(taken.kernel),
-                         .parameters = taken.offer.parameters,
-                         .declined = selection.declined};
-        return selected;
-    }
-
     /// A copy of `source` in a dense layout, which all who demand that layout share.
     Result& reordered(const Node& user, Result& source, const Layout& layout) {
         for (Result* copy : copies_[&source])
@@ -102,11 +66,10 @@ private:
 
     Compilation& compilation_;
     Graph& graph_;
+    KernelChooser chooser_;
     bool packs_;
     bool chains_ = false;
-    std::map<std::string, double> estimates_;
     std::map<const Result*, std::vector<Result*>> copies_;
-    std::map<std::string, SelectedKernel> selected_;
 };
 
 }  // namespace

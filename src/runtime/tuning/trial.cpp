@@ -54,7 +54,7 @@ Trial::Trial(const Problem& problem, const KernelPlan& plan) {
 }
 
 TestBench::TestBench(const Device& device, const std::vector<BuiltKernel>& tools, const Problem& problem)
-    : device_(device), tools_(tools), problem_(problem), queue_(device) {
+    : device_(device), tools_(tools), problem_(problem), queue_(device, Queue::Profiling::on) {
     for (const Layout& input : problem.inputs) {
         inputs_.push_back(zeros(reach_in_bytes(input)));
         if (input.element == ElementType::f32 || input.element == ElementType::f16)
@@ -74,20 +74,21 @@ std::optional<double> TestBench::run(const Trial& trial, const std::vector<Built
     };
     for (const Step& step : trial.program.preparation.steps) instantiate(step).enqueue(queue_);
     const std::vector<PrimitiveInstance> instances = map(trial.program.steps, instantiate);
-    const auto time_runs = [&](std::int64_t runs) {
-        return time_of([&] {
-            for (std::int64_t run = 0; run < runs; ++run)
-                for (const PrimitiveInstance& instance : instances) instance.enqueue(queue_);
-            queue_.finish();
-        });
+    // By the device's clock, since many kernels are shorter than the host's time for a launch.
+    const auto time_run = [&] {
+        const auto events = map(instances, [&](const PrimitiveInstance& each) { return each.enqueue_with_event(queue_); });
+        queue_.finish();
+        double seconds = 0;
+        for (const DeviceEvent& event : events) seconds += event.end_time() - event.start_time();
+        return seconds;
     };
 
-    time_runs(1);
+    time_run();
     const DeviceBuffer& output = locations.front().memory;
     if (!reference_.handle) reference_ = output;
     if (!matches_reference(output)) return {};
-    const StoppingRules rules{.min_samples = 3, .min_seconds = 2e-3, .max_noise = INFINITY, .timeout_seconds = 1};
-    return measure_batches(time_runs, 32, rules).samples.minimum() / static_cast<double>(trial.repeats);
+    const StoppingRules rules{.min_samples = 5, .min_seconds = 5e-4, .max_noise = INFINITY, .timeout_seconds = 0.1};
+    return measure(time_run, rules).samples.median() / static_cast<double>(trial.repeats);
 }
 
 DeviceBuffer TestBench::zeros(std::int64_t bytes) const {

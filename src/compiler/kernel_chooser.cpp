@@ -1,0 +1,61 @@
+#include "compiler/kernel_chooser.hpp"
+
+#include "core/errors.hpp"
+#include "core/shape_rules.hpp"
+#include "kernel_selector/problem_key.hpp"
+#include "kernel_selector/selector.hpp"
+
+namespace clarion {
+namespace {
+
+// The host takes about 8 us for a launch. Where nodes are longer on average, it keeps ahead of the device.
+const double longest_mean_seconds = std::getenv("CHAIN_US") ? std::atof(std::getenv("CHAIN_US")) * 1e-6 : 9e-6; // DEV
+constexpr double longest_stage_seconds = 25e-6;
+
+}  // namespace
+
+bool KernelChooser::should_chain(const std::vector<Problem>& problems) {
+    if (options_.disabled_optimizations.contains("chain") || target_.device.tensor_cores == TensorCores::none)
+        return false;
+    double seconds = 0;
+    for (const Problem& problem : problems) seconds += estimate(problem);
+    return problems.size() > 1 && seconds < static_cast<double>(problems.size()) * longest_mean_seconds;
+}
+
+bool KernelChooser::suits_chain(const Problem& problem) { return estimate(problem) < longest_stage_seconds; }
+
+const SelectedKernel& KernelChooser::choose(const Problem& problem) {
+    const std::string key = problem_key(problem);
+    if (!chosen_.contains(key)) chosen_.emplace(key, *choose(problem, {}));
+    return chosen_.at(key);
+}
+
+std::optional<SelectedKernel> KernelChooser::choose(const Problem& problem, const std::vector<Layout>& inputs) const {
+    std::vector<std::string> preferred = options_.forced_kernels;
+    if (const auto tuned = target_.tuned.find(problem_key(problem)); tuned != target_.tuned.end())
+        preferred.push_back(tuned->second);
+    const auto kept = std::make_shared<const Problem>(problem);
+    const Selection selection = select_kernel(*kept, preferred);
+    for (const auto& [kernel, offer] : selection.offers) {
+        KernelPlan plan = offer.plan();
+        if (!inputs.empty() && plan.inputs != inputs) continue;
+        return SelectedKernel{kept, std::move(plan),
+                              {.primitive = std::string(name_of(problem.operation.primitive)),
+                               .kernel = std::string(kernel),
+                               .parameters = offer.parameters,
+                               .declined = selection.declined}};
+    }
+    return {};
+}
+
+double KernelChooser::estimate(const Problem& problem) {
+    const auto [known, is_new] = estimates_.emplace(problem_key(problem), 0);
+    try {
+        if (is_new) known->second = select_kernel(problem, {}).offers.front().offer.seconds;
+    } catch (const Error&) {
+        return 0;  // `choose` will report it, with the node's name.
+    }
+    return known->second;
+}
+
+}  // namespace clarion
