@@ -8,8 +8,9 @@ from benchmarks.accuracy import TOLERANCES
 from benchmarks.processes import ROOT
 from benchmarks.workloads import GROUPS, MODELS, Workload, parse_workloads
 
-CUDA_PEERS = ["eager", "graph", "compile"]
-CPU_PEERS = ["onnxruntime"]
+TORCH_MODES = ["eager", "graph", "compile"]
+# Each of these reads the export, and is timed from host to host, as Clarion then is too.
+ONNX_PEERS = ["onnxruntime", "opencv"]
 
 
 @dataclass(frozen=True)
@@ -26,6 +27,21 @@ class Options:
     work_dir: Path
     runner: Path
     runner_flags: list[str]
+
+    @property
+    def has_onnx_peer(self) -> bool:
+        return any(peer in ONNX_PEERS for peer in self.peers)
+
+    @property
+    def environment(self) -> dict[str, str]:
+        """Where only PoCL's ICD file is installed, the loader does not find NVIDIA's driver unaided."""
+        if not is_nvidia(self.device):
+            return {}
+        return {
+            "OCL_ICD_FILENAMES": "libnvidia-opencl.so.1",
+            "OPENCV_OPENCL_DEVICE": "NVIDIA:GPU:0",
+            "OPENCV_DNN_OPENCL_ALLOW_ALL_DEVICES": "1",
+        }
 
 
 def is_nvidia(device: str) -> bool:
@@ -51,7 +67,10 @@ def make_parser() -> argparse.ArgumentParser:
     )
     add("--device", default="NVIDIA", help="part of the device's name, or cpu (default: NVIDIA)")
     add("--precision", choices=list(TOLERANCES), help="default: f16, but f32 on cpu")
-    add("--peers", help=f"none, or some of {','.join(CUDA_PEERS)} (default: all; on cpu, onnxruntime)")
+    add(
+        "--peers",
+        help=f"none, one of {','.join(ONNX_PEERS)}, or some of {','.join(TORCH_MODES)} (default: all three; on cpu, onnxruntime)",
+    )
     add("--exporter", choices=["torchscript", "dynamo"], default="torchscript")
     add("--profile", action="store_true", help="gather each workload's profile into profile.txt")
     add("--symbolic-batch", action="store_true", help="compile for any batch size instead of pinning it")
@@ -69,11 +88,10 @@ def parse_options() -> Options:
     on_cpu = arguments.device == "cpu"
     arguments.precision = arguments.precision or ("f32" if on_cpu else "f16")
 
-    available = CPU_PEERS if on_cpu else CUDA_PEERS
-    peers = (arguments.peers or ",".join(available)).split(",")
-    if peers != ["none"] and not set(peers) <= set(available):
-        parser.error(f"on this device, --peers takes none or some of {','.join(available)}")
-    arguments.peers = [peer for peer in available if peer in peers]
+    peers = (arguments.peers or ("onnxruntime" if on_cpu else ",".join(TORCH_MODES))).split(",")
+    if not set(peers) <= set(TORCH_MODES) and ",".join(peers) not in ["none", *ONNX_PEERS]:
+        parser.error(f"--peers takes none, one of {','.join(ONNX_PEERS)}, or some of {','.join(TORCH_MODES)}")
+    arguments.peers = [peer for peer in TORCH_MODES + ONNX_PEERS if peer in peers]
 
     try:
         arguments.workloads = parse_workloads(arguments.workloads)

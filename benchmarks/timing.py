@@ -10,9 +10,10 @@ import time
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 
-WARM_UP_RUNS = 5
+# As in the runner: a card under load slows down, so all must be timed for equally long.
+WARM_UP_SECONDS = 0.1
+SAMPLING_SECONDS = 0.3
 FEWEST_SAMPLES = 15
-SAMPLING_SECONDS = 0.25
 
 
 @contextlib.contextmanager
@@ -24,7 +25,9 @@ def lock(name: str, mode: int = fcntl.LOCK_EX) -> Iterator[None]:
 
 
 def median_milliseconds(run: Callable[[], object]) -> float:
-    for _ in range(WARM_UP_RUNS):
+    run()
+    deadline = time.perf_counter() + WARM_UP_SECONDS
+    while time.perf_counter() < deadline:
         run()
     samples: list[float] = []
     deadline = time.perf_counter() + SAMPLING_SECONDS

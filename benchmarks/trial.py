@@ -8,7 +8,7 @@ from concurrent.futures import Future
 import numpy as np
 
 from benchmarks.accuracy import TOLERANCES, worst_error
-from benchmarks.options import CPU_PEERS, Options, is_nvidia
+from benchmarks.options import Options, is_nvidia
 from benchmarks.processes import Process, ProcessError, python_module
 from benchmarks.results import Result
 from benchmarks.store import ModelFiles
@@ -40,14 +40,14 @@ class Trial:
         self.folder.mkdir(parents=True)
         name, peers = self.workload.name, self.options.peers
         peer = None
-        if peers and peers != CPU_PEERS:
+        if peers and not self.options.has_onnx_peer:
             command = python_module("benchmarks.peer_torch", name, self.options.precision, *peers)
             peer = self.start(f"{name}.peer", command, thread_limits)
         with self._recording_failure():
             export.result()
-            if peers == CPU_PEERS:
-                command = python_module("benchmarks.peer_onnxruntime", name, self.files.onnx)
-                peer = self.start(f"{name}.peer", command, {})
+            if self.options.has_onnx_peer:
+                command = python_module(f"benchmarks.peer_{peers[0]}", name, self.files.onnx)
+                peer = self.start(f"{name}.peer", command, self.options.environment)
             self._prepare_runner()
         if peer:
             with self._recording_failure():
@@ -71,9 +71,7 @@ class Trial:
         return f"## {self.workload.name}\n\n{path.read_text()}\n" if path.exists() else ""
 
     def _prepare_runner(self) -> None:
-        # Where only PoCL's ICD file is installed, the loader does not find NVIDIA's driver unaided.
-        environment = {"OCL_ICD_FILENAMES": "libnvidia-opencl.so.1"} if is_nvidia(self.options.device) else {}
-        runner = self.start(f"{self.workload.name}.clarion", self._runner_command(), environment)
+        runner = self.start(f"{self.workload.name}.clarion", self._runner_command(), self.options.environment)
         runner.wait_until_ready()
         with self._recording_failure():
             self._check_output()
@@ -90,6 +88,8 @@ class Trial:
             command += ["--input", f"{name}={path}"]
             if not options.symbolic_batch:
                 command += ["--shape", f"{name}={'x'.join(map(str, np.load(path, mmap_mode='r').shape))}"]
+        if options.has_onnx_peer:
+            command.append("--host-to-host")
         if options.profile:
             command.append("--profile")
         return [*command, *options.runner_flags]

@@ -22,13 +22,14 @@ std::string call_of(const KernelSource& source, const std::string& name, std::si
     std::string pointers;
     for (std::size_t index = 0; index < source.pointers.size(); ++index)
         pointers += fmt::format("(global {}*)STAGE_POINTER({}), ", source.pointers[index].type, index);
-    return fmt::format("    case {}:\n{}        {}_run_tile({}gate, tile, scratch);\n        break;\n", number,
-                       source.awaits_inputs ? "" : "        await_gate(gate);\n", name, pointers);
+    return fmt::format("    case {}:\n{}        {}_run_tile({}gate, tile, scratch);\n        break;\n",
+                       number, source.awaits_inputs ? "" : "        await_gate(gate);\n", name, pointers);
 }
 
 std::string base_choice(std::size_t bases) {
     std::string choice;
-    for (std::size_t base = 1; base < bases; ++base) choice += fmt::format("index == {0} ? (global uchar*)base_{0} : ", base);
+    for (std::size_t base = 1; base < bases; ++base)
+        choice += fmt::format("index == {0} ? (global uchar*)base_{0} : ", base);
     return choice + "(global uchar*)base_0";
 }
 
@@ -44,7 +45,10 @@ KernelPlan plan_chain(const std::vector<ChainStage>& stages, const std::vector<b
                       const DeviceFacts& device) {
     KernelPlan plan;
     KernelSource& chain = plan.source;
-    chain = {.family = "chain", .files = {"chain.cl"}, .items = chain_items, .resident_groups = most_resident_groups};
+    chain = {.family = "chain",
+             .files = {"chain.cl"},
+             .items = chain_items,
+             .resident_groups = most_resident_groups};
     chain.preamble = once("gate", kernel_file("gate.cl"));
 
     std::vector<std::string> bodies;
@@ -62,7 +66,8 @@ KernelPlan plan_chain(const std::vector<ChainStage>& stages, const std::vector<b
         }
         const std::int64_t tiles = stage->tiles.value();
         table += fmt::format("    {{{}, {}, {}, {}, {}, {{{}}}, {{{}}}}},\n", tickets, tickets + tiles,
-                             phase == 0 ? 0 : phase_tiles[phase - 1], phase, std::ranges::find(bodies, body.name) - bodies.begin(),
+                             phase == 0 ? 0 : phase_tiles[phase - 1], phase,
+                             std::ranges::find(bodies, body.name) - bodies.begin(),
                              join(map(addresses, [](auto& each) { return std::to_string(each.base); })),
                              join(map(addresses, [](auto& each) { return std::to_string(each.offset); })));
         tickets += tiles;
@@ -70,10 +75,12 @@ KernelPlan plan_chain(const std::vector<ChainStage>& stages, const std::vector<b
         plan.operations = plan.operations + stage->operations;
         chain.local_bytes = std::max(chain.local_bytes, source.local_bytes);
         chain.needs_sm_90a |= source.needs_sm_90a;
-        if (source.resident_groups > 0) chain.resident_groups = std::min(chain.resident_groups, source.resident_groups);
+        if (source.resident_groups > 0)
+            chain.resident_groups = std::min(chain.resident_groups, source.resident_groups);
     }
 
-    if (getenv("RES")) chain.resident_groups = std::min<std::int64_t>(atoi(getenv("RES")), chain.resident_groups); // DEV
+    if (getenv("RES"))
+        chain.resident_groups = std::min<std::int64_t>(atoi(getenv("RES")), chain.resident_groups);  // DEV
     const std::int64_t groups = device.compute_units * chain.resident_groups;
     const std::string table_name = fmt::format("stages_{:016x}", std::hash<std::string>{}(table));
     chain.preamble += once(table_name, fmt::format("constant Stage {}[] = {{\n{}}};\n", table_name, table));
@@ -92,15 +99,15 @@ FUNCTION void run_body(PARAMETERS, constant Stage* stage, Gate gate, index_t til
 }}
 
 )",
-                                    table_name, tickets, phase_tiles.size(), groups, device.compute_units, chain.local_bytes,
-                                    base_choice(is_written.size()), cases);
+                                    table_name, tickets, phase_tiles.size(), groups, device.compute_units,
+                                    chain.local_bytes, base_choice(is_written.size()), cases);
     chain.local_bytes += 4;
     for (const bool written : is_written)
         chain.pointers.push_back({fmt::format("base_{}", chain.pointers.size()), "uchar", written});
     chain.pointers.push_back({"counters", "uint", true});
     chain.pointers.push_back({"fault", "uint", true});
     plan.counters = 32 * (3 + phase_tiles.size()) + device.compute_units;
-    plan.counters += 8 * tickets; // DEV
+    plan.counters += 8 * tickets;  // DEV
     plan.tiles = groups;
     return plan;
 }

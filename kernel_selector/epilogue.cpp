@@ -29,9 +29,11 @@ public:
 
     void write() {
         const Expression& expression = problem_.operation.epilogue;
-        const std::string quality = problem_.output.element == ElementType::f16 ? "FAST" : "PRECISE";
-        builder_.define("SIGMOID", quality + "_SIGMOID");
-        builder_.define("GELU", quality + "_GELU");
+        const bool is_rounded = problem_.output.element == ElementType::f16 &&
+                                !contains(map(expression, std::mem_fn(&Term::element)), ElementType::f64);
+        const std::string quality = is_rounded ? "FAST" : "PRECISE";
+        for (const char* function : {"RELU", "CLIP", "SIGMOID", "GELU"})
+            builder_.define(function, quality + "_" + function);
         builder_.constant("WIDTH", width_);
 
         std::string produced_type = "int";  // Pointwise kernels produce nothing, and pass 0.

@@ -52,7 +52,8 @@ std::string problem_key(const Problem& problem) {
         "{} {} x{} {} -> {} {} then {} packs={} specialize={} chain={}", primitive_key(operation.primitive),
         operation.precision, describe(operation.upsampling), join(map(problem.inputs, describe_layout), " "),
         describe_layout(problem.output), join(map(problem.further_outputs, describe_layout), " "),
-        join(map(operation.epilogue, describe_term), " "), describe(problem.packable), problem.specialize, problem.in_chain);
+        join(map(operation.epilogue, describe_term), " "), describe(problem.packable), problem.specialize,
+        problem.in_chain);
 }
 
 }  // namespace clarion

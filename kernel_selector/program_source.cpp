@@ -49,14 +49,17 @@ std::string body_text(const KernelSource& source, bool is_stage) {
         parameters.emplace_back("Gate gate");
         arguments.emplace_back("gate");
     }
-    std::string text = fmt::format("#define PARAMETERS {}\n#define ARGUMENTS {}\n#define ITEMS {}\n#define AWAIT_INPUTS() {}\n{}",
-                                   join(parameters), join(arguments), source.items, is_stage ? "await_gate(gate)" : "", source.definitions);
+    std::string text = fmt::format(
+        "#define PARAMETERS {}\n#define ARGUMENTS {}\n#define ITEMS {}\n#define AWAIT_INPUTS() {}\n{}",
+        join(parameters), join(arguments), source.items, is_stage ? "await_gate(gate)" : "",
+        source.definitions);
     for (const std::string_view file : source.files) text.append(kernel_file(file)).append("\n");
     return text;
 }
 
 std::string name_of(const KernelSource& source, const std::string& body) {
-    return fmt::format("{}_{:016x}", source.family, std::hash<std::string>{}(body + std::to_string(source.resident_groups)));
+    return fmt::format("{}_{:016x}", source.family,
+                       std::hash<std::string>{}(body + std::to_string(source.resident_groups)));
 }
 
 /// Puts `prefix` before the body's functions and types, and undefines its macros at its end.
@@ -94,7 +97,8 @@ KernelCode kernel_code(const KernelSource& source) {
     std::vector<std::string> parameters;
     std::vector<std::string> arguments;
     for (const KernelSource::Pointer& pointer : source.pointers) {
-        parameters.push_back(fmt::format("global {0}uchar*{2} {1}, long {1}_offset", pointer.is_written ? "" : "const ", pointer.name, qualifier));
+        parameters.push_back(fmt::format("global {0}uchar*{2} {1}, long {1}_offset",
+                                         pointer.is_written ? "" : "const ", pointer.name, qualifier));
         arguments.push_back(fmt::format("({0})({1} + {1}_offset)", pointer_type(pointer), pointer.name));
     }
     for (std::size_t size = 0; size < source.size_count; ++size) {
@@ -118,8 +122,8 @@ void {0}(
         get_group_id(0), scratch);
 }}
 )",
-                    name, source.preamble + isolate(body, name), source.items, join(parameters, ",\n        "), scratch,
-                    join(arguments, ",\n        "));
+                    name, source.preamble + isolate(body, name), source.items,
+                    join(parameters, ",\n        "), scratch, join(arguments, ",\n        "));
     return {name, text, source.items, source.resident_groups, source.needs_sm_90a};
 }
 

@@ -27,7 +27,8 @@ FUNCTION int take_seat(PARAMETERS) {
     const long start = cycles();
     uint roll = seat < GROUPS ? atomic_inc(ROLL) + 1 : 0;
     while (roll < GROUPS)
-        roll = cycles() - start < ROLL_CALL_CYCLES ? peek(ROLL) : atomic_cmpxchg(ROLL, roll, roll | ROLL_CLOSED);
+        roll =
+            cycles() - start < ROLL_CALL_CYCLES ? peek(ROLL) : atomic_cmpxchg(ROLL, roll, roll | ROLL_CLOSED);
     return roll == GROUPS ? seat : -1;
 }
 

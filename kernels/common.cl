@@ -11,8 +11,8 @@
 // which applies the fused arithmetic and drops lanes beyond the last column. Its two halves,
 // `fetch_operands` and `finish_result`, let a kernel start the epilogue's loads early.
 //
-// A kernel may become a stage of chain.cl. One whose source `awaits_inputs` starts before its inputs exist, and
-// all its items call AWAIT_INPUTS() before they touch anything but weights.
+// A kernel may become a stage of chain.cl. One whose source `awaits_inputs` starts before its inputs exist,
+// and all its items call AWAIT_INPUTS() before they touch anything but weights.
 
 #define FUNCTION static inline __attribute__((always_inline))
 #define UNROLL _Pragma("unroll")
@@ -70,7 +70,7 @@ typedef float16 f32x16;
 #define narrow_f16(width, values) PASTE(narrow_f16x, width)(values)
 #define widen_bf16(width, stored) as_float##width(convert_uint##width(stored) << 16)
 #define narrow_bf16(width, values) convert_ushort##width(ROUND_TO_BF16(as_uint##width((f32x##width)(values))))
-#define ROUND_TO_BF16(bits) \
+#define ROUND_TO_BF16(bits)                                                                                  \
     ((bits & 0x7fffffffu) > 0x7f800000u ? bits >> 16 | 0x40u : (bits + 0x7fffu + (bits >> 16 & 1u)) >> 16)
 #define as_float1 as_float
 #define as_uint1 as_uint
@@ -162,10 +162,43 @@ FUNCTION long integer_power(long base, long exponent) {
     return result;
 }
 
-// An epilogue defines SIGMOID and GELU as the precise forms, or as the fast ones if it stores f16.
+// An epilogue defines RELU, CLIP, SIGMOID and GELU as the precise forms, or as the fast ones if it stores
+// f16.
+#define PRECISE_RELU(type, x) (x < 0.0f ? (type)0 : x)
+#define PRECISE_CLIP CLAMP
 #define PRECISE_SIGMOID(x) (1.0f / (1.0f + exp(-(x))))
 #define PRECISE_GELU(x) (0.5f * x * (1.0f + erf(x * M_SQRT1_2_F)))
-#define FAST_SIGMOID(x) native_recip(1.0f + native_exp2((x) * -M_LOG2E_F))
+#define FAST_SIGMOID(x) FAST_RECIPROCAL(1.0f + FAST_EXP2((x) * -M_LOG2E_F))
 // The logit of the normal distribution function as an odd polynomial: within 3e-5 of GELU everywhere.
-#define FAST_GELU(x) (x * native_recip(1.0f + native_exp2(x * GELU_SLOPE(fmin(x * x, 50.0f)))))
+#define FAST_GELU(x) (x * FAST_RECIPROCAL(1.0f + FAST_EXP2(x * GELU_SLOPE(fmin(x * x, 50.0f)))))
 #define GELU_SLOPE(square) (-2.3011213f + square * (-0.10677572f + square * 0.0010142630f))
+
+#if USE_PTX
+// One instruction for each lane. OpenCL C's own spellings take two to four.
+#define DEFINE_LANEWISE_PART(name, width, part)                                                              \
+    FUNCTION f32x##width name##_##width(f32x##width a, f32x##width b) {                                      \
+        return (f32x##width)(name##_##part(a.lo, b.lo), name##_##part(a.hi, b.hi));                          \
+    }
+#define DEFINE_LANEWISE(name, instruction)                                                                   \
+    FUNCTION float name##_1(float a, float b) {                                                              \
+        float result;                                                                                        \
+        asm(instruction : "=f"(result) : "f"(a), "f"(b));                                                    \
+        return result;                                                                                       \
+    }                                                                                                        \
+    DEFINE_LANEWISE_PART(name, 2, 1)                                                                         \
+    DEFINE_LANEWISE_PART(name, 4, 2)                                                                         \
+    DEFINE_LANEWISE_PART(name, 8, 4)
+DEFINE_LANEWISE(at_least, "max.NaN.f32 %0, %1, %2;")
+DEFINE_LANEWISE(at_most, "min.NaN.f32 %0, %1, %2;")
+DEFINE_LANEWISE(fast_exp2, "ex2.approx.ftz.f32 %0, %1;")
+DEFINE_LANEWISE(fast_reciprocal, "rcp.approx.ftz.f32 %0, %1;")
+#define FAST_RELU(type, x) PASTE(at_least_, WIDTH)(x, 0)
+#define FAST_CLIP(x, low, high) PASTE(at_most_, WIDTH)(PASTE(at_least_, WIDTH)(x, low), high)
+#define FAST_EXP2(x) PASTE(fast_exp2_, WIDTH)(x, 0)
+#define FAST_RECIPROCAL(x) PASTE(fast_reciprocal_, WIDTH)(x, 0)
+#else
+#define FAST_RELU PRECISE_RELU
+#define FAST_CLIP CLAMP
+#define FAST_EXP2 native_exp2
+#define FAST_RECIPROCAL native_recip
+#endif

@@ -22,17 +22,35 @@ struct Timing {
     double enqueue_ms;
 };
 
-Timing time_runs(Network& network) {
-    for (const Stopwatch warm_up; warm_up.seconds() < warm_up_seconds;) network.execute().wait();
+/// The copies that each run makes between the host and the device.
+struct Transfers {
+    std::vector<std::pair<Memory, Tensor>> inputs;
+    std::vector<std::string> outputs;
+};
+
+Transfers bind_transfers(const Engine& engine, const Program& program, const Job& job, Network& network) {
+    Transfers transfers;
+    for (const Port& port : program.inputs()) {
+        const Tensor value = job.inputs.at(port.name).convert(port.type.element);
+        network.set_input(port.name, transfers.inputs.emplace_back(engine.upload(value), value).first);
+    }
+    for (const Port& port : program.outputs()) transfers.outputs.push_back(port.name);
+    return transfers;
+}
+
+Timing time_runs(Network& network, const Transfers& transfers) {
     Samples enqueue;
     const auto run = [&] {
         const Stopwatch stopwatch;
+        for (const auto& [memory, value] : transfers.inputs) memory.write(value);
         const Event done = network.execute();
         enqueue.add(stopwatch.milliseconds());
         done.wait();
+        for (const std::string& name : transfers.outputs) network.output(name).read();
         return stopwatch.seconds();
     };
-    const Measurement whole = measure(run, {.min_samples = 5, .min_seconds = 0.3, .max_noise = INFINITY});
+    for (const Stopwatch warm_up; warm_up.seconds() < warm_up_seconds;) run();
+    const Measurement whole = measure(run, {.min_samples = 15, .min_seconds = 0.3, .max_noise = INFINITY});
     return {whole.samples.median() * 1e3, enqueue.median()};
 }
 
@@ -77,7 +95,8 @@ void run_benchmark(const BenchmarkOptions& options) {
     write_outputs(program, network, folder);
 
     if (options.wait) wait_for_turn();
-    const Timing timing = time_runs(network);
+    const Timing timing = time_runs(
+        network, options.host_to_host ? bind_transfers(engine, program, job, network) : Transfers{});
     const nlohmann::ordered_json report{
         {"device", engine.device().name},
         {"compile_seconds", compile_seconds},

@@ -6,6 +6,7 @@ namespace clarion::cli {
 
 struct BenchmarkOptions {
     ModelOptions model;
+    bool host_to_host = false;
     bool profile = false;
     double tuning_seconds = 0;
     /// Lets a driver script compile many models at once, and then time them one at a time.

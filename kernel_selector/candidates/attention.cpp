@@ -90,7 +90,8 @@ Answer offer_tensor_cores(const Problem& problem, Multiplier multiplier) {
             builder.constant("STAGES", stages);
             define_attention(builder, problem, aligned_inputs(problem), 8);
             std::vector<std::string_view> files = define_tile(builder, tiling, multiplier);
-            files.emplace_back(multiplier == Multiplier::wgmma ? "attention/weigh_wgmma.cl" : "attention/weigh_mma_sync.cl");
+            files.emplace_back(multiplier == Multiplier::wgmma ? "attention/weigh_wgmma.cl"
+                                                               : "attention/weigh_mma_sync.cl");
             files.emplace_back("attention/tensor_core.cl");
             KernelPlan result = builder.finish(files, tiling.items(), tiles, local_bytes);
             result.source.needs_sm_90a = multiplier == Multiplier::wgmma;
@@ -101,8 +102,10 @@ Answer offer_tensor_cores(const Problem& problem, Multiplier multiplier) {
         const double per_unit = std::ceil(typical(tiles) / problem.device.compute_units);
         const double step = (multiplier == Multiplier::wgmma ? 200 : 300) * (depth_blocks + column_blocks);
         const double steps = std::ceil(typical(sizes.keys) / 64) + 2;
-        const double cycles = steps * std::hypot(per_unit * step, std::max(1.0, per_unit / resident) * (2 * step + 400.0 / stages));
-        offers.push_back({fmt::format("stages={}", stages), cycles / Rates(problem.device).cycles_per_second, plan});
+        const double cycles = steps * std::hypot(per_unit * step, std::max(1.0, per_unit / resident) *
+                                                                      (2 * step + 400.0 / stages));
+        offers.push_back(
+            {fmt::format("stages={}", stages), cycles / Rates(problem.device).cycles_per_second, plan});
     }
     if (offers.empty()) return Declined{"no tile fits the device's local memory"};
     return offers;
@@ -110,7 +113,9 @@ Answer offer_tensor_cores(const Problem& problem, Multiplier multiplier) {
 
 }  // namespace
 
-Answer attention_mma_sync(const Problem& problem) { return offer_tensor_cores(problem, Multiplier::mma_sync); }
+Answer attention_mma_sync(const Problem& problem) {
+    return offer_tensor_cores(problem, Multiplier::mma_sync);
+}
 Answer attention_wgmma(const Problem& problem) { return offer_tensor_cores(problem, Multiplier::wgmma); }
 
 Answer attention_plain(const Problem& problem) {

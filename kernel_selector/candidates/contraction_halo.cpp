@@ -16,7 +16,8 @@ constexpr std::int64_t most_depth = 2048;
 
 /// One way to cut a convolution into patches.
 struct Patching {
-    Patching(const Contraction& contraction, std::int64_t bands, std::int64_t columns, std::int64_t team_count)
+    Patching(const Contraction& contraction, std::int64_t bands, std::int64_t columns,
+             std::int64_t team_count)
         : tiling{64 * bands, columns, 4, 1}, teams(team_count) {
         const Problem& problem = contraction.problem();
         const Window& window = std::get<Convolution>(problem.operation.primitive).window;
@@ -52,12 +53,14 @@ double estimate(const Contraction& contraction, const Patching& patching) {
     const double rounds = std::ceil(typical(patching.patches) / (patching.groups_per_tile * patching.teams));
 
     // All in cycles of one compute unit. A narrow multiplication waits for local memory.
-    const double multiply = typical(contraction.depth) / 16 * tiling.rows / 64 * std::max(tiling.columns / 2.0, 16 + tiling.columns / 4.0);
+    const double multiply = typical(contraction.depth) / 16 * tiling.rows / 64 *
+                            std::max(tiling.columns / 2.0, 16 + tiling.columns / 4.0);
     const double copy = patching.halo_bytes / 64.0;
     const double store = tiling.sums_per_item() * epilogue_cycles(problem);
-    const double round = std::hypot(teams * (multiply + copy), 1500 + multiply + store) ;
+    const double round = std::hypot(teams * (multiply + copy), 1500 + multiply + store);
     const double cycles = 3000 + patching.resident * patching.weight_bytes / 24.0 + rounds * round;
-    return std::hypot(cycles / Rates(problem.device).cycles_per_second, memory_seconds(problem) * 0.8) + contraction.reorder_seconds();
+    return std::hypot(cycles / Rates(problem.device).cycles_per_second, memory_seconds(problem) * 0.8) +
+           contraction.reorder_seconds();
 }
 
 KernelPlan plan(const Contraction& contraction, const Patching& patching) {
@@ -71,7 +74,8 @@ KernelPlan plan(const Contraction& contraction, const Patching& patching) {
     builder.size("GROUPS", groups);
 
     std::vector<std::string_view> files = contraction.define(builder, 8);
-    for (const std::string_view file : define_tile(builder, patching.tiling, Multiplier::wgmma)) files.push_back(file);
+    for (const std::string_view file : define_tile(builder, patching.tiling, Multiplier::wgmma))
+        files.push_back(file);
     files.emplace_back("tensor_core/halo.cl");
     KernelPlan result = builder.finish(files, 128 * patching.teams, groups, patching.local_bytes());
     result.source.needs_sm_90a = true;
@@ -87,14 +91,15 @@ Answer contraction_halo(const Problem& problem) {
     if (problem.in_chain) return Declined{"it cannot be a stage of a chain"};
     Contraction contraction(problem);
     const Convolution& convolution = std::get<Convolution>(problem.operation.primitive);
-    if (convolution.groups != 1 || convolution.window.strides.size() != 2 || convolution.window.strides[1] != 1)
+    if (convolution.groups != 1 || convolution.window.strides.size() != 2 ||
+        convolution.window.strides[1] != 1)
         return Declined{"it needs a window over two axes, one group, and a stride of 1 along the last axis"};
     contraction.keep_window();
     contraction.align_operands(8);
     if (contraction.left_width(8) < 8 || contraction.right_width(8) < 8)
         return Declined{"the channels are no multiple of 8"};
-    if (!contraction.columns.is_constant() || !contraction.depth.is_constant() || contraction.depth.value() > most_depth ||
-        contraction.image_shape()[1].value() > 1024)
+    if (!contraction.columns.is_constant() || !contraction.depth.is_constant() ||
+        contraction.depth.value() > most_depth || contraction.image_shape()[1].value() > 1024)
         return Declined{"the filters are too large"};
 
     std::vector<Offer> offers;
@@ -104,7 +109,8 @@ Answer contraction_halo(const Problem& problem) {
             for (const std::int64_t teams : {2, 3, 4, 6, 8}) {
                 const Patching patching(contraction, bands, columns, teams);
                 if (patching.groups_per_tile == 0 || patching.tiling.sums_per_item() > 128) continue;
-                offers.push_back({fmt::format("tile={}x{} teams={}", 64 * bands, columns, teams), estimate(contraction, patching),
+                offers.push_back({fmt::format("tile={}x{} teams={}", 64 * bands, columns, teams),
+                                  estimate(contraction, patching),
                                   [contraction, patching] { return plan(contraction, patching); }});
             }
         }

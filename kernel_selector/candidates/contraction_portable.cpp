@@ -61,7 +61,8 @@ double estimate_tiled(const Contraction& contraction, const Tiling& tiling) {
         1 + 0.3 / tiling.row_blocks + 0.3 / tiling.column_blocks + 8.0 / tiling.rows + 8.0 / tiling.columns;
     const double step_seconds = 2.0 * tiling.rows * tiling.columns * tiling.depth * overhead *
                                 device.compute_units / rates.scalar_operations_per_second;
-    return steps * (rounds * step_seconds + rates.latency_seconds) + 8 * rates.latency_seconds + contraction.reorder_seconds();
+    return steps * (rounds * step_seconds + rates.latency_seconds) + 8 * rates.latency_seconds +
+           contraction.reorder_seconds();
 }
 
 KernelPlan plan_tiled(const Contraction& contraction, const Tiling& tiling) {

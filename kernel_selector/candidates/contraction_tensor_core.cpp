@@ -40,11 +40,12 @@ Pipeline make_pipeline(const Contraction& contraction, const WarpTiling& tiling,
     Pipeline pipeline{tiling, stages, ahead, splits, fetch_early};
     const std::int64_t addresses =
         (tiling.rows * (contraction.has_window() ? 3 : 1) + tiling.columns) * 8 / tiling.items();
-    const std::int64_t registers =
-        tiling.sums_per_item() + addresses + 36 + (fetch_early ? operand_registers(problem, tiling, tiling.halves()) : 0);
+    const std::int64_t registers = tiling.sums_per_item() + addresses + 36 +
+                                   (fetch_early ? operand_registers(problem, tiling, tiling.halves()) : 0);
     const bool suits_chain = tiling.items() == chain_items && pipeline.local_bytes() <= chain_local_bytes;
     if (registers <= 255 && (suits_chain || !problem.in_chain))
-        pipeline.resident = resident_groups(problem.device, tiling.items(), registers, pipeline.local_bytes());
+        pipeline.resident =
+            resident_groups(problem.device, tiling.items(), registers, pipeline.local_bytes());
     return pipeline;
 }
 

@@ -208,11 +208,13 @@ Answer indexing(const Problem& problem) {
     const Layout& output = problem.output;
     const Integers order = output.order();
     std::int64_t width = order.empty() ? 1 : usual_width(problem);
-    while (width > 1 && !is_multiple(output.shape[order.back()], width)) width /= 2;
+    const Integers inner(order.end() - std::min<std::size_t>(order.size(), 2), order.end());
+    while (width > 1 && !is_multiple(extent(output.shape, inner), width)) width /= 2;
 
     const auto plan = [&problem, &output, order, width] {
         KernelBuilder builder(problem, "indexing");
         builder.constant("RANK", order.size());
+        builder.constant("CARRIES", width > 1 && !is_multiple(output.shape[order.back()], width));
         builder.define("SCALAR", scalar_type(problem.operation.epilogue.front().element));
         std::string axes;
         for (const std::int64_t axis : order) axes += fmt::format("{}, ", axis);

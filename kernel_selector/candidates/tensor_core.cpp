@@ -46,7 +46,8 @@ std::int64_t operand_registers(const Problem& problem, const WarpTiling& tiling,
     for (const Layout& operand : std::span(problem.inputs).subspan(problem.operation.arity)) {
         // A bias is the same for all halves.
         const bool is_full = element_count(operand.shape) == element_count(problem.output.shape);
-        const std::int64_t values = tiling.sums_per_item() / tiling.halves() * std::min(halves, is_full ? tiling.halves() : 1);
+        const std::int64_t values =
+            tiling.sums_per_item() / tiling.halves() * std::min(halves, is_full ? tiling.halves() : 1);
         registers += values * size_of(operand.element) / 4;
     }
     return registers;
@@ -55,8 +56,9 @@ std::int64_t operand_registers(const Problem& problem, const WarpTiling& tiling,
 double epilogue_cycles(const Problem& problem) {
     double cycles = 4;
     for (const Term& term : problem.operation.epilogue) {
-        const bool is_transcendental = term.kind == Term::Kind::apply && term.function >= Function::reciprocal &&
-                                       term.function <= Function::gelu_tanh && term.function != Function::relu;
+        const bool is_transcendental =
+            term.kind == Term::Kind::apply && term.function >= Function::reciprocal &&
+            term.function <= Function::gelu_tanh && term.function != Function::relu;
         cycles += is_transcendental ? 18 : 1.5;
     }
     return cycles;

@@ -10,9 +10,11 @@ FUNCTION void weigh_values(float sums[][BAND_SUMS], const uint* weights, local c
     UNROLL
     for (int slice = 0; slice < 4; ++slice) {
         const uint* left = weights + slice * 4;
-        asm volatile(SM_90A("wgmma.mma_async.sync.aligned.m64n64k16.f32.f16.f16 {" SUM_PLACES "}, {%32,%33,%34,%35}, %36, 1, 1, 1, 1;")
+        asm volatile(SM_90A("wgmma.mma_async.sync.aligned.m64n64k16.f32.f16.f16 {" SUM_PLACES
+                            "}, {%32,%33,%34,%35}, %36, 1, 1, 1, 1;")
                      : SUM_OPERANDS(sums[0])
-                     : "r"(left[0]), "r"(left[1]), "r"(left[2]), "r"(left[3]), "l"(swizzled_matrix(values) + slice * 16 * 8));
+                     : "r"(left[0]), "r"(left[1]), "r"(left[2]), "r"(left[3]),
+                       "l"(swizzled_matrix(values) + slice * 16 * 8));
     }
     COMMIT_MULTIPLIES();
     COLLECT_SUMS(sums);

@@ -1,5 +1,6 @@
 // Makes each of ELEMENTS from its coordinates, with the `produce` function of the file before this one.
-// OUTPUT_ORDER lists the RANK axes from the outside of memory in; WIDTH divides the innermost.
+// OUTPUT_ORDER lists the RANK axes from the outside of memory in; WIDTH divides the innermost or, if it
+// CARRIES, the innermost two.
 
 FUNCTION void run_tile(PARAMETERS, index_t tile, local uchar* scratch) {
     const index_t element = (tile * ITEMS + ITEM) * WIDTH;
@@ -20,6 +21,11 @@ FUNCTION void run_tile(PARAMETERS, index_t tile, local uchar* scratch) {
     for (int lane = 0; lane < WIDTH; ++lane) {
         lanes[lane] = produce(ARGUMENTS, at);
         ++at[order[RANK > 0 ? RANK - 1 : 0]];
+#if CARRIES
+        const bool wraps = at[order[RANK - 1]] == sizes[order[RANK - 1]];
+        at[order[RANK - 1]] = wraps ? 0 : at[order[RANK - 1]];
+        at[order[RANK - 2]] += wraps;
+#endif
     }
     store_result(ARGUMENTS, 0, 0, element, FROM_LANES(WIDTH, lanes));
 }

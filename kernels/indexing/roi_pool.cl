@@ -1,5 +1,5 @@
-// The maximum over each bin of a box. SCALE turns a box into pixels, and its corners are rounded to whole ones,
-// both of which belong to it. Bins are rounded outward, so neighbours may overlap.
+// The maximum over each bin of a box. SCALE turns a box into pixels, and its corners are rounded to whole
+// ones, both of which belong to it. Bins are rounded outward, so neighbours may overlap.
 
 FUNCTION SCALAR produce(PARAMETERS, const index_t* at) {
     const index_t sizes[] = INPUT_SIZES, strides[] = INPUT_STRIDES, bins[] = OUTPUT_SIZES;
@@ -12,7 +12,8 @@ FUNCTION SCALAR produce(PARAMETERS, const index_t* at) {
     UNROLL
     for (int axis = 0; axis < 2; ++axis) {
         const index_t box = BOXES_OFFSET + at[0] * box_strides[0] + (1 - axis) * box_strides[1];
-        const float first = round(READ_BOXES(box) * SCALE), last = round(READ_BOXES(box + 2 * box_strides[1]) * SCALE);
+        const float first = round(READ_BOXES(box) * SCALE),
+                    last = round(READ_BOXES(box + 2 * box_strides[1]) * SCALE);
         const float bin = fmax(last - first + 1, 1.0f) / bins[axis + 2], size = sizes[axis + 2];
         begin[axis] = fmin(fmax(first + floor(at[axis + 2] * bin), 0.0f), size);
         end[axis] = fmin(fmax(first + ceil((at[axis + 2] + 1) * bin), 0.0f), size);

@@ -5,10 +5,13 @@ FUNCTION void set_up_barrier(uint barrier, uint arrivals) {
     asm volatile("mbarrier.init.shared::cta.b64 [%0], %1;" ::"r"(barrier), "r"(arrivals) : "memory");
 }
 
-FUNCTION void arrive(uint barrier) { asm volatile("mbarrier.arrive.shared::cta.b64 _, [%0];" ::"r"(barrier) : "memory"); }
+FUNCTION void arrive(uint barrier) {
+    asm volatile("mbarrier.arrive.shared::cta.b64 _, [%0];" ::"r"(barrier) : "memory");
+}
 
 FUNCTION void arrive_and_expect(uint barrier, uint bytes) {
-    asm volatile("mbarrier.arrive.expect_tx.shared::cta.b64 _, [%0], %1;" ::"r"(barrier), "r"(bytes) : "memory");
+    asm volatile("mbarrier.arrive.expect_tx.shared::cta.b64 _, [%0], %1;" ::"r"(barrier), "r"(bytes)
+                 : "memory");
 }
 
 #define TEXT_OF_TOKEN(token) #token
@@ -23,6 +26,8 @@ FUNCTION void await_phase(uint barrier, uint parity, global uint* fault) {
                  "AGAIN: mbarrier.try_wait.parity.shared::cta.b64 ready, [%0], %1; @ready bra DONE;\n"
                  "mov.u64 now, %%clock64; sub.s64 now, now, start;\n"
                  "setp.lt.s64 ready, now, " TEXT_OF(PATIENCE_CYCLES) "; @ready bra AGAIN;\n"
-                 "st.global.u32 [%2], 1; exit;\n"
-                 "DONE: }" ::"r"(barrier), "r"(parity), "l"(fault) : "memory");
+                                                                     "st.global.u32 [%2], 1; exit;\n"
+                                                                     "DONE: }" ::"r"(barrier),
+                 "r"(parity), "l"(fault)
+                 : "memory");
 }

@@ -41,7 +41,8 @@ FUNCTION void copy_left(PARAMETERS, const Sources* sources, index_t depth, local
     UNROLL
     for (int i = 0; i < LEFT_COPIES; ++i) {
         global const f16* from;
-        const bool inside = locate_left(ARGUMENTS, sources->rows[i], depth, &from) && i * COPY_ROWS < sources->rows_left;
+        const bool inside =
+            locate_left(ARGUMENTS, sources->rows[i], depth, &from) && i * COPY_ROWS < sources->rows_left;
         if (REREADS_LEFT)
             copy_chunk_cached(to + i * COPY_ROWS * 128, from, inside && IN_DEPTH(depth));
         else
@@ -53,20 +54,23 @@ FUNCTION void copy_right(PARAMETERS, const Sources* sources, index_t depth, loca
     if (ITEM % 8 >= 2 * SLICES) return;
     UNROLL
     for (int i = 0; i < RIGHT_COPIES; ++i)
-        copy_chunk(to + LEFT_BYTES + i * COPY_ROWS * 128, right + (sources->columns[i] + depth), IN_DEPTH(depth) && HAS_COLUMN(sources, i));
+        copy_chunk(to + LEFT_BYTES + i * COPY_ROWS * 128, right + (sources->columns[i] + depth),
+                   IN_DEPTH(depth) && HAS_COLUMN(sources, i));
 }
 
 // Starts the copies of the first AHEAD slabs. In a chain, weights need not wait for the stage before.
 FUNCTION void fill_ring(PARAMETERS, const Sources* sources, index_t depth, local uchar* to) {
 #if PRELOADS_RIGHT
     UNROLL
-    for (int step = 0; step < AHEAD; ++step) copy_right(ARGUMENTS, sources, depth + step * 64, to + step * STAGE_BYTES);
+    for (int step = 0; step < AHEAD; ++step)
+        copy_right(ARGUMENTS, sources, depth + step * 64, to + step * STAGE_BYTES);
     NO_UNROLL
     for (int step = AHEAD + ITEM % 8; step < STEPS; step += 8) {
         const index_t later = depth - ITEM % 8 * 8 + step * 64;
         UNROLL
         for (int i = 0; i < RIGHT_COPIES; ++i)
-            if (IN_DEPTH(later) && HAS_COLUMN(sources, i)) prefetch_line(right + (sources->columns[i] + later));
+            if (IN_DEPTH(later) && HAS_COLUMN(sources, i))
+                prefetch_line(right + (sources->columns[i] + later));
     }
     AWAIT_INPUTS();
 #endif

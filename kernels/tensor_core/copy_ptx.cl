@@ -11,7 +11,8 @@ FUNCTION void copy_chunk(local uchar* to, global const f16* from, bool present) 
 
 // The same through the L1 cache, for bytes that this compute unit will soon copy again.
 FUNCTION void copy_chunk_cached(local uchar* to, global const f16* from, bool present) {
-    asm volatile("cp.async.ca.shared.global [%0], [%1], 16, %2;" ::"r"(SHARED(to)), "l"(from), "r"(present ? 16 : 0));
+    asm volatile("cp.async.ca.shared.global [%0], [%1], 16, %2;" ::"r"(SHARED(to)), "l"(from),
+                 "r"(present ? 16 : 0));
 }
 
 // Brings 128 bytes into the L2 cache.
@@ -25,6 +26,9 @@ FUNCTION void commit_copies(void) { asm volatile("cp.async.commit_group;"); }
 // Counts from 0 up to `last`, and then begins again. Whoever gets `last` sees the stores of those before.
 FUNCTION uint count_arrival(global uint* counter, uint last) {
     uint before;
-    asm volatile("atom.acq_rel.gpu.global.inc.u32 %0, [%1], %2;" : "=r"(before) : "l"(counter), "r"(last) : "memory");
+    asm volatile("atom.acq_rel.gpu.global.inc.u32 %0, [%1], %2;"
+                 : "=r"(before)
+                 : "l"(counter), "r"(last)
+                 : "memory");
     return before;
 }

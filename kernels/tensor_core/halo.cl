@@ -10,15 +10,17 @@
 #define DEPTH_PAIRS CEIL_DIVIDE(DEPTH_CHUNKS, 2)
 #define HALO_OF(team) (scratch + (2 * DEPTH_PAIRS * TILE_COLUMNS + (team) * PLANES * PLANE_CHUNKS) * 16)
 // The depth runs over the taps within each plane, so that this only grows.
-#define HALO_CHUNK(depth) \
-    ((depth) / TAPS * PLANE_CHUNKS + (depth) % TAPS / KERNEL_X * DILATION_Y * HALO_X + (depth) % KERNEL_X * DILATION_X)
+#define HALO_CHUNK(depth)                                                                                    \
+    ((depth) / TAPS * PLANE_CHUNKS + (depth) % TAPS / KERNEL_X * DILATION_Y * HALO_X +                       \
+     (depth) % KERNEL_X * DILATION_X)
 
 #define PATCHES_X CEIL_DIVIDE(OUTPUT_X, 8 * BANDS)
 #define PATCHES_Y CEIL_DIVIDE(OUTPUT_Y, 8)
 #define COLUMN_TILES CEIL_DIVIDE(COLUMNS, TILE_COLUMNS)
 
 FUNCTION Place patch_corner(PARAMETERS, uindex_t patch) {
-    const Place corner = {patch / PATCHES_X / PATCHES_Y, 0, patch / PATCHES_X % PATCHES_Y * 8, patch % PATCHES_X * 8 * BANDS};
+    const Place corner = {patch / PATCHES_X / PATCHES_Y, 0, patch / PATCHES_X % PATCHES_Y * 8,
+                          patch % PATCHES_X * 8 * BANDS};
     return corner;
 }
 
@@ -27,7 +29,8 @@ FUNCTION void copy_weights(PARAMETERS, index_t first_column, local uchar* scratc
     for (uint chunk = ITEM; chunk < 2 * DEPTH_PAIRS * TILE_COLUMNS; chunk += ITEMS) {
         const int depth = chunk / TILE_COLUMNS, row = chunk % TILE_COLUMNS;
         const index_t column = first_column + COLUMN_OF(row);
-        copy_chunk_cached(scratch + chunk * 16, right + RIGHT_AT(0, column, depth % TAPS * GROUP_CHANNELS + depth / TAPS * 8),
+        copy_chunk_cached(scratch + chunk * 16,
+                          right + RIGHT_AT(0, column, depth % TAPS * GROUP_CHANNELS + depth / TAPS * 8),
                           column < COLUMNS && depth < DEPTH_CHUNKS);
     }
 }
@@ -35,18 +38,20 @@ FUNCTION void copy_weights(PARAMETERS, index_t first_column, local uchar* scratc
 // An item stays with one plane, and so with one source.
 FUNCTION void copy_halo(PARAMETERS, Place corner, local uchar* halo) {
     const uint plane = (uint)(ITEM & 127) % PLANES, first_pixel = (uint)(ITEM & 127) / PLANES;
-    _Pragma("unroll 2")
-    for (int turn = 0; turn < CEIL_DIVIDE(HALO_Y * HALO_X, 128 / PLANES); ++turn) {
+    _Pragma("unroll 2") for (int turn = 0; turn < CEIL_DIVIDE(HALO_Y * HALO_X, 128 / PLANES); ++turn) {
         const uint pixel = first_pixel + turn * (128 / PLANES);
-        const Place at = {corner.image, 0, corner.y * STRIDE_Y - PAD_Y + (int)(pixel / HALO_X), corner.x - PAD_X + (int)(pixel % HALO_X)};
+        const Place at = {corner.image, 0, corner.y * STRIDE_Y - PAD_Y + (int)(pixel / HALO_X),
+                          corner.x - PAD_X + (int)(pixel % HALO_X)};
         if (first_pixel < 128 / PLANES && pixel < HALO_Y * HALO_X)
-            copy_chunk(halo + (plane * PLANE_CHUNKS + pixel) * 16, SOURCE_ADDRESS(at.image, 0, at.y, at.x, (index_t)plane * 8),
+            copy_chunk(halo + (plane * PLANE_CHUNKS + pixel) * 16,
+                       SOURCE_ADDRESS(at.image, 0, at.y, at.x, (index_t)plane * 8),
                        (uindex_t)at.y < (uindex_t)INPUT_Y && (uindex_t)at.x < (uindex_t)INPUT_X);
     }
     commit_copies();
 }
 
-// An operand without a swizzle: runs of 8 rows are `run_chunks` apart, and halves of the depth `depth_chunks`.
+// An operand without a swizzle: runs of 8 rows are `run_chunks` apart, and halves of the depth
+// `depth_chunks`.
 FUNCTION ulong plain_matrix(uint first_chunk, uint run_chunks, uint depth_chunks) {
     return upsample(run_chunks, first_chunk + (depth_chunks << 16));
 }
@@ -61,7 +66,8 @@ FUNCTION void multiply_patch(float sums[][BAND_SUMS], local const uchar* halo, l
         const uint to_next = depth + 1 < DEPTH_CHUNKS ? HALO_CHUNK(depth + 1) - HALO_CHUNK(depth) : 0;
         UNROLL
         for (int band = 0; band < BANDS; ++band)
-            MULTIPLY_BAND(sums[band], plain_matrix(lefts + HALO_CHUNK(depth) + band * 8, STRIDE_Y * HALO_X, to_next),
+            MULTIPLY_BAND(sums[band],
+                          plain_matrix(lefts + HALO_CHUNK(depth) + band * 8, STRIDE_Y * HALO_X, to_next),
                           plain_matrix(rights + depth * TILE_COLUMNS, 8, TILE_COLUMNS));
     }
     COMMIT_MULTIPLIES();
@@ -77,7 +83,8 @@ FUNCTION void store_patch(PARAMETERS, Place corner, index_t first_column, float 
         for (int block = 0; block < BLOCKS; ++block) {
             const index_t column = first_column + BLOCK_COLUMN(block);
             if (COLUMNS % TILE_COLUMNS == 0 || column < COLUMNS)
-                store_result(ARGUMENTS, 0, (corner.image * OUTPUT_Y + y) * OUTPUT_X + x, column, block_results(sums[part / 2], part % 2, block));
+                store_result(ARGUMENTS, 0, (corner.image * OUTPUT_Y + y) * OUTPUT_X + x, column,
+                             block_results(sums[part / 2], part % 2, block));
         }
     }
 }
@@ -101,7 +108,8 @@ FUNCTION void run_tile(PARAMETERS, index_t group, local uchar* scratch) {
         float sums[BANDS][BAND_SUMS] = {0};
         multiply_patch(sums, HALO_OF(team), scratch);
         await_team(team);
-        if (patch + step < patches) copy_halo(ARGUMENTS, patch_corner(ARGUMENTS, patch + step), HALO_OF(team));
+        if (patch + step < patches)
+            copy_halo(ARGUMENTS, patch_corner(ARGUMENTS, patch + step), HALO_OF(team));
         store_patch(ARGUMENTS, patch_corner(ARGUMENTS, patch), first_column, sums);
         AWAIT_COPIES(0);
         PUBLISH_COPIES();

@@ -19,7 +19,8 @@ typedef struct {
 
 FUNCTION Cursor advance(Cursor cursor, uint steps) {
     const uint stage = cursor.stage + steps % STAGES;
-    const Cursor advanced = {stage < STAGES ? stage : stage - STAGES, (cursor.lap + steps / STAGES + (stage >= STAGES)) & 1};
+    const Cursor advanced = {stage < STAGES ? stage : stage - STAGES,
+                             (cursor.lap + steps / STAGES + (stage >= STAGES)) & 1};
     return advanced;
 }
 
@@ -33,7 +34,8 @@ FUNCTION void feed(PARAMETERS, index_t group, global const TensorMap* maps, loca
             await_phase(EMPTIED(cursor.stage), cursor.lap ^ 1, fault);
             arrive_and_expect(FILLED(cursor.stage), STAGE_BYTES);
             copy_rows(to, maps, step * 64, corner.first_row, FILLED(cursor.stage));
-            copy_shuffled_rows(to + LEFT_BYTES, maps + 1, step * 64, corner.first_column, FILLED(cursor.stage));
+            copy_shuffled_rows(to + LEFT_BYTES, maps + 1, step * 64, corner.first_column,
+                               FILLED(cursor.stage));
         }
     }
 }
@@ -70,7 +72,9 @@ FUNCTION void compute(PARAMETERS, index_t group, int team, local uchar* scratch)
 FUNCTION void run_tile(PARAMETERS, index_t group, local uchar* scratch) {
     global TensorMap* maps = (global TensorMap*)counters + 2 * group;
     if (ITEM == 0) describe_rows(maps, left + LEFT_AT(0, 0, 0), ROWS, LEFT_ROW_BYTES, DEPTH, TILE_ROWS);
-    if (ITEM == 32) describe_shuffled_rows(maps + 1, right + RIGHT_AT(0, 0, 0), COLUMNS, RIGHT_ROW_BYTES, DEPTH, TILE_COLUMNS);
+    if (ITEM == 32)
+        describe_shuffled_rows(maps + 1, right + RIGHT_AT(0, 0, 0), COLUMNS, RIGHT_ROW_BYTES, DEPTH,
+                               TILE_COLUMNS);
     if (ITEM >= 64 && ITEM - 64 < 2 * STAGES + 2) {
         set_up_barrier(FILLED(ITEM - 64), ITEM - 64 < STAGES ? 1 : TEAM_WARPS);
         PUBLISH_COPIES();

@@ -19,7 +19,8 @@ FUNCTION Corner corner_of(PARAMETERS, uindex_t tile) {
     const index_t batch = BATCHES == 1 ? 0 : tile / across / down / PANELS;
     const uindex_t panel = PANELS == 1 ? 0 : tile / across / down - batch * PANELS;
     const uindex_t line = tile / across - (batch * PANELS + panel) * down;
-    const Corner corner = {batch, (panel % 2 ? down - 1 - line : line) * TILE_ROWS, (panel * across + tile % across) * TILE_COLUMNS};
+    const Corner corner = {batch, (panel % 2 ? down - 1 - line : line) * TILE_ROWS,
+                           (panel * across + tile % across) * TILE_COLUMNS};
     return corner;
 }
 
@@ -50,8 +51,8 @@ FUNCTION void store_tile(PARAMETERS, Corner corner, float sums[][BAND_SUMS], Til
         for (int block = 0; block < BLOCKS; ++block) {
             const index_t column = corner.first_column + BLOCK_COLUMN(block);
             if ((ROWS % TILE_ROWS == 0 || row < ROWS) && (COLUMNS % TILE_COLUMNS == 0 || column < COLUMNS))
-                finish_result(ARGUMENTS, corner.batch, row, column, block_results(sums[part / 2], part % 2, block),
-                              operands->blocks[part][block]);
+                finish_result(ARGUMENTS, corner.batch, row, column,
+                              block_results(sums[part / 2], part % 2, block), operands->blocks[part][block]);
         }
     }
 }

@@ -1,7 +1,7 @@
 // How a group's TILE_ROWS x TILE_COLUMNS tile is spread over its warps, for every tensor-core kernel.
 //
-// The warps stand WARPS_DOWN x WARPS_ACROSS, and each holds BANDS bands of 16 rows by WARP_COLUMNS. In a band,
-// a lane holds rows lane / 4 and 8 below, and of every 8 columns the two from lane % 4 * 2, as the sums
+// The warps stand WARPS_DOWN x WARPS_ACROSS, and each holds BANDS bands of 16 rows by WARP_COLUMNS. In a
+// band, a lane holds rows lane / 4 and 8 below, and of every 8 columns the two from lane % 4 * 2, as the sums
 // {upper left, upper right, lower left, lower right}.
 //
 // An operand in local memory is rows of 64 halves, whose 16-byte chunks are permuted by the row's number:

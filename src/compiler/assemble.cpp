@@ -25,8 +25,10 @@ public:
                 program_.preparation.uploads.push_back(
                     {constant->value, place_of(node.output()), program_.preparation.steps.size()});
             if (node.kernel)
-                (node.is_constant ? program_.preparation.steps : program_.steps).push_back(step_of(node, *node.kernel));
-            if (node.single_item_kernel) program_.single_item_steps.push_back(step_of(node, *node.single_item_kernel));
+                (node.is_constant ? program_.preparation.steps : program_.steps)
+                    .push_back(step_of(node, *node.kernel));
+            if (node.single_item_kernel)
+                program_.single_item_steps.push_back(step_of(node, *node.single_item_kernel));
             if (node.kernel && !node.is_constant) program_.nodes.push_back(node.kernel->info);
             if (node.is<Input>() && node.output().users.empty()) continue;
             const Dimension extent = element_count(node.output().shape());
@@ -75,7 +77,8 @@ private:
         std::optional<Reference> end;
         for (const std::size_t storage : weights) {
             const std::int64_t bytes = std::exchange(staged[storage].bytes, 0);
-            if (!end || end->offset + bytes > device_.max_allocation) end = program_.add_buffer({Pool::weights});
+            if (!end || end->offset + bytes > device_.max_allocation)
+                end = program_.add_buffer({Pool::weights});
             places_[storage] = end;
             program_.buffers[end->buffer].bytes = end->offset + bytes;
             end->offset = round_up(end->offset + bytes, buffer_alignment);
@@ -138,7 +141,8 @@ private:
 
 void write_kernels(CompiledProgram& program) {
     std::map<std::string, std::size_t> numbers;
-    for (std::vector<Step>* steps : {&program.preparation.steps, &program.steps, &program.single_item_steps}) {
+    for (std::vector<Step>* steps :
+         {&program.preparation.steps, &program.steps, &program.single_item_steps}) {
         for (Step& step : *steps) {
             KernelCode code = kernel_code(step.selected.plan.source);
             step.kernel = numbers.emplace(code.entry_point, program.kernels.size()).first->second;

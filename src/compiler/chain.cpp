@@ -18,7 +18,8 @@ constexpr std::int64_t largest_offset = std::int64_t{1} << 31;
 
 bool is_stage(const Step& step) {
     const auto is_near = [](const Reference& pointer) { return pointer.offset < largest_offset; };
-    return step.selected.problem->in_chain && can_be_stage(step.selected.plan) && std::ranges::all_of(step.pointers, is_near);
+    return step.selected.problem->in_chain && can_be_stage(step.selected.plan) &&
+           std::ranges::all_of(step.pointers, is_near);
 }
 
 /// Numbers the phases: a step starts a new one if it touches what the current one writes, or the reverse.
@@ -42,7 +43,8 @@ std::vector<std::size_t> phases_of(std::span<const Step> steps, const std::vecto
 
 class Chainer {
 public:
-    Chainer(CompiledProgram& program, std::vector<Step>& steps, const DeviceFacts& device) : program_(program), steps_(steps), device_(device), spans_(program.buffers.size()) {
+    Chainer(CompiledProgram& program, std::vector<Step>& steps, const DeviceFacts& device)
+        : program_(program), steps_(steps), device_(device), spans_(program.buffers.size()) {
         for (std::size_t step = 0; step < steps.size(); ++step)
             for (const Reference& pointer : steps[step].pointers)
                 spans_[pointer.buffer] = {std::min(spans_[pointer.buffer].first, step), step};
@@ -66,7 +68,8 @@ private:
 
     /// True for a tensor that only these steps see. All such share one workspace.
     bool is_inner(std::size_t buffer, std::size_t begin, std::size_t end) const {
-        return program_.buffers[buffer].pool == Pool::arena && spans_[buffer].first >= begin && spans_[buffer].last < end;
+        return program_.buffers[buffer].pool == Pool::arena && spans_[buffer].first >= begin &&
+               spans_[buffer].last < end;
     }
 
     std::size_t end_of_chain(std::size_t begin) const {
@@ -81,17 +84,22 @@ private:
     }
 
     /// Gives each inner tensor its place in a new buffer.
-    std::map<std::size_t, Reference> plan_workspace(std::size_t begin, std::size_t end, const std::vector<std::size_t>& phases) {
+    std::map<std::size_t, Reference> plan_workspace(std::size_t begin, std::size_t end,
+                                                    const std::vector<std::size_t>& phases) {
         std::map<std::size_t, Reference> places;
         for (std::size_t step = begin; step < end; ++step)
             for (const Reference& pointer : steps_[step].pointers)
                 if (is_inner(pointer.buffer, begin, end)) places[pointer.buffer] = {};
         const auto lifetime_of = [&](const auto& place) {
             const auto [first, last] = spans_[place.first];
-            return Lifetime{program_.buffers[place.first].bytes.substitute(program_.single_item.value_or(Bindings{})).value(), phases[first - begin],
+            return Lifetime{program_.buffers[place.first]
+                                .bytes.substitute(program_.single_item.value_or(Bindings{}))
+                                .value(),
+                            phases[first - begin],
                             program_.reuses_memory ? phases[last - begin] : phases.back()};
         };
-        const MemoryPlan plan = plan_memory(map(places, lifetime_of), std::min(device_.max_allocation, largest_offset));
+        const MemoryPlan plan =
+            plan_memory(map(places, lifetime_of), std::min(device_.max_allocation, largest_offset));
         for (std::size_t index = 0; auto& place : places) {
             const auto [block, offset] = plan.places[index++];
             place.second = {program_.buffers.size() + block, offset};
@@ -104,15 +112,19 @@ private:
         const std::span<const Step> steps = std::span(steps_).subspan(begin, end - begin);
         const std::vector<std::size_t> phases = phases_of(steps, program_.buffers);
         const std::map<std::size_t, Reference> inner = plan_workspace(begin, end, phases);
-        const auto moved = [&](const Reference& place) { return inner.contains(place.buffer) ? inner.at(place.buffer) : place; };
+        const auto moved = [&](const Reference& place) {
+            return inner.contains(place.buffer) ? inner.at(place.buffer) : place;
+        };
 
         Step chain{.selected = steps.back().selected, .output = moved(steps.back().output)};
         std::vector<bool> is_written;
         std::vector<ChainStage> stages;
         for (const Step& step : steps) {
-            ChainStage& stage = stages.emplace_back(ChainStage{&step.selected.plan, {}, phases[stages.size()]});
+            ChainStage& stage =
+                stages.emplace_back(ChainStage{&step.selected.plan, {}, phases[stages.size()]});
             for (const auto [buffer, offset] : map(step.pointers, moved)) {
-                const std::size_t base = std::ranges::find(chain.pointers, buffer, &Reference::buffer) - chain.pointers.begin();
+                const std::size_t base =
+                    std::ranges::find(chain.pointers, buffer, &Reference::buffer) - chain.pointers.begin();
                 if (base == chain.pointers.size()) chain.pointers.push_back({buffer});
                 is_written.resize(chain.pointers.size());
                 if (stage.plan->source.pointers[stage.addresses.size()].is_written) is_written[base] = true;
@@ -121,10 +133,12 @@ private:
             chain.nodes.insert(chain.nodes.end(), step.nodes.begin(), step.nodes.end());
         }
         chain.selected.plan = plan_chain(stages, is_written, device_);
-        chain.selected.info = {.name = steps.front().selected.info.name + " to " + steps.back().selected.info.name,
+        chain.selected.info = {.name = steps.front().selected.info.name + " to " +
+                                       steps.back().selected.info.name,
                                .primitive = "chain",
                                .kernel = "chain",
-                               .parameters = fmt::format("stages={} phases={} groups={}", steps.size(), phases.back() + 1, chain.selected.plan.tiles)};
+                               .parameters = fmt::format("stages={} phases={} groups={}", steps.size(),
+                                                         phases.back() + 1, chain.selected.plan.tiles)};
         chain.pointers.push_back(program_.add_counters(chain.selected.plan.counters));
         chain.pointers.push_back(program_.fault_flag());
         return chain;
@@ -139,7 +153,8 @@ private:
 }  // namespace
 
 void chain_steps(CompiledProgram& program, const DeviceFacts& device) {
-    for (std::vector<Step>* steps : {&program.steps, &program.single_item_steps}) Chainer(program, *steps, device).run();
+    for (std::vector<Step>* steps : {&program.steps, &program.single_item_steps})
+        Chainer(program, *steps, device).run();
 }
 
 }  // namespace clarion

@@ -8,7 +8,7 @@
 namespace clarion {
 
 const std::vector<Step>& CompiledProgram::steps_for(const Bindings& bindings) const {
-    return single_item && std::ranges::includes(bindings, *single_item) ? single_item_steps : steps;
+    return single_item == bindings ? single_item_steps : steps;
 }
 
 Reference CompiledProgram::add_buffer(const Buffer& buffer) {
@@ -19,7 +19,8 @@ Reference CompiledProgram::add_buffer(const Buffer& buffer) {
 Reference CompiledProgram::add_counters(std::int64_t count) {
     auto counters = std::ranges::find(buffers, Buffer::Pool::counters, &Buffer::pool);
     if (counters == buffers.end()) counters = buffers.insert(counters, {Buffer::Pool::counters});
-    const Dimension start = std::exchange(counters->bytes, counters->bytes + round_up(count * 4, buffer_alignment));
+    const Dimension start =
+        std::exchange(counters->bytes, counters->bytes + round_up(count * 4, buffer_alignment));
     return {static_cast<std::size_t>(counters - buffers.begin()), start.value()};
 }
 
@@ -36,7 +37,8 @@ Step CompiledProgram::make_step(const SelectedKernel& selected, const std::vecto
         if (target.kind == Kind::input) return reads[target.index];
         if (target.kind == Kind::output) return writes[target.index];
         if (target.kind == Kind::workspace)
-            return add_buffer({is_preparation ? Buffer::Pool::staging : Buffer::Pool::arena, plan.workspace_bytes});
+            return add_buffer(
+                {is_preparation ? Buffer::Pool::staging : Buffer::Pool::arena, plan.workspace_bytes});
         if (is_preparation) return add_buffer({Buffer::Pool::staging, (plan.counters + 1) * 4});
         return target.kind == Kind::counters ? add_counters(plan.counters) : fault_flag();
     };

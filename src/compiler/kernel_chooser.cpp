@@ -9,7 +9,8 @@ namespace clarion {
 namespace {
 
 // The host takes about 8 us for a launch. Where nodes are longer on average, it keeps ahead of the device.
-const double longest_mean_seconds = std::getenv("CHAIN_US") ? std::atof(std::getenv("CHAIN_US")) * 1e-6 : 9e-6; // DEV
+const double longest_mean_seconds =
+    std::getenv("CHAIN_US") ? std::atof(std::getenv("CHAIN_US")) * 1e-6 : 9e-6;  // DEV
 constexpr double longest_stage_seconds = 25e-6;
 
 }  // namespace
@@ -30,7 +31,8 @@ const SelectedKernel& KernelChooser::choose(const Problem& problem) {
     return chosen_.at(key);
 }
 
-std::optional<SelectedKernel> KernelChooser::choose(const Problem& problem, const std::vector<Layout>& inputs) const {
+std::optional<SelectedKernel> KernelChooser::choose(const Problem& problem,
+                                                    const std::vector<Layout>& inputs) const {
     std::vector<std::string> preferred = options_.forced_kernels;
     if (const auto tuned = target_.tuned.find(problem_key(problem)); tuned != target_.tuned.end())
         preferred.push_back(tuned->second);
@@ -39,7 +41,8 @@ std::optional<SelectedKernel> KernelChooser::choose(const Problem& problem, cons
     for (const auto& [kernel, offer] : selection.offers) {
         KernelPlan plan = offer.plan();
         if (!inputs.empty() && plan.inputs != inputs) continue;
-        return SelectedKernel{kept, std::move(plan),
+        return SelectedKernel{kept,
+                              std::move(plan),
                               {.primitive = std::string(name_of(problem.operation.primitive)),
                                .kernel = std::string(kernel),
                                .parameters = offer.parameters,

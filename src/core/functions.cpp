@@ -30,7 +30,7 @@ constexpr auto functions = std::to_array<FunctionInfo>({
     {F::cos,           "cos",           1, floats,   "cos({0})"},
     {F::tanh,          "tanh",          1, floats,   "tanh({0})"},
     {F::erf,           "erf",           1, floats,   "erf({0})"},
-    {F::relu,          "relu",          1, numbers,  "{0} < 0.0f ? ({type})0 : {0}", "max({0}, ({type})0)"},
+    {F::relu,          "relu",          1, numbers,  "RELU({type}, {0})", "max({0}, ({type})0)"},
     {F::sigmoid,       "sigmoid",       1, floats,   "SIGMOID({0})"},
     {F::swish,         "swish",         1, floats,   "{0} * SIGMOID({0})"},
     {F::softplus,      "softplus",      1, floats,   "fmax({0}, ({type})0) + log1p(exp(-fabs({0})))"},
@@ -72,7 +72,7 @@ constexpr auto functions = std::to_array<FunctionInfo>({
     {F::bitwise_xor,   "bitwise_xor",   2, integers, "{0} ^ {1}"},
     {F::shift_left,    "shift_left",    2, integers, "(ulong){1} < 8 * sizeof({type}) ? {0} << {1} : 0"},
     {F::shift_right,   "shift_right",   2, integers, "(ulong){1} < 8 * sizeof({type}) ? {0} >> {1} : 0"},
-    {F::clamp,         "clamp",         3, numbers,  "CLAMP({0}, {1}, {2})"},
+    {F::clamp,         "clamp",         3, numbers,  "CLIP({0}, {1}, {2})", "CLAMP({0}, {1}, {2})"},
     {F::select,        "select",        3, any,      "{0} ? {1} : {2}"},
 });
 // clang-format on

@@ -22,7 +22,8 @@ ProgramHandle build(const Device& device, ProgramHandle program, const std::stri
 
 ProgramHandle with_source(const Device& device, const std::string& source) {
     const char* text = source.c_str();
-    return create<clReleaseProgram>("create a program", clCreateProgramWithSource, device.context(), 1, &text, nullptr);
+    return create<clReleaseProgram>("create a program", clCreateProgramWithSource, device.context(), 1, &text,
+                                    nullptr);
 }
 
 /// Assembling PTX that is about to be edited would waste a third of the build. So the build is made to stop
@@ -33,7 +34,8 @@ std::string ptx_of(const Device& device, const std::string& source) {
     clBuildProgram(stopped.get(), 1, &id, "-w", nullptr, nullptr);
     std::size_t size = 0;
     clGetProgramInfo(stopped.get(), CL_PROGRAM_BINARY_SIZES, sizeof(size), &size, nullptr);
-    const std::vector<std::byte> binary = binary_of(size > 0 ? stopped : build(device, with_source(device, source), ""));
+    const std::vector<std::byte> binary =
+        binary_of(size > 0 ? stopped : build(device, with_source(device, source), ""));
     return {reinterpret_cast<const char*>(binary.data()), binary.size()};
 }
 

@@ -26,7 +26,8 @@ void retarget(std::string& ptx) {
 bool needs_ptx_edits(const KernelCode& kernel) { return kernel.needs_sm_90a || kernel.resident_groups > 0; }
 
 std::string edit_ptx(std::string ptx, std::span<const KernelCode* const> kernels) {
-    if (const std::size_t stop = ptx.find("not_yet_edited;"); stop != std::string::npos) ptx.insert(stop, "//");
+    if (const std::size_t stop = ptx.find("not_yet_edited;"); stop != std::string::npos)
+        ptx.insert(stop, "//");
     if (std::ranges::any_of(kernels, &KernelCode::needs_sm_90a)) retarget(ptx);
     for (const KernelCode* kernel : kernels) {
         if (kernel->resident_groups == 0) continue;

@@ -11,7 +11,7 @@ namespace {
 /// For each entry point, the first node that needs it.
 std::map<std::string, NodeInfo> first_users(const CompiledProgram& program) {
     std::map<std::string, NodeInfo> users;
-    for (const auto* steps : {&program.steps, &program.preparation.steps})
+    for (const auto* steps : {&program.steps, &program.single_item_steps, &program.preparation.steps})
         for (const Step& step : *steps)
             users.try_emplace(program.kernels[step.kernel].entry_point, step.selected.info);
     return users;

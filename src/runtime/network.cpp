@@ -113,7 +113,8 @@ void Network::Impl::bind_shapes() {
     bindings_ = ports_.read_shapes();
     const std::vector<Step>& steps = compiled_.steps_for(bindings_);
     if (const auto& kernels = program_->kernels_for(bindings_); &kernels != kernels_ || &steps != steps_) {
-        instances_ = map(steps, [&](const Step& step) { return PrimitiveInstance(step, kernels[step.kernel]); });
+        instances_ =
+            map(steps, [&](const Step& step) { return PrimitiveInstance(step, kernels[step.kernel]); });
         kernels_ = &kernels;
         steps_ = &steps;
     }

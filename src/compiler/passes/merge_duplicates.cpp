@@ -12,7 +12,8 @@ void merge_duplicates(Compilation& compilation) {
         const auto* constant = node.as<Constant>();
         if (node.is<Input>() || node.outputs.size() > 1) return;
         if (constant && constant->value.bytes().size() > largest_compared_constant) return;
-        const auto [first, is_new] = first_of.emplace(std::pair(primitive_key(node.operation.primitive), node.inputs), &node);
+        const auto [first, is_new] =
+            first_of.emplace(std::pair(primitive_key(node.operation.primitive), node.inputs), &node);
         if (!is_new) graph.replace(node, first->second->output());
     });
 }

@@ -8,13 +8,17 @@ namespace {
 
 bool needs_kernel(const Node& node) {
     const auto is_empty = [](const Result& result) { return element_count(result.shape()) == 0; };
-    return !node.is_view() && !node.is<Input, Constant, Concat>() && !std::ranges::all_of(node.outputs, is_empty);
+    return !node.is_view() && !node.is<Input, Constant, Concat>() &&
+           !std::ranges::all_of(node.outputs, is_empty);
 }
 
 class KernelSelection {
 public:
     explicit KernelSelection(Compilation& compilation)
-        : compilation_(compilation), graph_(compilation.graph), chooser_(compilation.target, compilation.options), packs_(compilation.is_on("pack_weights")) {}
+        : compilation_(compilation),
+          graph_(compilation.graph),
+          chooser_(compilation.target, compilation.options),
+          packs_(compilation.is_on("pack_weights")) {}
 
     void decide_on_chains() {
         // A chain has all its sizes and places in its code.

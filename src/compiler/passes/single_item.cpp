@@ -18,7 +18,9 @@ Bindings single_item_of(const Graph& graph) {
         if (!shape[0].symbol_name() || !is_constant({shape.begin() + 1, shape.end()})) return {};
         bindings[*shape[0].symbol_name()] = 1;
     }
-    const auto holds = [&](const Guard& guard) { return guard.margin.substitute(bindings).is_non_negative(); };
+    const auto holds = [&](const Guard& guard) {
+        return guard.margin.substitute(bindings).is_non_negative();
+    };
     return std::ranges::all_of(graph.guards.open, holds) ? bindings : Bindings{};
 }
 
@@ -47,15 +49,15 @@ void plan_single_item(Compilation& compilation) {
     Graph& graph = compilation.graph;
     const CompileOptions& options = compilation.options;
     // The schedule of states and of several queues is made for the general steps.
-    if (!options.states.empty() || options.queue == QueueMode::multi || options.queue == QueueMode::out_of_order)
-        return;
+    if (!options.states.empty() || options.queue != QueueMode::in_order) return;
     const Bindings bindings = single_item_of(graph);
     if (bindings.empty()) return;
 
     std::vector<Node*> nodes;
     for (Node& node : graph.nodes)
         if (node.kernel && !node.is_constant) nodes.push_back(&node);
-    std::vector<Problem> problems = map(nodes, [&](const Node* node) { return pinned(*node->kernel->problem, bindings); });
+    std::vector<Problem> problems =
+        map(nodes, [&](const Node* node) { return pinned(*node->kernel->problem, bindings); });
     const auto is_empty = [](const Problem& problem) { return element_count(problem.output.shape) == 0; };
     KernelChooser chooser(compilation.target, options);
     if (std::ranges::any_of(problems, is_empty) || !chooser.should_chain(problems)) return;
@@ -64,7 +66,8 @@ void plan_single_item(Compilation& compilation) {
     for (std::size_t index = 0; Node* node : nodes) {
         Problem& problem = problems[index++];
         problem.in_chain = chooser.suits_chain(problem);
-        node->single_item_kernel = chooser.choose(problem, pinned(node->kernel->plan.inputs, bindings)).value_or(*node->kernel);
+        node->single_item_kernel =
+            chooser.choose(problem, pinned(node->kernel->plan.inputs, bindings)).value_or(*node->kernel);
         node->single_item_kernel->info.name = node->name;
     }
 }

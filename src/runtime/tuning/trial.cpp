@@ -43,12 +43,16 @@ Trial::Trial(const Problem& problem, const KernelPlan& plan) {
                            .device = problem.device,
                            .specialize = !is_packed};
         const Reference reordered = program.add_buffer({Pool::weights, copy.output.bytes()});
-        const SelectedKernel copying{std::make_shared<Problem>(copy), select_kernel(copy, {}).offers.front().offer.plan()};
-        (is_packed ? program.preparation.steps : program.steps).push_back(program.make_step(copying, {inputs.back()}, {reordered}, is_packed));
+        const SelectedKernel copying{std::make_shared<Problem>(copy),
+                                     select_kernel(copy, {}).offers.front().offer.plan()};
+        (is_packed ? program.preparation.steps : program.steps)
+            .push_back(program.make_step(copying, {inputs.back()}, {reordered}, is_packed));
         inputs.back() = reordered;
     }
     if (problem.in_chain && can_be_stage(plan) && program.steps.empty()) repeats = chained_repeats;
-    program.steps.insert(program.steps.end(), repeats, program.make_step({std::make_shared<Problem>(problem), plan}, inputs, {output}, false));
+    program.steps.insert(
+        program.steps.end(), repeats,
+        program.make_step({std::make_shared<Problem>(problem), plan}, inputs, {output}, false));
     chain_steps(program, problem.device);
     write_kernels(program);
 }
@@ -76,7 +80,8 @@ std::optional<double> TestBench::run(const Trial& trial, const std::vector<Built
     const std::vector<PrimitiveInstance> instances = map(trial.program.steps, instantiate);
     // By the device's clock, since many kernels are shorter than the host's time for a launch.
     const auto time_run = [&] {
-        const auto events = map(instances, [&](const PrimitiveInstance& each) { return each.enqueue_with_event(queue_); });
+        const auto events =
+            map(instances, [&](const PrimitiveInstance& each) { return each.enqueue_with_event(queue_); });
         queue_.finish();
         double seconds = 0;
         for (const DeviceEvent& event : events) seconds += event.end_time() - event.start_time();
@@ -87,7 +92,8 @@ std::optional<double> TestBench::run(const Trial& trial, const std::vector<Built
     const DeviceBuffer& output = locations.front().memory;
     if (!reference_.handle) reference_ = output;
     if (!matches_reference(output)) return {};
-    const StoppingRules rules{.min_samples = 5, .min_seconds = 5e-4, .max_noise = INFINITY, .timeout_seconds = 0.1};
+    const StoppingRules rules{
+        .min_samples = 5, .min_seconds = 5e-4, .max_noise = INFINITY, .timeout_seconds = 0.1};
     return measure(time_run, rules).samples.median() / static_cast<double>(trial.repeats);
 }
 
@@ -120,12 +126,14 @@ bool TestBench::matches_reference(const DeviceBuffer& output) const {
         error += squared_error;
         size += squared_size;
     }
-    const bool is_rounded = problem_.output.element == ElementType::f16 || problem_.operation.precision == ElementType::f16;
+    const bool is_rounded =
+        problem_.output.element == ElementType::f16 || problem_.operation.precision == ElementType::f16;
     return std::sqrt(error) <= (is_rounded ? 2e-3 : 2e-5) * std::sqrt(size);
 }
 
 std::vector<KernelCode> tuning_tools() {
-    return {{"fill_with_noise", std::string(kernel_file("tuning.cl")), tool_items}, {"compare", "", tool_items}};
+    return {{"fill_with_noise", std::string(kernel_file("tuning.cl")), tool_items},
+            {"compare", "", tool_items}};
 }
 
 }  // namespace clarion
