@@ -22,8 +22,7 @@ std::string call_of(const KernelSource& source, const std::string& name, std::si
     std::string pointers;
     for (std::size_t index = 0; index < source.pointers.size(); ++index)
         pointers += fmt::format("(global {}*)STAGE_POINTER({}), ", source.pointers[index].type, index);
-    return fmt::format("    case {}:\n{}        {}_run_tile({}gate, tile, scratch);\n        break;\n",
-                       number, source.awaits_inputs ? "" : "        await_gate(gate);\n", name, pointers);
+    return fmt::format("    case {}: {}_run_stage({}gate, tile, scratch); break;\n", number, name, pointers);
 }
 
 std::string base_choice(std::size_t bases) {
@@ -80,7 +79,6 @@ KernelPlan plan_chain(const std::vector<ChainStage>& stages, const std::vector<b
     }
 
     if (getenv("RES"))
-        chain.resident_groups = std::min<std::int64_t>(atoi(getenv("RES")), chain.resident_groups);  // DEV
     const std::int64_t groups = device.compute_units * chain.resident_groups;
     const std::string table_name = fmt::format("stages_{:016x}", std::hash<std::string>{}(table));
     chain.preamble += once(table_name, fmt::format("constant Stage {}[] = {{\n{}}};\n", table_name, table));
@@ -107,7 +105,6 @@ FUNCTION void run_body(PARAMETERS, constant Stage* stage, Gate gate, index_t til
     chain.pointers.push_back({"counters", "uint", true});
     chain.pointers.push_back({"fault", "uint", true});
     plan.counters = 32 * (3 + phase_tiles.size()) + device.compute_units;
-    plan.counters += 8 * tickets;  // DEV
     plan.tiles = groups;
     return plan;
 }

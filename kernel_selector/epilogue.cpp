@@ -32,7 +32,7 @@ public:
         const bool is_rounded = problem_.output.element == ElementType::f16 &&
                                 !contains(map(expression, std::mem_fn(&Term::element)), ElementType::f64);
         const std::string quality = is_rounded ? "FAST" : "PRECISE";
-        for (const char* function : {"RELU", "CLIP", "SIGMOID", "GELU"})
+        for (const char* function : {"RELU", "CLAMP_FLOATS", "SIGMOID", "GELU"})
             builder_.define(function, quality + "_" + function);
         builder_.constant("WIDTH", width_);
 

@@ -25,42 +25,48 @@ bool reduces(const Problem& problem) {
     return is<Reduce>(problem) && is_float(problem.inputs[0].element) == Floats;
 }
 
+enum class Role {
+    regular,
+    fallback,   ///< On a device with tensor cores it comes after the others, whatever its estimate.
+    emulation,  ///< For tests, and never chosen unless it is forced.
+};
+
 struct Candidate {
     std::string_view name;
     bool (*serves)(const Problem&);
     Answer (*answer)(const Problem&);
-    /// For tests only, and never chosen unless it is forced.
-    bool is_emulation = false;
+    Role role = Role::regular;
 };
 
 // clang-format off
 constexpr auto candidates = std::to_array<Candidate>({
-    {"pointwise",            is<Pointwise>,                    pointwise},
-    {"indexing",             indexes,                          indexing},
-    {"reduce_plain",         reduces<true>,                    reduce_plain},
-    {"reduce_shared",        reduces<true>,                    reduce_shared},
-    {"reduce_exact",         reduces<false>,                   reduce_exact},
-    {"rows_plain",           is<Softmax, Normalize>,           rows_plain},
-    {"rows_shared",          is<Softmax, Normalize>,           rows_shared},
-    {"pooling",              is<Pooling>,                      pooling},
-    {"depthwise",            is<Convolution>,                  depthwise},
-    {"contraction_plain",    is<Convolution, MatMul>,          contraction_plain},
-    {"contraction_tiled",    is<Convolution, MatMul>,          contraction_tiled},
-    {"contraction_vector",   is<Convolution, MatMul>,          contraction_vector},
-    {"contraction_mma_sync", is<Convolution, MatMul>,          contraction_mma_sync},
-    {"contraction_wgmma",    is<Convolution, MatMul>,          contraction_wgmma},
-    {"contraction_emulated", is<Convolution, MatMul>,          contraction_emulated, true},
-    {"contraction_persistent", is<Convolution, MatMul>,        contraction_persistent},
-    {"contraction_halo",     is<Convolution>,                  contraction_halo},
-    {"attention_plain",      is<Attention>,                    attention_plain},
-    {"attention_mma_sync",   is<Attention>,                    attention_mma_sync},
-    {"attention_wgmma",      is<Attention>,                    attention_wgmma},
-    {"cumulate",             is<Cumulate>,                     cumulate},
-    {"top_plain",            is<TopIndices>,                   top_plain},
-    {"top_shared",           is<TopIndices>,                   top_shared},
-    {"scatter",              is<Scatter>,                      scatter},
-    {"recurrent",            is<Recurrent>,                    recurrent},
-    {"suppress",             is<Suppress>,                     suppress},
+    {"pointwise",              is<Pointwise>,           pointwise},
+    {"indexing",               indexes,                 indexing},
+    {"reduce_plain",           reduces<true>,           reduce_plain},
+    {"reduce_shared",          reduces<true>,           reduce_shared},
+    {"reduce_exact",           reduces<false>,          reduce_exact},
+    {"rows_plain",             is<Softmax, Normalize>,  rows_plain},
+    {"rows_shared",            is<Softmax, Normalize>,  rows_shared},
+    {"pooling",                is<Pooling>,             pooling},
+    {"depthwise",              is<Convolution>,         depthwise},
+    {"contraction_plain",      is<Convolution, MatMul>, contraction_plain, Role::fallback},
+    {"contraction_tiled",      is<Convolution, MatMul>, contraction_tiled, Role::fallback},
+    {"contraction_vector",     is<Convolution, MatMul>, contraction_vector},
+    {"contraction_mma_sync",   is<Convolution, MatMul>, contraction_mma_sync},
+    {"contraction_wgmma",      is<Convolution, MatMul>, contraction_wgmma},
+    {"contraction_emulated",   is<Convolution, MatMul>, contraction_emulated, Role::emulation},
+    {"contraction_persistent", is<Convolution, MatMul>, contraction_persistent},
+    {"contraction_halo",       is<Convolution>,         contraction_halo},
+    {"attention_plain",        is<Attention>,           attention_plain, Role::fallback},
+    {"attention_vector",       is<Attention>,           attention_vector},
+    {"attention_mma_sync",     is<Attention>,           attention_mma_sync},
+    {"attention_wgmma",        is<Attention>,           attention_wgmma},
+    {"cumulate",               is<Cumulate>,            cumulate},
+    {"top_plain",              is<TopIndices>,          top_plain},
+    {"top_shared",             is<TopIndices>,          top_shared},
+    {"scatter",                is<Scatter>,             scatter},
+    {"recurrent",              is<Recurrent>,           recurrent},
+    {"suppress",               is<Suppress>,            suppress},
 });
 // clang-format on
 
@@ -68,6 +74,10 @@ bool needs_f64(const Problem& problem) {
     const auto is_f64 = [](const auto& holder) { return holder.element == ElementType::f64; };
     return std::ranges::any_of(problem.inputs, is_f64) ||
            std::ranges::any_of(problem.operation.epilogue, is_f64);
+}
+
+bool is_fallback(const KernelOffer& offer) {
+    return std::ranges::find(candidates, offer.kernel, &Candidate::name)->role == Role::fallback;
 }
 
 void put_forced_first(std::vector<KernelOffer>& offers, const std::vector<std::string>& forced) {
@@ -90,7 +100,7 @@ Selection select_kernel(const Problem& problem, const std::vector<std::string>& 
     for (const Candidate& candidate : candidates) {
         const auto names_it = [&](const std::string& name) { return name.starts_with(candidate.name); };
         if (!candidate.serves(problem)) continue;
-        if (candidate.is_emulation && std::ranges::none_of(forced, names_it)) continue;
+        if (candidate.role == Role::emulation && std::ranges::none_of(forced, names_it)) continue;
         Answer answer = contains(problem.device.refused_kernels, candidate.name)
                             ? Declined{"the driver refused it"}
                             : candidate.answer(problem);
@@ -107,6 +117,7 @@ Selection select_kernel(const Problem& problem, const std::vector<std::string>& 
 
     std::ranges::stable_sort(selection.offers, {},
                              [](const KernelOffer& offer) { return offer.offer.seconds; });
+    if (problem.device.tensor_cores != TensorCores::none) std::ranges::stable_partition(selection.offers, std::not_fn(is_fallback));
     put_forced_first(selection.offers, forced);
     const KernelOffer& taken = selection.offers.front();
     for (const auto& [kernel, offer] : selection.offers) {

@@ -162,10 +162,10 @@ FUNCTION long integer_power(long base, long exponent) {
     return result;
 }
 
-// An epilogue defines RELU, CLIP, SIGMOID and GELU as the precise forms, or as the fast ones if it stores
+// An epilogue defines RELU, CLAMP_FLOATS, SIGMOID and GELU as the precise forms, or as the fast ones if it stores
 // f16.
 #define PRECISE_RELU(type, x) (x < 0.0f ? (type)0 : x)
-#define PRECISE_CLIP CLAMP
+#define PRECISE_CLAMP_FLOATS CLAMP
 #define PRECISE_SIGMOID(x) (1.0f / (1.0f + exp(-(x))))
 #define PRECISE_GELU(x) (0.5f * x * (1.0f + erf(x * M_SQRT1_2_F)))
 #define FAST_SIGMOID(x) FAST_RECIPROCAL(1.0f + FAST_EXP2((x) * -M_LOG2E_F))
@@ -193,12 +193,12 @@ DEFINE_LANEWISE(at_most, "min.NaN.f32 %0, %1, %2;")
 DEFINE_LANEWISE(fast_exp2, "ex2.approx.ftz.f32 %0, %1;")
 DEFINE_LANEWISE(fast_reciprocal, "rcp.approx.ftz.f32 %0, %1;")
 #define FAST_RELU(type, x) PASTE(at_least_, WIDTH)(x, 0)
-#define FAST_CLIP(x, low, high) PASTE(at_most_, WIDTH)(PASTE(at_least_, WIDTH)(x, low), high)
+#define FAST_CLAMP_FLOATS(x, low, high) PASTE(at_most_, WIDTH)(PASTE(at_least_, WIDTH)(x, low), high)
 #define FAST_EXP2(x) PASTE(fast_exp2_, WIDTH)(x, 0)
 #define FAST_RECIPROCAL(x) PASTE(fast_reciprocal_, WIDTH)(x, 0)
 #else
 #define FAST_RELU PRECISE_RELU
-#define FAST_CLIP CLAMP
+#define FAST_CLAMP_FLOATS CLAMP
 #define FAST_EXP2 native_exp2
 #define FAST_RECIPROCAL native_recip
 #endif

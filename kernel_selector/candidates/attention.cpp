@@ -118,6 +118,26 @@ Answer attention_mma_sync(const Problem& problem) {
 }
 Answer attention_wgmma(const Problem& problem) { return offer_tensor_cores(problem, Multiplier::wgmma); }
 
+Answer attention_vector(const Problem& problem) {
+    if (!problem.device.is_cpu) return Declined{"the device is not a CPU"};
+    const AttentionSizes sizes(problem);
+    for (const Dimension& size : {sizes.depth, sizes.columns})
+        if (!problem.specialize || !size.is_constant() || size.value() > 256 || size == 0)
+            return Declined{"the sizes of a head are no constants up to 256"};
+    const std::int64_t lanes = std::clamp<std::int64_t>(problem.device.vector_width, 4, 16);
+    const Dimension tiles = sizes.heads * ceil_divide(sizes.queries, lanes);
+
+    const auto plan = [=, &problem] {
+        KernelBuilder builder(problem, "attention_vector");
+        builder.constant("LANES", lanes);
+        define_attention(builder, problem, problem.inputs, 1);
+        KernelPlan result = builder.finish({"attention/vector.cl"}, 1, tiles);
+        result.operations = sizes.operations();
+        return result;
+    };
+    return std::vector<Offer>{{"", streaming_seconds(problem, typical(tiles), typical(sizes.keys * sizes.depth) / 4), plan}};
+}
+
 Answer attention_plain(const Problem& problem) {
     const AttentionSizes sizes(problem);
     const Grouping groups = head_groups(problem);

@@ -59,7 +59,7 @@ double estimate(const Contraction& contraction, const Patching& patching) {
     const double store = tiling.sums_per_item() * epilogue_cycles(problem);
     const double round = std::hypot(teams * (multiply + copy), 1500 + multiply + store);
     const double cycles = 3000 + patching.resident * patching.weight_bytes / 24.0 + rounds * round;
-    return std::hypot(cycles / Rates(problem.device).cycles_per_second, memory_seconds(problem) * 0.8) +
+    return std::hypot(cycles / Rates(problem.device).cycles_per_second, memory_seconds(problem) * (0.7 + 0.1 * patching.column_tiles)) +
            contraction.reorder_seconds();
 }
 
@@ -94,6 +94,8 @@ Answer contraction_halo(const Problem& problem) {
     if (convolution.groups != 1 || convolution.window.strides.size() != 2 ||
         convolution.window.strides[1] != 1)
         return Declined{"it needs a window over two axes, one group, and a stride of 1 along the last axis"};
+    if (!contraction.has_window() && typical(contraction.columns) < 2 * typical(contraction.depth))
+        return Declined{"a 1 x 1 window gains from it only where the output is much the larger"};
     contraction.keep_window();
     contraction.align_operands(8);
     if (contraction.left_width(8) < 8 || contraction.right_width(8) < 8)

@@ -52,7 +52,6 @@ double estimate(const Contraction& contraction, const WarpTiling& tiling) {
 }
 
 std::int64_t panels_of(const Contraction& contraction, const WarpTiling& tiling) {
-    if (getenv("PANELS")) return atoi(getenv("PANELS"));  // DEV
     constexpr double cached_bytes = 16 << 20;
     if (!contraction.columns.is_constant()) return 1;
     const std::int64_t across = ceil_divide(contraction.columns.value(), tiling.columns);

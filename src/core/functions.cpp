@@ -72,7 +72,7 @@ constexpr auto functions = std::to_array<FunctionInfo>({
     {F::bitwise_xor,   "bitwise_xor",   2, integers, "{0} ^ {1}"},
     {F::shift_left,    "shift_left",    2, integers, "(ulong){1} < 8 * sizeof({type}) ? {0} << {1} : 0"},
     {F::shift_right,   "shift_right",   2, integers, "(ulong){1} < 8 * sizeof({type}) ? {0} >> {1} : 0"},
-    {F::clamp,         "clamp",         3, numbers,  "CLIP({0}, {1}, {2})", "CLAMP({0}, {1}, {2})"},
+    {F::clamp,         "clamp",         3, numbers,  "CLAMP_FLOATS({0}, {1}, {2})", "CLAMP({0}, {1}, {2})"},
     {F::select,        "select",        3, any,      "{0} ? {1} : {2}"},
 });
 // clang-format on
