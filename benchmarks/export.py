@@ -12,7 +12,7 @@ from torch import nn
 
 from benchmarks.accuracy import TOLERANCES, require_distinct_items
 from benchmarks.inputs import Array, Inputs, batch_of
-from benchmarks.networks import build_network, disable_tf32
+from benchmarks.networks import allow_tf32, build_network
 from benchmarks.store import ModelFiles
 from benchmarks.workloads import MODELS
 
@@ -51,7 +51,7 @@ def write_onnx(network: nn.Module, files: ModelFiles) -> None:
 
 def compute_reference(network: nn.Module, inputs: Inputs) -> Array:
     """Raises if the inputs or the weights would make a poor check in f16."""
-    disable_tf32()
+    allow_tf32(False)
     peaks = []
 
     def record_peak(_layer: nn.Module, _inputs: object, output: object) -> None:

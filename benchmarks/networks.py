@@ -108,6 +108,6 @@ def build_network(model: str) -> nn.Module:
         return BUILDERS[model]().eval()
 
 
-def disable_tf32() -> None:
-    torch.backends.cuda.matmul.allow_tf32 = False
-    torch.backends.cudnn.allow_tf32 = False
+def allow_tf32(allowed: bool) -> None:
+    torch.backends.cuda.matmul.allow_tf32 = allowed
+    torch.backends.cudnn.allow_tf32 = allowed

@@ -1,6 +1,6 @@
 """Times a workload in PyTorch on CUDA, at its best: channels-last, batch norm folded, cuDNN's autotuner.
 
-Usage: python3 -m benchmarks.peer_torch WORKLOAD f16|f32 eager|graph|compile...
+Usage: python3 -m benchmarks.peer_torch WORKLOAD f16|tf32|f32 eager|graph|compile...
 """
 
 import functools
@@ -13,7 +13,7 @@ from itertools import pairwise
 import torch
 from torch import nn
 
-from benchmarks.networks import build_network, disable_tf32
+from benchmarks.networks import allow_tf32, build_network
 from benchmarks.timing import lock, time_in_turn
 from benchmarks.workloads import parse_workload
 
@@ -78,7 +78,7 @@ def main(workload_name: str, precision: str, *modes: str) -> None:
     workload = parse_workload(workload_name)
     element = torch.float16 if precision == "f16" else torch.float32
     torch.set_grad_enabled(False)
-    disable_tf32()
+    allow_tf32(precision == "tf32")
     network = fold_batch_norms(build_network(workload.model))
     network = network.to("cuda", element, memory_format=torch.channels_last)
     inputs = [to_device(torch.from_numpy(array), element) for array in workload.inputs().values()]

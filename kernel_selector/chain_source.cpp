@@ -78,7 +78,6 @@ KernelPlan plan_chain(const std::vector<ChainStage>& stages, const std::vector<b
             chain.resident_groups = std::min(chain.resident_groups, source.resident_groups);
     }
 
-    if (getenv("RES"))
     const std::int64_t groups = device.compute_units * chain.resident_groups;
     const std::string table_name = fmt::format("stages_{:016x}", std::hash<std::string>{}(table));
     chain.preamble += once(table_name, fmt::format("constant Stage {}[] = {{\n{}}};\n", table_name, table));

@@ -81,6 +81,9 @@ void KernelBuilder::report_faults() { pointer("fault", ElementType::u32, {Kernel
 
 KernelPlan KernelBuilder::finish(std::vector<std::string_view> files, std::int64_t items,
                                  const Dimension& tiles, std::int64_t local_bytes) {
+    plan_.source.is_reversible = problem_.specialize && !problem_.in_chain && !problem_.device.is_cpu;
+    define("BACKWARD", plan_.source.is_reversible ? fmt::format("size_{}", plan_.sizes.size()) : "0");
+    if (plan_.source.is_reversible) plan_.sizes.emplace_back(0);
     plan_.source.files = std::move(files);
     plan_.source.size_count = plan_.sizes.size();
     plan_.source.items = items;

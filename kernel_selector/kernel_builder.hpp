@@ -18,6 +18,8 @@ class KernelBuilder {
 public:
     KernelBuilder(const Problem& problem, std::string family);
 
+    const Problem& problem() const { return problem_; }
+
     void define(std::string_view name, std::string_view text);
     /// A parameter that the preprocessor may test.
     void constant(std::string_view name, std::int64_t value);

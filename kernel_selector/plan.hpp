@@ -46,6 +46,8 @@ struct KernelSource {
     /// The groups that should fit on a compute unit at once, which limits a kernel's registers; or 0.
     std::int64_t resident_groups = 0;
     bool needs_sm_90a = false;
+    /// Its last size, BACKWARD, says whether it takes its tiles from the last to the first.
+    bool is_reversible = false;
     /// It calls AWAIT_INPUTS() itself, after work that needs only weights.
     bool awaits_inputs = false;
     /// Text that goes before all else, as it is: the stages of a chain.

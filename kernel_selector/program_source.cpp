@@ -113,6 +113,7 @@ KernelCode kernel_code(const KernelSource& source) {
                                     ? "local uchar* scratch = 0;"
                                     : fmt::format("local uchar scratch[{}] __attribute__((aligned({})));",
                                                   source.local_bytes, source.needs_sm_90a ? 1024 : 128);
+    const std::string tile = source.is_reversible ? arguments.back() + " ? get_num_groups(0) - 1 - get_group_id(0) : get_group_id(0)" : "get_group_id(0)";
     const std::string text =
         fmt::format(R"(
 // ======== {0} ========
@@ -123,11 +124,11 @@ void {0}(
     {4}
     {0}_run_tile(
         {5},
-        get_group_id(0), scratch);
+        {6}, scratch);
 }}
 )",
                     name, source.preamble + isolate(body, name), source.items,
-                    join(parameters, ",\n        "), scratch, join(arguments, ",\n        "));
+                    join(parameters, ",\n        "), scratch, join(arguments, ",\n        "), tile);
     return {name, text, source.items, source.resident_groups, source.needs_sm_90a};
 }
 

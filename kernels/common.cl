@@ -11,6 +11,8 @@
 // which applies the fused arithmetic and drops lanes beyond the last column. Its two halves,
 // `fetch_operands` and `finish_result`, let a kernel start the epilogue's loads early.
 //
+// Under BACKWARD the groups get the tiles in reverse order. A kernel whose groups loop over tiles does likewise.
+//
 // A kernel may become a stage of chain.cl. One whose source `awaits_inputs` starts before its inputs exist,
 // and all its items call AWAIT_INPUTS() before they touch anything but weights.
 

@@ -17,6 +17,7 @@ public:
 
     const Problem& problem() const { return problem_; }
     Dimension operations() const { return 2 * batches * rows * columns * depth; }
+    Dimension depth_bytes() const { return depth * size_of(problem_.operation.precision); }
     Dimension tiles(std::int64_t tile_rows, std::int64_t tile_columns) const;
     /// False where the left operand is a matrix in memory, as it is for a 1 x 1 convolution too.
     bool has_window() const { return has_window_; }

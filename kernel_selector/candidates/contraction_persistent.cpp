@@ -79,7 +79,7 @@ KernelPlan plan(const Contraction& contraction, const WarpTiling& tiling) {
     builder.constant("PANELS", panels_of(contraction, tiling));
     builder.constant("TEAMS", teams_of(tiling));
     builder.constant("FETCH_AHEAD", fetch_ahead);
-    builder.constant("SLICES", slices_of(contraction.depth));
+    builder.constant("SLICES", slices_of(contraction.depth_bytes()));
     builder.size("TILES", tiles);
     builder.size("GROUPS", groups);
     builder.size("LEFT_ROW_BYTES", *contraction.left_pitch() * 2);

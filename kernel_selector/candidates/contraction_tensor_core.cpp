@@ -12,7 +12,7 @@
 namespace clarion {
 namespace {
 
-constexpr std::int64_t slab_depth = 64;
+constexpr std::int64_t slab_bytes = 128;
 
 std::vector<WarpTiling> tilings_for(Multiplier multiplier) {
     if (multiplier == Multiplier::mma_sync)
@@ -31,7 +31,7 @@ struct Pipeline {
     bool fetch_early;
     std::int64_t resident;
 
-    std::int64_t local_bytes() const { return stages * (tiling.rows + tiling.columns) * slab_depth * 2; }
+    std::int64_t local_bytes() const { return stages * (tiling.rows + tiling.columns) * slab_bytes; }
 };
 
 Pipeline make_pipeline(const Contraction& contraction, const WarpTiling& tiling, std::int64_t stages,
@@ -52,8 +52,8 @@ Pipeline make_pipeline(const Contraction& contraction, const WarpTiling& tiling,
 double estimate(const Contraction& contraction, const Pipeline& pipeline, Multiplier multiplier) {
     const Problem& problem = contraction.problem();
     const auto [rows, columns, warps_down, warps_across] = pipeline.tiling;
-    const double steps = std::ceil(typical(contraction.depth) / slab_depth / pipeline.splits);
-    const double filled = std::min(1.0, typical(contraction.depth) / slab_depth);
+    const double steps = std::ceil(typical(contraction.depth_bytes()) / slab_bytes / pipeline.splits);
+    const double filled = std::min(1.0, typical(contraction.depth_bytes()) / slab_bytes);
     const double groups = typical(contraction.tiles(rows, columns)) * pipeline.splits;
     const double per_unit = std::ceil(groups / problem.device.compute_units);
 
@@ -82,7 +82,7 @@ KernelPlan plan(const Contraction& contraction, const Pipeline& pipeline, Multip
     builder.constant("AHEAD", pipeline.ahead);
     builder.constant("SPLITS", pipeline.splits);
     builder.constant("FETCH_AHEAD", pipeline.fetch_early ? tiling.halves() : 0);
-    builder.constant("SLICES", slices_of(contraction.depth));
+    builder.constant("SLICES", slices_of(contraction.depth_bytes()));
     builder.constant("REREADS_LEFT", contraction.has_window() && !contraction.problem().in_chain);
     const bool preloads = contraction.problem().in_chain && contraction.is_right_packable();
     builder.constant("PRELOADS_RIGHT", preloads);
@@ -107,7 +107,7 @@ KernelPlan plan(const Contraction& contraction, const Pipeline& pipeline, Multip
 std::vector<Pipeline> pipelines_for(const Contraction& contraction, const WarpTiling& tiling,
                                     Multiplier multiplier) {
     const Dimension tiles = contraction.tiles(tiling.rows, tiling.columns);
-    const Dimension slabs = ceil_divide(contraction.depth, slab_depth);
+    const Dimension slabs = ceil_divide(contraction.depth_bytes(), slab_bytes);
     const bool can_split = tiles.is_constant() && slabs.is_constant();
     const std::int64_t units = std::max<std::int64_t>(contraction.problem().device.compute_units, 16);
 
@@ -135,9 +135,10 @@ std::vector<Pipeline> pipelines_for(const Contraction& contraction, const WarpTi
 Answer offer(const Problem& problem, Multiplier multiplier) {
     if (const auto declined = check_tensor_cores(problem, multiplier)) return *declined;
     Contraction contraction(problem);
-    contraction.align_operands(8);
-    if (contraction.left_width(8) < 8 || contraction.right_width(8) < 8)
-        return Declined{"the channels, or the depth, are no multiple of 8"};
+    const std::int64_t chunk = 16 / size_of(problem.operation.precision);
+    contraction.align_operands(chunk);
+    if (contraction.left_width(chunk) < chunk || contraction.right_width(chunk) < chunk)
+        return Declined{"the channels, or the depth, are no multiple of 16 bytes"};
 
     std::vector<Offer> offers;
     for (const WarpTiling& tiling : tilings_for(multiplier)) {

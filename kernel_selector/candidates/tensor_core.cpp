@@ -11,7 +11,8 @@ std::optional<Declined> check_tensor_cores(const Problem& problem, Multiplier mu
         return Declined{"it needs NVIDIA sm_80 or later, with vendor kernels allowed"};
     if (multiplier == Multiplier::wgmma && present < TensorCores::wgmma)
         return Declined{"it needs NVIDIA sm_90, with vendor kernels allowed"};
-    if (problem.operation.precision != ElementType::f16) return Declined{"the precision is not f16"};
+    const bool takes_tf32 = multiplier == Multiplier::mma_sync && problem.operation.allows_tf32 && !std::holds_alternative<Attention>(problem.operation.primitive);
+    if (problem.operation.precision != ElementType::f16 && !takes_tf32) return Declined{"the precision is not f16"};
     return {};
 }
 
@@ -21,6 +22,7 @@ std::vector<std::string_view> define_tile(KernelBuilder& builder, const WarpTili
     builder.constant("TILE_COLUMNS", tiling.columns);
     builder.constant("WARPS_DOWN", tiling.warps_down);
     builder.constant("WARPS_ACROSS", tiling.warps_across);
+    builder.constant("IS_TF32", builder.problem().operation.allows_tf32);
     builder.constant("IS_ASYNCHRONOUS", multiplier == Multiplier::wgmma);
     if (multiplier == Multiplier::emulated) return {"tensor_core/tile.cl", "tensor_core/emulated.cl"};
     if (multiplier == Multiplier::mma_sync)
@@ -37,8 +39,8 @@ std::vector<std::string_view> define_tile(KernelBuilder& builder, const WarpTili
     return {"tensor_core/tile.cl", "tensor_core/copy_ptx.cl", "tensor_core/wgmma.cl"};
 }
 
-std::int64_t slices_of(const Dimension& depth) {
-    return depth.is_constant() ? std::min<std::int64_t>(ceil_divide(depth.value(), 16), 4) : 4;
+std::int64_t slices_of(const Dimension& depth_bytes) {
+    return depth_bytes.is_constant() ? std::min<std::int64_t>(ceil_divide(depth_bytes.value(), 32), 4) : 4;
 }
 
 std::int64_t operand_registers(const Problem& problem, const WarpTiling& tiling, std::int64_t halves) {

@@ -26,8 +26,8 @@ std::optional<Declined> check_tensor_cores(const Problem& problem, Multiplier mu
 std::vector<std::string_view> define_tile(KernelBuilder& builder, const WarpTiling& tiling,
                                           Multiplier multiplier);
 
-/// The multiplications of 16 steps of the depth that a slab needs.
-std::int64_t slices_of(const Dimension& depth);
+/// The multiplications of 32 bytes of the depth that a slab needs.
+std::int64_t slices_of(const Dimension& depth_bytes);
 
 /// The registers that hold the epilogue's operands for so many of an item's half bands.
 std::int64_t operand_registers(const Problem& problem, const WarpTiling& tiling, std::int64_t halves);

@@ -1,15 +1,17 @@
-// A contraction of f16 operands on tensor cores, with sums in f32. Both operands are aligned runs of 8
-// along the depth. Slabs of 64 pass through a ring of STAGES in local memory; copies run AHEAD slabs before
+// A contraction of f16 or tf32 operands on tensor cores, with sums in f32. Both are aligned chunks of 16 bytes
+// along the depth. Slabs of 8 chunks pass through a ring of STAGES in local memory; copies run AHEAD slabs before
 // the multiplication, and the stages left over hold slabs whose multiplication is still under way.
 //
 // With SPLITS above 1, that many groups share a tile's depth. Each leaves its sums in `partials`, and the
 // last to arrive at the tile's counter adds them up, in a fixed order, and sets the counter back to 0.
 // Follows tile.cl, results.cl and one of mma_sync.cl, wgmma.cl and emulated.cl.
 
+#define CHUNK (IS_TF32 ? 4 : 8)
+#define SLAB (8 * CHUNK)
 #define LEFT_BYTES (TILE_ROWS * 128)
 #define STAGE_BYTES (LEFT_BYTES + TILE_COLUMNS * 128)
-#define STEPS CEIL_DIVIDE(CEIL_DIVIDE(DEPTH, 64), SPLITS)
-#define IN_DEPTH(depth) (DEPTH % (64 * SPLITS) == 0 || (depth) < DEPTH)
+#define STEPS CEIL_DIVIDE(CEIL_DIVIDE(DEPTH, SLAB), SPLITS)
+#define IN_DEPTH(depth) (DEPTH % (SLAB * SPLITS) == 0 || (depth) < DEPTH)
 // Eight items copy a row, so an item copies the same chunk of every COPY_ROWS-th row.
 #define COPY_ROWS (ITEMS / 8)
 #define LEFT_COPIES (TILE_ROWS / COPY_ROWS)
@@ -40,7 +42,7 @@ FUNCTION void copy_left(PARAMETERS, const Sources* sources, index_t depth, local
     if (ITEM % 8 >= 2 * SLICES) return;
     UNROLL
     for (int i = 0; i < LEFT_COPIES; ++i) {
-        global const f16* from;
+        global const LEFT_TYPE* from;
         const bool inside =
             locate_left(ARGUMENTS, sources->rows[i], depth, &from) && i * COPY_ROWS < sources->rows_left;
         if (REREADS_LEFT)
@@ -63,10 +65,10 @@ FUNCTION void fill_ring(PARAMETERS, const Sources* sources, index_t depth, local
 #if PRELOADS_RIGHT
     UNROLL
     for (int step = 0; step < AHEAD; ++step)
-        copy_right(ARGUMENTS, sources, depth + step * 64, to + step * STAGE_BYTES);
+        copy_right(ARGUMENTS, sources, depth + step * SLAB, to + step * STAGE_BYTES);
     NO_UNROLL
     for (int step = AHEAD + ITEM % 8; step < STEPS; step += 8) {
-        const index_t later = depth - ITEM % 8 * 8 + step * 64;
+        const index_t later = depth - ITEM % 8 * CHUNK + step * SLAB;
         UNROLL
         for (int i = 0; i < RIGHT_COPIES; ++i)
             if (IN_DEPTH(later) && HAS_COLUMN(sources, i))
@@ -76,8 +78,8 @@ FUNCTION void fill_ring(PARAMETERS, const Sources* sources, index_t depth, local
 #endif
     UNROLL
     for (int step = 0; step < AHEAD; ++step) {
-        copy_left(ARGUMENTS, sources, depth + step * 64, to + step * STAGE_BYTES);
-        if (!PRELOADS_RIGHT) copy_right(ARGUMENTS, sources, depth + step * 64, to + step * STAGE_BYTES);
+        copy_left(ARGUMENTS, sources, depth + step * SLAB, to + step * STAGE_BYTES);
+        if (!PRELOADS_RIGHT) copy_right(ARGUMENTS, sources, depth + step * SLAB, to + step * STAGE_BYTES);
         commit_copies();
     }
 }
@@ -110,7 +112,7 @@ FUNCTION void run_tile(PARAMETERS, index_t tile, local uchar* scratch) {
     const int split = (uindex_t)tile % SPLITS;
     tile = (uindex_t)tile / SPLITS;
     const Corner corner = corner_of(ARGUMENTS, tile);
-    const index_t depth = split * STEPS * 64 + ITEM % 8 * 8;
+    const index_t depth = split * STEPS * SLAB + ITEM % 8 * CHUNK;
     local uchar* to = scratch + SWIZZLED(ITEM / 8, ITEM % 8);
 
     Sources sources;
@@ -129,8 +131,8 @@ FUNCTION void run_tile(PARAMETERS, index_t tile, local uchar* scratch) {
         local const uchar* stage = scratch + reading * STAGE_BYTES;
         if (IS_ASYNCHRONOUS) multiply(sums, stage, stage + LEFT_BYTES, SLICES);
         if (step + AHEAD < STEPS) {
-            copy_left(ARGUMENTS, &sources, depth + (step + AHEAD) * 64, to + writing * STAGE_BYTES);
-            copy_right(ARGUMENTS, &sources, depth + (step + AHEAD) * 64, to + writing * STAGE_BYTES);
+            copy_left(ARGUMENTS, &sources, depth + (step + AHEAD) * SLAB, to + writing * STAGE_BYTES);
+            copy_right(ARGUMENTS, &sources, depth + (step + AHEAD) * SLAB, to + writing * STAGE_BYTES);
         }
         commit_copies();
         if (!IS_ASYNCHRONOUS) multiply(sums, stage, stage + LEFT_BYTES, SLICES);

@@ -4,19 +4,19 @@
 #define SHARED(pointer) ((uint)(size_t)(pointer))
 
 // Copies 16 bytes or, unless `present`, writes zeros and reads nothing.
-FUNCTION void copy_chunk(local uchar* to, global const f16* from, bool present) {
+FUNCTION void copy_chunk(local uchar* to, global const void* from, bool present) {
     asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(SHARED(to)), "l"(from),
                  "r"(present ? 16 : 0));
 }
 
 // The same through the L1 cache, for bytes that this compute unit will soon copy again.
-FUNCTION void copy_chunk_cached(local uchar* to, global const f16* from, bool present) {
+FUNCTION void copy_chunk_cached(local uchar* to, global const void* from, bool present) {
     asm volatile("cp.async.ca.shared.global [%0], [%1], 16, %2;" ::"r"(SHARED(to)), "l"(from),
                  "r"(present ? 16 : 0));
 }
 
 // Brings 128 bytes into the L2 cache.
-FUNCTION void prefetch_line(global const f16* from) { asm volatile("prefetch.global.L2 [%0];" ::"l"(from)); }
+FUNCTION void prefetch_line(global const void* from) { asm volatile("prefetch.global.L2 [%0];" ::"l"(from)); }
 
 FUNCTION void commit_copies(void) { asm volatile("cp.async.commit_group;"); }
 

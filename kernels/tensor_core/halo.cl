@@ -16,9 +16,11 @@
 
 #define PATCHES_X CEIL_DIVIDE(OUTPUT_X, 8 * BANDS)
 #define PATCHES_Y CEIL_DIVIDE(OUTPUT_Y, 8)
+#define PATCHES (IMAGES * PATCHES_Y * PATCHES_X)
 #define COLUMN_TILES CEIL_DIVIDE(COLUMNS, TILE_COLUMNS)
 
 FUNCTION Place patch_corner(PARAMETERS, uindex_t patch) {
+    if (BACKWARD) patch = PATCHES - 1 - patch;
     const Place corner = {patch / PATCHES_X / PATCHES_Y, 0, patch / PATCHES_X % PATCHES_Y * 8,
                           patch % PATCHES_X * 8 * BANDS};
     return corner;
@@ -94,21 +96,21 @@ FUNCTION void await_team(int team) { asm volatile("bar.sync %0, 128;" ::"r"(team
 FUNCTION void run_tile(PARAMETERS, index_t group, local uchar* scratch) {
     const int team = warpgroup();
     const index_t first_column = (uindex_t)group % COLUMN_TILES * TILE_COLUMNS;
-    const index_t patches = IMAGES * PATCHES_Y * PATCHES_X, step = GROUPS / COLUMN_TILES * TEAMS;
+    const index_t step = GROUPS / COLUMN_TILES * TEAMS;
     index_t patch = team * (GROUPS / COLUMN_TILES) + (uindex_t)group / COLUMN_TILES;
 
     copy_weights(ARGUMENTS, first_column, scratch);
-    if (patch < patches) copy_halo(ARGUMENTS, patch_corner(ARGUMENTS, patch), HALO_OF(team));
+    if (patch < PATCHES) copy_halo(ARGUMENTS, patch_corner(ARGUMENTS, patch), HALO_OF(team));
     commit_copies();
     AWAIT_COPIES(0);
     PUBLISH_COPIES();
     barrier(CLK_LOCAL_MEM_FENCE);
     NO_UNROLL
-    for (; patch < patches; patch += step) {
+    for (; patch < PATCHES; patch += step) {
         float sums[BANDS][BAND_SUMS] = {0};
         multiply_patch(sums, HALO_OF(team), scratch);
         await_team(team);
-        if (patch + step < patches)
+        if (patch + step < PATCHES)
             copy_halo(ARGUMENTS, patch_corner(ARGUMENTS, patch + step), HALO_OF(team));
         store_patch(ARGUMENTS, patch_corner(ARGUMENTS, patch), first_column, sums);
         AWAIT_COPIES(0);

@@ -27,7 +27,7 @@ FUNCTION Cursor advance(Cursor cursor, uint steps) {
 FUNCTION void feed(PARAMETERS, index_t group, global const TensorMap* maps, local uchar* scratch) {
     Cursor cursor = {0, 0};
     for (index_t tile = group; tile < TILES; tile += GROUPS) {
-        const Corner corner = corner_of(ARGUMENTS, tile);
+        const Corner corner = corner_of(ARGUMENTS, BACKWARD ? TILES - 1 - tile : tile);
         NO_UNROLL
         for (int step = 0; step < STEPS; ++step, cursor = advance(cursor, 1)) {
             const uint to = SHARED(scratch) + cursor.stage * STAGE_BYTES;
@@ -46,7 +46,7 @@ FUNCTION void compute(PARAMETERS, index_t group, int team, local uchar* scratch)
     uint turn = team ^ 1;
     NO_UNROLL
     for (index_t tile = group + team * GROUPS; tile < TILES; tile += TEAMS * GROUPS, turn ^= 1) {
-        const Corner corner = corner_of(ARGUMENTS, tile);
+        const Corner corner = corner_of(ARGUMENTS, BACKWARD ? TILES - 1 - tile : tile);
         TileOperands operands;
         fetch_first_operands(ARGUMENTS, corner, &operands);
         float sums[BANDS][BAND_SUMS] = {0};

@@ -39,6 +39,7 @@ constexpr auto pipeline = std::to_array<Pass>({
     {"select_kernels",   select_kernels,    "pack_weights"},
     {"single_item",      plan_single_item,  "single_item"},
     {"order",            order_depth_first, "order"},
+    {"alternate",        alternate_directions, "alternate"},
 });
 // clang-format on
 

@@ -9,8 +9,7 @@ namespace clarion {
 namespace {
 
 // The host takes about 8 us for a launch. Where nodes are longer on average, it keeps ahead of the device.
-const double longest_mean_seconds =
-    std::getenv("CHAIN_US") ? std::atof(std::getenv("CHAIN_US")) * 1e-6 : 9e-6;  // DEV
+constexpr double longest_mean_seconds = 9e-6;
 constexpr double longest_stage_seconds = 25e-6;
 
 }  // namespace

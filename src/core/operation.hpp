@@ -39,6 +39,8 @@ struct Operation {
     Integers upsampling = {1};
     /// The type in which a contraction reads its operands.
     ElementType precision = ElementType::f32;
+    /// Whether it may round them from f32 to tf32.
+    bool allows_tf32 = false;
 };
 
 /// Copies one input of this type into whatever layout the output has.

@@ -74,6 +74,8 @@ public:
         check_f16(halves);
         // Some kernels decline a node that shares its launch with others.
         if (is_nvidia_) check_f16({.precision = Precision::f16, .disabled_optimizations = {"chain"}});
+        if (is_nvidia_ && graph_.suits_tensor_cores)
+            expect_family_uses(check({.precision = Precision::tf32}), "contraction", {"contraction_mma_sync"});
         if (sweep_ == Sweep::wide)
             for (const std::string& name : optimization_names()) check({.disabled_optimizations = {name}});
     }
@@ -104,14 +106,14 @@ private:
     Program check(CompileOptions options) {
         options.poison_memory = true;
         const Program program(test_engine(), graph_.topology, options);
-        std::string description = options.precision == Precision::f16 ? "in f16" : "in f32";
+        std::string description = options.precision == Precision::f16 ? "in f16" : "in f32 or tf32";
         for (const std::string& name : options.disabled_optimizations) description += ", without " + name;
         for (const std::string& name : options.forced_kernels) description += ", forcing " + name;
         for (const NodeInfo& node : program.nodes())
             description += "\n    " + node.name + ": " + node.kernel + " " + node.parameters;
         SCOPED_TRACE(description);
 
-        const double tolerance = options.precision == Precision::f16 ? 1e-2 : 1e-4;
+        const double tolerance = options.precision == Precision::f16 ? 1e-2 : options.precision == Precision::tf32 ? 2e-3 : 1e-4;
         Network network(program);
         for (std::size_t index = 0; index < inputs_.size(); ++index)
             for (const auto& [name, result] : run(program, network, inputs_[index]))

@@ -9,7 +9,7 @@ namespace clarion::cli {
 
 const std::map<std::string, Precision>& precisions() {
     static const std::map<std::string, Precision> values{
-        {"model", Precision::model}, {"f32", Precision::f32}, {"f16", Precision::f16}};
+        {"model", Precision::model}, {"f32", Precision::f32}, {"tf32", Precision::tf32}, {"f16", Precision::f16}};
     return values;
 }
 

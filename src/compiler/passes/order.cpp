@@ -28,4 +28,13 @@ void order_depth_first(Compilation& compilation) {
     }
 }
 
+void alternate_directions(Compilation& compilation) {
+    bool is_backward = false;
+    for (Node& node : compilation.graph.nodes) {
+        if (!node.kernel || !node.kernel->plan.source.is_reversible) continue;
+        node.kernel->plan.sizes.back() = is_backward ? 1 : 0;
+        is_backward = !is_backward;
+    }
+}
+
 }  // namespace clarion

@@ -52,5 +52,7 @@ void select_kernels(Compilation& compilation);
 void plan_single_item(Compilation& compilation);
 /// Computes each result as late as possible, which shortens lifetimes.
 void order_depth_first(Compilation& compilation);
+/// Has each kernel start where the one before it ended, since that part of its input is still in the cache.
+void alternate_directions(Compilation& compilation);
 
 }  // namespace clarion
