@@ -50,8 +50,9 @@ std::string problem_key(const Problem& problem) {
     const Operation& operation = problem.operation;
     return fmt::format(
         "{} {} x{} {} -> {} {} then {} packs={} specialize={} chain={}", primitive_key(operation.primitive),
-        operation.allows_tf32 ? "tf32" : to_string(operation.precision), describe(operation.upsampling), join(map(problem.inputs, describe_layout), " "),
-        describe_layout(problem.output), join(map(problem.further_outputs, describe_layout), " "),
+        operation.allows_tf32 ? "tf32" : to_string(operation.precision), describe(operation.upsampling),
+        join(map(problem.inputs, describe_layout), " "), describe_layout(problem.output),
+        join(map(problem.further_outputs, describe_layout), " "),
         join(map(operation.epilogue, describe_term), " "), describe(problem.packable), problem.specialize,
         problem.in_chain);
 }

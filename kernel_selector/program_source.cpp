@@ -20,7 +20,8 @@ struct Declarations {
         for (std::string line; std::getline(lines, line);) {
             if (line.starts_with("#define ")) {
                 macros.insert(line.substr(8, line.find_first_of(" (", 8) - 8));
-            } else if (line.starts_with("FUNCTION ") || line.starts_with("STAGE_FUNCTION ") || (line.starts_with("} ") && line.ends_with(';'))) {
+            } else if (line.starts_with("FUNCTION ") || line.starts_with("STAGE_FUNCTION ") ||
+                       (line.starts_with("} ") && line.ends_with(';'))) {
                 const std::size_t end = line.find_first_of("(;");
                 const std::size_t begin = line.rfind(' ', end) + 1;
                 identifiers.insert(line.substr(begin, end - begin));
@@ -84,10 +85,12 @@ std::string program_prelude(const DeviceFacts& device, IndexWidth width) {
 
 StageBody stage_body(const KernelSource& source) {
     const std::string body = body_text(source, true);
-    const std::string entry = fmt::format(R"(STAGE_FUNCTION void run_stage(PARAMETERS, index_t tile, local uchar* scratch) {{
+    const std::string entry =
+        fmt::format(R"(STAGE_FUNCTION void run_stage(PARAMETERS, index_t tile, local uchar* scratch) {{
 {}    run_tile(ARGUMENTS, tile, scratch);
 }}
-)", source.awaits_inputs ? "" : "    AWAIT_INPUTS();\n");
+)",
+                    source.awaits_inputs ? "" : "    AWAIT_INPUTS();\n");
     const std::string name = name_of(source, body);
     return {name, fmt::format("\n// -------- {} --------\n{}", name, isolate(body + entry, name))};
 }
@@ -113,7 +116,10 @@ KernelCode kernel_code(const KernelSource& source) {
                                     ? "local uchar* scratch = 0;"
                                     : fmt::format("local uchar scratch[{}] __attribute__((aligned({})));",
                                                   source.local_bytes, source.needs_sm_90a ? 1024 : 128);
-    const std::string tile = source.is_reversible ? arguments.back() + " ? get_num_groups(0) - 1 - get_group_id(0) : get_group_id(0)" : "get_group_id(0)";
+    const std::string tile =
+        source.is_reversible
+            ? arguments.back() + " ? get_num_groups(0) - 1 - get_group_id(0) : get_group_id(0)"
+            : "get_group_id(0)";
     const std::string text =
         fmt::format(R"(
 // ======== {0} ========

@@ -117,7 +117,8 @@ Selection select_kernel(const Problem& problem, const std::vector<std::string>& 
 
     std::ranges::stable_sort(selection.offers, {},
                              [](const KernelOffer& offer) { return offer.offer.seconds; });
-    if (problem.device.tensor_cores != TensorCores::none) std::ranges::stable_partition(selection.offers, std::not_fn(is_fallback));
+    if (problem.device.tensor_cores != TensorCores::none)
+        std::ranges::stable_partition(selection.offers, std::not_fn(is_fallback));
     put_forced_first(selection.offers, forced);
     const KernelOffer& taken = selection.offers.front();
     for (const auto& [kernel, offer] : selection.offers) {

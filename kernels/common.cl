@@ -11,7 +11,8 @@
 // which applies the fused arithmetic and drops lanes beyond the last column. Its two halves,
 // `fetch_operands` and `finish_result`, let a kernel start the epilogue's loads early.
 //
-// Under BACKWARD the groups get the tiles in reverse order. A kernel whose groups loop over tiles does likewise.
+// Under BACKWARD the groups get the tiles in reverse order. A kernel whose groups loop over tiles does
+// likewise.
 //
 // A kernel may become a stage of chain.cl. One whose source `awaits_inputs` starts before its inputs exist,
 // and all its items call AWAIT_INPUTS() before they touch anything but weights.
@@ -164,8 +165,8 @@ FUNCTION long integer_power(long base, long exponent) {
     return result;
 }
 
-// An epilogue defines RELU, CLAMP_FLOATS, SIGMOID and GELU as the precise forms, or as the fast ones if it stores
-// f16.
+// An epilogue defines RELU, CLAMP_FLOATS, SIGMOID and GELU as the precise forms, or as the fast ones if it
+// stores f16.
 #define PRECISE_RELU(type, x) (x < 0.0f ? (type)0 : x)
 #define PRECISE_CLAMP_FLOATS CLAMP
 #define PRECISE_SIGMOID(x) (1.0f / (1.0f + exp(-(x))))

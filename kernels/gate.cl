@@ -3,7 +3,7 @@
 
 #define MOST_STAGE_POINTERS 12
 // The time that the driver takes to build one function grows much faster than its length.
-#ifndef STAGE_FUNCTION // DEV
+#ifndef STAGE_FUNCTION  // DEV
 #define STAGE_FUNCTION static __attribute__((noinline))
 #endif
 

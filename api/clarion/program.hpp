@@ -6,7 +6,8 @@
 namespace clarion {
 
 /// The type of floating-point tensors inside a program. Sums are kept in f32 under each. `tf32` is f32,
-/// except that NVIDIA's tensor cores may round the factors of convolutions and matmuls to 11 significant bits.
+/// except that NVIDIA's tensor cores may round the factors of convolutions and matmuls to 11 significant
+/// bits.
 enum class Precision { model, f32, f16, tf32 };
 
 /// How a network hands its launches to the device. All give the same results.

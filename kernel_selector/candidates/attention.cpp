@@ -135,7 +135,8 @@ Answer attention_vector(const Problem& problem) {
         result.operations = sizes.operations();
         return result;
     };
-    return std::vector<Offer>{{"", streaming_seconds(problem, typical(tiles), typical(sizes.keys * sizes.depth) / 4), plan}};
+    return std::vector<Offer>{
+        {"", streaming_seconds(problem, typical(tiles), typical(sizes.keys * sizes.depth) / 4), plan}};
 }
 
 Answer attention_plain(const Problem& problem) {

@@ -59,7 +59,8 @@ double estimate(const Contraction& contraction, const Patching& patching) {
     const double store = tiling.sums_per_item() * epilogue_cycles(problem);
     const double round = std::hypot(teams * (multiply + copy), 1500 + multiply + store);
     const double cycles = 3000 + patching.resident * patching.weight_bytes / 24.0 + rounds * round;
-    return std::hypot(cycles / Rates(problem.device).cycles_per_second, memory_seconds(problem) * (0.7 + 0.1 * patching.column_tiles)) +
+    return std::hypot(cycles / Rates(problem.device).cycles_per_second,
+                      memory_seconds(problem) * (0.7 + 0.1 * patching.column_tiles)) +
            contraction.reorder_seconds();
 }
 

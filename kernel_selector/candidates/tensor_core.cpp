@@ -11,8 +11,10 @@ std::optional<Declined> check_tensor_cores(const Problem& problem, Multiplier mu
         return Declined{"it needs NVIDIA sm_80 or later, with vendor kernels allowed"};
     if (multiplier == Multiplier::wgmma && present < TensorCores::wgmma)
         return Declined{"it needs NVIDIA sm_90, with vendor kernels allowed"};
-    const bool takes_tf32 = multiplier == Multiplier::mma_sync && problem.operation.allows_tf32 && !std::holds_alternative<Attention>(problem.operation.primitive);
-    if (problem.operation.precision != ElementType::f16 && !takes_tf32) return Declined{"the precision is not f16"};
+    const bool takes_tf32 = multiplier == Multiplier::mma_sync && problem.operation.allows_tf32 &&
+                            !std::holds_alternative<Attention>(problem.operation.primitive);
+    if (problem.operation.precision != ElementType::f16 && !takes_tf32)
+        return Declined{"the precision is not f16"};
     return {};
 }
 

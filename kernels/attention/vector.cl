@@ -12,22 +12,27 @@ typedef union {
     float each[LANES];
 } Lanes;
 
-FUNCTION void score_keys(PARAMETERS, index_t head, index_t first_row, index_t first_key, const Lanes* queries, FLOATS(LANES) * scores) {
+FUNCTION void score_keys(PARAMETERS, index_t head, index_t first_row, index_t first_key, const Lanes* queries,
+                         FLOATS(LANES) * scores) {
     for (int depth = 0; depth < DEPTH; ++depth) {
         UNROLL
-        for (int i = 0; i < BLOCK; ++i) scores[i] += queries[depth].all * LOAD(KEY_TYPE, 1, key + KEY_AT(head, KEY_OF(i), depth));
+        for (int i = 0; i < BLOCK; ++i)
+            scores[i] += queries[depth].all * LOAD(KEY_TYPE, 1, key + KEY_AT(head, KEY_OF(i), depth));
     }
     Lanes masks[BLOCK] = {0};
 #if HAS_MASK
     for (int lane = 0; lane < LANES; ++lane)
-        for (int i = 0; i < BLOCK; ++i) masks[i].each[lane] = LOAD(MASK_TYPE, 1, mask + MASK_AT(head, ROW_OF(lane), KEY_OF(i)));
+        for (int i = 0; i < BLOCK; ++i)
+            masks[i].each[lane] = LOAD(MASK_TYPE, 1, mask + MASK_AT(head, ROW_OF(lane), KEY_OF(i)));
 #endif
     UNROLL
-    for (int i = 0; i < BLOCK; ++i) scores[i] = first_key + i < KEYS ? scores[i] * SCALE + masks[i].all : -INFINITY;
+    for (int i = 0; i < BLOCK; ++i)
+        scores[i] = first_key + i < KEYS ? scores[i] * SCALE + masks[i].all : -INFINITY;
 }
 
 FUNCTION void run_tile(PARAMETERS, index_t tile, local uchar* scratch) {
-    const index_t head = tile / CEIL_DIVIDE(QUERIES, LANES), first_row = tile % CEIL_DIVIDE(QUERIES, LANES) * LANES;
+    const index_t head = tile / CEIL_DIVIDE(QUERIES, LANES),
+                  first_row = tile % CEIL_DIVIDE(QUERIES, LANES) * LANES;
     Lanes queries[DEPTH], sums[COLUMNS] = {0};
     for (int lane = 0; lane < LANES; ++lane)
         for (int depth = 0; depth < DEPTH; ++depth)
@@ -46,12 +51,14 @@ FUNCTION void run_tile(PARAMETERS, index_t tile, local uchar* scratch) {
         for (int column = 0; column < COLUMNS; ++column) {
             FLOATS(LANES) sum = sums[column].all * decay;
             UNROLL
-            for (int i = 0; i < BLOCK; ++i) sum += weights[i] * LOAD(VALUE_TYPE, 1, value + VALUE_AT(head, KEY_OF(i), column));
+            for (int i = 0; i < BLOCK; ++i)
+                sum += weights[i] * LOAD(VALUE_TYPE, 1, value + VALUE_AT(head, KEY_OF(i), column));
             sums[column].all = sum;
         }
     }
 
     for (int column = 0; column < COLUMNS; ++column) sums[column].all /= total == 0 ? 1 : total;
     for (int lane = 0; lane < LANES && first_row + lane < QUERIES; ++lane)
-        for (int column = 0; column < COLUMNS; ++column) store_result(ARGUMENTS, head, first_row + lane, column, sums[column].each[lane]);
+        for (int column = 0; column < COLUMNS; ++column)
+            store_result(ARGUMENTS, head, first_row + lane, column, sums[column].each[lane]);
 }

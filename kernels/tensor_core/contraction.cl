@@ -1,6 +1,7 @@
-// A contraction of f16 or tf32 operands on tensor cores, with sums in f32. Both are aligned chunks of 16 bytes
-// along the depth. Slabs of 8 chunks pass through a ring of STAGES in local memory; copies run AHEAD slabs before
-// the multiplication, and the stages left over hold slabs whose multiplication is still under way.
+// A contraction of f16 or tf32 operands on tensor cores, with sums in f32. Both are aligned chunks of 16
+// bytes along the depth. Slabs of 8 chunks pass through a ring of STAGES in local memory; copies run AHEAD
+// slabs before the multiplication, and the stages left over hold slabs whose multiplication is still under
+// way.
 //
 // With SPLITS above 1, that many groups share a tile's depth. Each leaves its sums in `partials`, and the
 // last to arrive at the tile's counter adds them up, in a fixed order, and sets the counter back to 0.

@@ -14,7 +14,8 @@
 // The multiplication would cut f32 off, and that bias adds up from layer to layer.
 FUNCTION void round_to_tf32(uint* fragments) {
     UNROLL
-    for (int i = 0; i < 4 * IS_TF32; ++i) asm("cvt.rna.tf32.f32 %0, %1;" : "=r"(fragments[i]) : "f"(as_float(fragments[i])));
+    for (int i = 0; i < 4 * IS_TF32; ++i)
+        asm("cvt.rna.tf32.f32 %0, %1;" : "=r"(fragments[i]) : "f"(as_float(fragments[i])));
 }
 
 // sums[16 x 8] += left[16 x 32 bytes] * right[32 bytes x 8]

@@ -75,7 +75,8 @@ public:
         // Some kernels decline a node that shares its launch with others.
         if (is_nvidia_) check_f16({.precision = Precision::f16, .disabled_optimizations = {"chain"}});
         if (is_nvidia_ && graph_.suits_tensor_cores)
-            expect_family_uses(check({.precision = Precision::tf32}), "contraction", {"contraction_mma_sync"});
+            expect_family_uses(check({.precision = Precision::tf32}), "contraction",
+                               {"contraction_mma_sync"});
         if (sweep_ == Sweep::wide)
             for (const std::string& name : optimization_names()) check({.disabled_optimizations = {name}});
     }
@@ -113,7 +114,9 @@ private:
             description += "\n    " + node.name + ": " + node.kernel + " " + node.parameters;
         SCOPED_TRACE(description);
 
-        const double tolerance = options.precision == Precision::f16 ? 1e-2 : options.precision == Precision::tf32 ? 2e-3 : 1e-4;
+        const double tolerance = options.precision == Precision::f16    ? 1e-2
+                                 : options.precision == Precision::tf32 ? 2e-3
+                                                                        : 1e-4;
         Network network(program);
         for (std::size_t index = 0; index < inputs_.size(); ++index)
             for (const auto& [name, result] : run(program, network, inputs_[index]))

@@ -8,8 +8,10 @@
 namespace clarion::cli {
 
 const std::map<std::string, Precision>& precisions() {
-    static const std::map<std::string, Precision> values{
-        {"model", Precision::model}, {"f32", Precision::f32}, {"tf32", Precision::tf32}, {"f16", Precision::f16}};
+    static const std::map<std::string, Precision> values{{"model", Precision::model},
+                                                         {"f32", Precision::f32},
+                                                         {"tf32", Precision::tf32},
+                                                         {"f16", Precision::f16}};
     return values;
 }
 

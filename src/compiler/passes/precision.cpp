@@ -73,7 +73,8 @@ void assign_precision(Compilation& compilation) {
         node.operation.precision = node.operation.epilogue.front().element;
         if (kept.empty() || !(node.is_constant || named.contains(&node)))
             node.operation.precision = chosen(node.operation.precision);
-        node.operation.allows_tf32 = options.precision == Precision::tf32 && !node.is_constant && !named.contains(&node);
+        node.operation.allows_tf32 =
+            options.precision == Precision::tf32 && !node.is_constant && !named.contains(&node);
         for (Result& result : node.outputs) {
             if (node.is_view())
                 result.layout.element = node.inputs[0]->layout.element;

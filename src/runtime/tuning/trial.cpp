@@ -126,8 +126,9 @@ bool TestBench::matches_reference(const DeviceBuffer& output) const {
         error += squared_error;
         size += squared_size;
     }
-    const bool is_rounded =
-        problem_.output.element == ElementType::f16 || problem_.operation.precision == ElementType::f16 || problem_.operation.allows_tf32;
+    const bool is_rounded = problem_.output.element == ElementType::f16 ||
+                            problem_.operation.precision == ElementType::f16 ||
+                            problem_.operation.allows_tf32;
     return std::sqrt(error) <= (is_rounded ? 2e-3 : 2e-5) * std::sqrt(size);
 }
 
