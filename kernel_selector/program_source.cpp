@@ -20,7 +20,7 @@ struct Declarations {
         for (std::string line; std::getline(lines, line);) {
             if (line.starts_with("#define ")) {
                 macros.insert(line.substr(8, line.find_first_of(" (", 8) - 8));
-            } else if (line.starts_with("FUNCTION ") || line.starts_with("STAGE_FUNCTION ") ||
+            } else if (line.starts_with("FUNCTION ") ||
                        (line.starts_with("} ") && line.ends_with(';'))) {
                 const std::size_t end = line.find_first_of("(;");
                 const std::size_t begin = line.rfind(' ', end) + 1;
@@ -86,7 +86,7 @@ std::string program_prelude(const DeviceFacts& device, IndexWidth width) {
 StageBody stage_body(const KernelSource& source) {
     const std::string body = body_text(source, true);
     const std::string entry =
-        fmt::format(R"(STAGE_FUNCTION void run_stage(PARAMETERS, index_t tile, local uchar* scratch) {{
+        fmt::format(R"(FUNCTION void run_stage(PARAMETERS, index_t tile, local uchar* scratch) {{
 {}    run_tile(ARGUMENTS, tile, scratch);
 }}
 )",

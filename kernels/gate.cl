@@ -2,10 +2,6 @@
 // needs NVIDIA's instructions. It stands once in a program, before all stages.
 
 #define MOST_STAGE_POINTERS 12
-// The time that the driver takes to build one function grows much faster than its length.
-#ifndef STAGE_FUNCTION  // DEV
-#define STAGE_FUNCTION static __attribute__((noinline))
-#endif
 
 typedef struct {
     uint first_ticket, end_ticket, awaited_tiles;

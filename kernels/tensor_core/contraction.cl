@@ -64,7 +64,7 @@ FUNCTION void copy_right(PARAMETERS, const Sources* sources, index_t depth, loca
 // Starts the copies of the first AHEAD slabs. In a chain, weights need not wait for the stage before.
 FUNCTION void fill_ring(PARAMETERS, const Sources* sources, index_t depth, local uchar* to) {
 #if PRELOADS_RIGHT
-    UNROLL
+    NO_UNROLL
     for (int step = 0; step < AHEAD; ++step)
         copy_right(ARGUMENTS, sources, depth + step * SLAB, to + step * STAGE_BYTES);
     NO_UNROLL
@@ -77,7 +77,7 @@ FUNCTION void fill_ring(PARAMETERS, const Sources* sources, index_t depth, local
     }
     AWAIT_INPUTS();
 #endif
-    UNROLL
+    NO_UNROLL
     for (int step = 0; step < AHEAD; ++step) {
         copy_left(ARGUMENTS, sources, depth + step * SLAB, to + step * STAGE_BYTES);
         if (!PRELOADS_RIGHT) copy_right(ARGUMENTS, sources, depth + step * SLAB, to + step * STAGE_BYTES);
