@@ -26,7 +26,8 @@ std::string upper_case(std::string name) {
     return name;
 }
 
-KernelBuilder::KernelBuilder(const Problem& problem, std::string family) : problem_(problem) {
+KernelBuilder::KernelBuilder(const Problem& problem, std::string family)
+    : problem_(problem), specializes_(problem.specialize) {
     plan_.source.family = std::move(family);
     plan_.inputs = problem.inputs;
 }
@@ -50,9 +51,9 @@ void KernelBuilder::sizes(std::string_view name, const std::vector<Dimension>& v
 }
 
 std::string KernelBuilder::code(const Dimension& size) {
-    if (size.is_constant() && (problem_.specialize || size == 0 || size == 1))
+    if (size.is_constant() && (specializes_ || size == 0 || size == 1))
         return size.value() < 0 ? fmt::format("({})", size) : size.to_string();
-    auto found = problem_.specialize ? std::ranges::find(plan_.sizes, size) : plan_.sizes.end();
+    auto found = specializes_ ? std::ranges::find(plan_.sizes, size) : plan_.sizes.end();
     if (found == plan_.sizes.end()) found = plan_.sizes.insert(found, size);
     return fmt::format("size_{}", found - plan_.sizes.begin());
 }

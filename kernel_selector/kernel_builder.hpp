@@ -20,6 +20,9 @@ public:
 
     const Problem& problem() const { return problem_; }
 
+    /// Makes all later sizes arguments, so that nodes that differ only in those share one build.
+    void generalize() { specializes_ = false; }
+
     void define(std::string_view name, std::string_view text);
     /// A parameter that the preprocessor may test.
     void constant(std::string_view name, std::int64_t value);
@@ -56,6 +59,7 @@ private:
     std::string offset_in_group(const Layout& view, const Integers& axes, const std::string& index);
 
     const Problem& problem_;
+    bool specializes_;
     KernelPlan plan_;
 };
 

@@ -20,8 +20,7 @@ struct Declarations {
         for (std::string line; std::getline(lines, line);) {
             if (line.starts_with("#define ")) {
                 macros.insert(line.substr(8, line.find_first_of(" (", 8) - 8));
-            } else if (line.starts_with("FUNCTION ") ||
-                       (line.starts_with("} ") && line.ends_with(';'))) {
+            } else if (line.starts_with("FUNCTION ") || (line.starts_with("} ") && line.ends_with(';'))) {
                 const std::size_t end = line.find_first_of("(;");
                 const std::size_t begin = line.rfind(' ', end) + 1;
                 identifiers.insert(line.substr(begin, end - begin));
@@ -47,12 +46,12 @@ std::string body_text(const KernelSource& source, bool is_stage) {
         parameters.push_back("index_t " + arguments.back());
     }
     if (is_stage) {
-        parameters.emplace_back("Gate gate");
-        arguments.emplace_back("gate");
+        parameters.emplace_back("Gate chain_gate");
+        arguments.emplace_back("chain_gate");
     }
     std::string text = fmt::format(
         "#define PARAMETERS {}\n#define ARGUMENTS {}\n#define ITEMS {}\n#define AWAIT_INPUTS() {}\n{}",
-        join(parameters), join(arguments), source.items, is_stage ? "await_gate(gate)" : "",
+        join(parameters), join(arguments), source.items, is_stage ? "await_gate(chain_gate)" : "",
         source.definitions);
     for (const std::string_view file : source.files) text.append(kernel_file(file)).append("\n");
     return text;

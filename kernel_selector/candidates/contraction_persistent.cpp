@@ -75,10 +75,10 @@ KernelPlan plan(const Contraction& contraction, const WarpTiling& tiling) {
         --fetch_ahead;
 
     KernelBuilder builder(problem, "contraction_persistent");
+    builder.generalize();
     builder.constant("STAGES", stages);
-    builder.constant("PANELS", panels_of(contraction, tiling));
+    define_results(builder, contraction, tiling, panels_of(contraction, tiling), fetch_ahead);
     builder.constant("TEAMS", teams_of(tiling));
-    builder.constant("FETCH_AHEAD", fetch_ahead);
     builder.constant("SLICES", slices_of(contraction.depth_bytes()));
     builder.size("TILES", tiles);
     builder.size("GROUPS", groups);

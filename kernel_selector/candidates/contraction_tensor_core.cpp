@@ -78,10 +78,9 @@ KernelPlan plan(const Contraction& contraction, const Pipeline& pipeline, Multip
     const Dimension tiles = contraction.tiles(tiling.rows, tiling.columns);
     KernelBuilder builder(contraction.problem(), "contraction_tensor_core");
     builder.constant("STAGES", pipeline.stages);
-    builder.constant("PANELS", 1);
     builder.constant("AHEAD", pipeline.ahead);
     builder.constant("SPLITS", pipeline.splits);
-    builder.constant("FETCH_AHEAD", pipeline.fetch_early ? tiling.halves() : 0);
+    define_results(builder, contraction, tiling, 1, pipeline.fetch_early ? tiling.halves() : 0);
     builder.constant("SLICES", slices_of(contraction.depth_bytes()));
     builder.constant("REREADS_LEFT", contraction.has_window() && !contraction.problem().in_chain);
     const bool preloads = contraction.problem().in_chain && contraction.is_right_packable();

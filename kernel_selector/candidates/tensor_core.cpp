@@ -41,6 +41,14 @@ std::vector<std::string_view> define_tile(KernelBuilder& builder, const WarpTili
     return {"tensor_core/tile.cl", "tensor_core/copy_ptx.cl", "tensor_core/wgmma.cl"};
 }
 
+void define_results(KernelBuilder& builder, const Contraction& contraction, const WarpTiling& tiling,
+                    std::int64_t panels, std::int64_t fetch_ahead) {
+    builder.constant("ROWS_FIT", is_multiple(contraction.rows, tiling.rows));
+    builder.constant("COLUMNS_FIT", is_multiple(contraction.columns, tiling.columns));
+    builder.constant("PANELS", panels);
+    builder.constant("FETCH_AHEAD", fetch_ahead);
+}
+
 std::int64_t slices_of(const Dimension& depth_bytes) {
     return depth_bytes.is_constant() ? std::min<std::int64_t>(ceil_divide(depth_bytes.value(), 32), 4) : 4;
 }

@@ -2,7 +2,7 @@
 
 // What the candidates for tensor cores share; kernels/tensor_core/tile.cl explains the terms.
 
-#include "kernel_selector/kernel_builder.hpp"
+#include "kernel_selector/candidates/contraction.hpp"
 
 namespace clarion {
 
@@ -25,6 +25,10 @@ std::optional<Declined> check_tensor_cores(const Problem& problem, Multiplier mu
 /// Defines the tile, and gives the files that copy and multiply it.
 std::vector<std::string_view> define_tile(KernelBuilder& builder, const WarpTiling& tiling,
                                           Multiplier multiplier);
+
+/// Defines what kernels/tensor_core/results.cl needs.
+void define_results(KernelBuilder& builder, const Contraction& contraction, const WarpTiling& tiling,
+                    std::int64_t panels, std::int64_t fetch_ahead);
 
 /// The multiplications of 32 bytes of the depth that a slab needs.
 std::int64_t slices_of(const Dimension& depth_bytes);

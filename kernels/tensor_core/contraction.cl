@@ -18,7 +18,7 @@
 #define LEFT_COPIES (TILE_ROWS / COPY_ROWS)
 #define RIGHT_COPIES (TILE_COLUMNS / COPY_ROWS)
 #define COPIED_COLUMN(i) COLUMN_OF((i) * COPY_ROWS + ITEM / 8)
-#define HAS_COLUMN(sources, i) (COLUMNS % TILE_COLUMNS == 0 || COPIED_COLUMN(i) < sources->columns_left)
+#define HAS_COLUMN(sources, i) (COLUMNS_FIT || COPIED_COLUMN(i) < sources->columns_left)
 
 typedef struct {
     Row rows[LEFT_COPIES];
@@ -28,7 +28,7 @@ typedef struct {
 } Sources;
 
 FUNCTION void find_sources(PARAMETERS, Corner corner, Sources* sources) {
-    sources->rows_left = ROWS % TILE_ROWS == 0 ? TILE_ROWS : ROWS - corner.first_row - ITEM / 8;
+    sources->rows_left = ROWS_FIT ? TILE_ROWS : ROWS - corner.first_row - ITEM / 8;
     sources->columns_left = COLUMNS - corner.first_column;
     UNROLL
     for (int i = 0; i < LEFT_COPIES; ++i)

@@ -1,6 +1,6 @@
 // Hands the sums of a contraction's tile to the epilogue, half a band at a time. The epilogue's operands
 // are fetched FETCH_AHEAD halves before they are needed, so the first can load while the tile is computed.
-// Follows tile.cl.
+// ROWS_FIT and COLUMNS_FIT say that no tile reaches over that edge. Follows tile.cl.
 
 #define HALVES (BANDS * 2)
 
@@ -32,7 +32,7 @@ FUNCTION void fetch_half(PARAMETERS, Corner corner, int part, TileOperands* oper
     UNROLL
     for (int block = 0; block < BLOCKS; ++block) {
         index_t column = corner.first_column + BLOCK_COLUMN(block);
-        if (COLUMNS % TILE_COLUMNS != 0) column = min(column, ((index_t)COLUMNS - 1) & ~7);
+        if (!COLUMNS_FIT) column = min(column, ((index_t)COLUMNS - 1) & ~7);
         operands->blocks[part][block] = fetch_operands(ARGUMENTS, corner.batch, row, column);
     }
 }
@@ -50,7 +50,7 @@ FUNCTION void store_tile(PARAMETERS, Corner corner, float sums[][BAND_SUMS], Til
         UNROLL
         for (int block = 0; block < BLOCKS; ++block) {
             const index_t column = corner.first_column + BLOCK_COLUMN(block);
-            if ((ROWS % TILE_ROWS == 0 || row < ROWS) && (COLUMNS % TILE_COLUMNS == 0 || column < COLUMNS))
+            if ((ROWS_FIT || row < ROWS) && (COLUMNS_FIT || column < COLUMNS))
                 finish_result(ARGUMENTS, corner.batch, row, column,
                               block_results(sums[part / 2], part % 2, block), operands->blocks[part][block]);
         }

@@ -162,7 +162,9 @@ bool register_graph_test(const char* suite, const char* name, const char* file, 
 
 const Engine& test_engine() {
     // Never destroyed, since the driver may be gone by the time of static destructors.
-    static const Engine* const engine = new Engine();
+    // A warning means that the driver refused a kernel, whose stand-in would pass the test.
+    static const Engine* const engine =
+        new Engine({.on_warning = [](const auto& text) { ADD_FAILURE() << text; }});
     return *engine;
 }
 

@@ -1,0 +1,1 @@
+clarion_test(compiler LIBRARIES clarion_compiler clarion_device SOURCES passes_test.cpp ptx_test.cpp ../graphs/graph.cpp)

@@ -1,0 +1,129 @@
+// What the compiler makes of a graph for a Hopper card, which need not be there. The graph tests check
+// results.
+
+#include "compiler/compiler.hpp"
+#include "core/utility.hpp"
+#include "kernel_selector/problem_key.hpp"
+#include "tests/graphs/graph.hpp"
+
+#include <gtest/gtest.h>
+
+namespace clarion::testing {
+namespace {
+
+using Names = std::vector<std::string>;
+
+Target hopper() {
+    Target target;
+    target.device.compute_units = 132;
+    target.device.max_items = 1024;
+    target.device.tensor_cores = TensorCores::wgmma;
+    target.device.unit_local_bytes = 228 << 10;
+    return target;
+}
+
+CompileOptions halves(std::set<std::string> disabled = {}) {
+    return {
+        .precision = Precision::f16, .convert_ports = true, .disabled_optimizations = std::move(disabled)};
+}
+
+Names kernels_of(const std::vector<Step>& steps) {
+    return map(steps, [](const Step& step) { return step.selected.info.kernel; });
+}
+
+/// Matmuls through these widths, each with a bias and a ReLU.
+Topology perceptron(const Dimension& batch, const Integers& widths) {
+    Graph graph;
+    Value value = graph.input({batch, widths[0]});
+    for (std::size_t layer = 1; layer < widths.size(); ++layer) {
+        const Value weights = graph.weights({widths[layer], widths[layer - 1]});
+        value = graph.apply(Function::relu,
+                            {graph.add(FullyConnected{}, {value, weights, graph.weights({widths[layer]})})});
+    }
+    graph.check("result", value);
+    return graph.topology;
+}
+
+TEST(Passes, BiasResidualAndActivationJoinTheirConvolution) {
+    Graph graph;
+    const Value first = graph.convolve(graph.input({64, 32, 56, 56}), {32, 32, 3, 3}, {square_window(1)});
+    const Value second = graph.convolve(first, {32, 32, 3, 3}, {square_window(1)});
+    graph.check("result", graph.apply(Function::relu, {graph.apply(Function::add, {first, second})}));
+    // The first launch puts the input's channels last.
+    EXPECT_EQ(kernels_of(compile(graph.topology, hopper(), halves()).steps),
+              (Names{"pointwise", "contraction_halo", "contraction_halo"}));
+    EXPECT_GT(compile(graph.topology, hopper(), halves({"fuse"})).steps.size(), 4);
+}
+
+TEST(Passes, ProjectionsOfTheSameDataMerge) {
+    Graph graph;
+    const Value data = graph.input({4096, 64});
+    const auto project = [&] {
+        const Value product = graph.add(MatMul{}, {data, graph.weights({64, 64})});
+        const Value sum = graph.apply(Function::add, {product, graph.weights({64})});
+        return graph.add(Reshape{{4096, 2, 32}}, {sum});
+    };
+    graph.check("result", graph.apply(Function::multiply, {project(), project()}));
+    const auto matmuls = [&](const CompileOptions& options) {
+        return std::ranges::count(compile(graph.topology, hopper(), options).nodes, "matmul",
+                                  &NodeInfo::primitive);
+    };
+    EXPECT_EQ(matmuls(halves()), 1);
+    EXPECT_EQ(matmuls(halves({"merge_matmuls"})), 2);
+}
+
+TEST(Chains, TakeShortNodesOnly) {
+    const Integers widths{1024, 1024, 1024, 1024};
+    EXPECT_EQ(kernels_of(compile(perceptron(1, widths), hopper(), halves()).steps), Names{"chain"});
+    EXPECT_EQ(compile(perceptron(1, widths), hopper(), halves({"chain"})).steps.size(), 3);
+    EXPECT_EQ(kernels_of(compile(perceptron(16384, widths), hopper(), halves()).steps),
+              Names(3, "contraction_persistent"));
+    EXPECT_EQ(compile(perceptron(1, widths), Target{}, halves()).steps.size(), 3);
+}
+
+TEST(Chains, ServeASymbolicBatchOfOneWithTheSameWeights) {
+    const Topology topology = perceptron(Dimension::symbol("batch"), {256, 256, 256});
+    const CompiledProgram both = compile(topology, hopper(), halves());
+    EXPECT_EQ(kernels_of(both.steps_for({{"batch", 1}})), Names{"chain"});
+    EXPECT_EQ(both.steps_for({{"batch", 2}}).size(), 2);
+
+    const CompiledProgram general = compile(topology, hopper(), halves({"single_item"}));
+    EXPECT_EQ(general.steps_for({{"batch", 1}}).size(), 2);
+    EXPECT_EQ(both.preparation.steps.size(), general.preparation.steps.size());
+}
+
+TEST(Selection, LargeMatmulsShareAKernelAndAlternate) {
+    CompileOptions options = halves();
+    options.forced_kernels = {"contraction_persistent tile=128x128 teams=2"};
+    const std::vector<Step> steps =
+        compile(perceptron(16384, {512, 1024, 768, 256}), hopper(), options).steps;
+    ASSERT_EQ(steps.size(), 3);
+    EXPECT_EQ(steps[0].kernel, steps[2].kernel);
+    EXPECT_EQ(map(steps, [](const Step& step) { return step.selected.plan.sizes.back().value(); }),
+              (Integers{0, 1, 0}));
+}
+
+TEST(Selection, Tf32IsOptIn) {
+    const Topology topology = perceptron(4096, {512, 512});
+    EXPECT_EQ(kernels_of(compile(topology, hopper(), {}).steps), Names{"contraction_tiled"});
+    EXPECT_EQ(kernels_of(compile(topology, hopper(), {.precision = Precision::tf32}).steps),
+              Names{"contraction_mma_sync"});
+}
+
+TEST(Selection, ATunedChoiceGivesWayToAForcedOneAndAStaleOneIsIgnored) {
+    const Topology topology = perceptron(16384, {512, 512});
+    Target target = hopper();
+    const Step untuned = compile(topology, target, halves()).steps.at(0);
+    std::string& choice = target.tuned[problem_key(*untuned.selected.problem)];
+
+    choice = "contraction_persistent tile=256x32 teams=2";
+    EXPECT_EQ(compile(topology, target, halves()).nodes.at(0).parameters, "tile=256x32 teams=2");
+    CompileOptions forcing = halves();
+    forcing.forced_kernels = {"contraction_mma_sync"};
+    EXPECT_EQ(compile(topology, target, forcing).nodes.at(0).kernel, "contraction_mma_sync");
+    choice = "contraction_of_another_release";
+    EXPECT_EQ(compile(topology, target, halves()).nodes.at(0).parameters, untuned.selected.info.parameters);
+}
+
+}  // namespace
+}  // namespace clarion::testing
