@@ -19,7 +19,7 @@ FUNCTION float product(PARAMETERS, int row, local const float* vector) {
     return sum;
 }
 
-FUNCTION float gate(float x) {
+FUNCTION float open_gate(float x) {
     x = BOUNDED(x);
     return ACTIVATION_0(x);
 }
@@ -36,18 +36,18 @@ FUNCTION void advance(PARAMETERS, index_t step, index_t sequence, int unit, loca
                       local const float* reset, local float* next) {
 #if LSTM
     const float before = state[HIDDEN + unit];
-    const float admit = gate(GIVEN(0) + PRODUCT(0, state) + EXTRA(0) * before);
-    const float keep = gate(GIVEN(2) + PRODUCT(2, state) + EXTRA(2) * before);
+    const float admit = open_gate(GIVEN(0) + PRODUCT(0, state) + EXTRA(0) * before);
+    const float keep = open_gate(GIVEN(2) + PRODUCT(2, state) + EXTRA(2) * before);
     const float memory = keep * before + admit * candidate(GIVEN(3) + PRODUCT(3, state));
-    next[unit] = gate(GIVEN(1) + PRODUCT(1, state) + EXTRA(1) * memory) * (ACTIVATION_2(memory));
+    next[unit] = open_gate(GIVEN(1) + PRODUCT(1, state) + EXTRA(1) * memory) * (ACTIVATION_2(memory));
     next[HIDDEN + unit] = memory;
 #elif GRU
-    const float keep = gate(GIVEN(0) + PRODUCT(0, state));
+    const float keep = open_gate(GIVEN(0) + PRODUCT(0, state));
     const float recalled =
-        RESET_AFTER ? gate(GIVEN(1) + PRODUCT(1, state)) * (PRODUCT(2, state) + EXTRA(0)) : PRODUCT(2, reset);
+        RESET_AFTER ? open_gate(GIVEN(1) + PRODUCT(1, state)) * (PRODUCT(2, state) + EXTRA(0)) : PRODUCT(2, reset);
     next[unit] = keep * state[unit] + (1 - keep) * candidate(GIVEN(2) + recalled);
 #else
-    next[unit] = gate(GIVEN(0) + PRODUCT(0, state));
+    next[unit] = open_gate(GIVEN(0) + PRODUCT(0, state));
 #endif
 }
 
@@ -63,7 +63,7 @@ FUNCTION void run_tile(PARAMETERS, index_t sequence, local uchar* scratch) {
         const index_t step = REVERSE ? length - 1 - count : count;
         barrier(CLK_LOCAL_MEM_FENCE);
 #if GRU && !RESET_AFTER
-        FOR_UNITS(unit, HIDDEN) reset[unit] = gate(GIVEN(1) + PRODUCT(1, state)) * state[unit];
+        FOR_UNITS(unit, HIDDEN) reset[unit] = open_gate(GIVEN(1) + PRODUCT(1, state)) * state[unit];
         barrier(CLK_LOCAL_MEM_FENCE);
 #endif
         FOR_UNITS(unit, HIDDEN) advance(ARGUMENTS, step, sequence, unit, state, reset, next);
