@@ -34,6 +34,7 @@ public:
         const std::string quality = is_rounded ? "FAST" : "PRECISE";
         for (const char* function : {"RELU", "CLAMP_FLOATS", "SIGMOID", "GELU"})
             builder_.define(function, quality + "_" + function);
+        builder_.define("DIVIDE", is_rounded || problem_.device.is_cpu ? "PLAIN_DIVIDE" : "CORRECTED_DIVIDE");
         builder_.constant("WIDTH", width_);
 
         std::string produced_type = "int";  // Pointwise kernels produce nothing, and pass 0.

@@ -169,6 +169,11 @@ FUNCTION long integer_power(long base, long exponent) {
 // stores f16.
 #define PRECISE_RELU(type, x) (x < 0.0f ? (type)0 : x)
 #define PRECISE_CLAMP_FLOATS CLAMP
+// A GPU's quotient may be 2.5 units in the last place off, which decides ties when it is then rounded to an
+// integer. One step on the remainder corrects it. Zeros and infinities stay as they are.
+#define PLAIN_DIVIDE(a, b) (a / b)
+#define CORRECTED_DIVIDE(a, b) (isnormal(QUOTIENT_ERROR(a, b)) ? a / b + QUOTIENT_ERROR(a, b) : a / b)
+#define QUOTIENT_ERROR(a, b) (fma(-(a / b), b, a) / b)
 #define PRECISE_SIGMOID(x) (1.0f / (1.0f + exp(-(x))))
 #define PRECISE_GELU(x) (0.5f * x * (1.0f + erf(x * M_SQRT1_2_F)))
 #define FAST_SIGMOID(x) FAST_RECIPROCAL(1.0f + FAST_EXP2((x) * -M_LOG2E_F))

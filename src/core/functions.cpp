@@ -53,7 +53,7 @@ constexpr auto functions = std::to_array<FunctionInfo>({
     {F::add,           "add",           2, numbers,  "{0} + {1}"},
     {F::subtract,      "subtract",      2, numbers,  "{0} - {1}"},
     {F::multiply,      "multiply",      2, numbers,  "{0} * {1}"},
-    {F::divide,        "divide",        2, numbers,  "{0} / {1}", "DIVIDE_INTEGERS({type}, {0}, {1})"},
+    {F::divide,        "divide",        2, numbers,  "DIVIDE({0}, {1})", "DIVIDE_INTEGERS({type}, {0}, {1})"},
     {F::power,         "power",         2, numbers,  "pow({0}, {1})", "integer_power({0}, {1})"},
     {F::minimum,       "minimum",       2, numbers,  "{0} < {1} || isnan({0}) ? {0} : {1}", "min({0}, {1})"},
     {F::maximum,       "maximum",       2, numbers,  "{0} > {1} || isnan({0}) ? {0} : {1}", "max({0}, {1})"},

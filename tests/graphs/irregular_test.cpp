@@ -92,6 +92,12 @@ GRAPH_TEST(Types, BytesAreMultipliedExactly) {
                  {-19463385});
 }
 
+GRAPH_TEST(Tiles, QuotientsKeepTheirSignsAndInfinities) {
+    const Value left = graph.given(Tensor({4}, {-0.0F, 1, -INFINITY, 7}));
+    const Value quotient = graph.apply(divide, {left, graph.given(Tensor({4}, {3, 0, 2, 2}))});
+    graph.expect("inverse", graph.apply(divide, {graph.scalar(7), quotient}), {-INFINITY, 0, 0, 2});
+}
+
 GRAPH_TEST(Types, BitsOfIntegers) {
     const Value bytes = graph.given(Tensor::of_integers({3}, {1, 129, 255}).convert(ElementType::u8));
     const Value counts = graph.given(Tensor::of_integers({3}, {7, 1, 32}).convert(ElementType::u8));
