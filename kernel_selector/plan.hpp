@@ -1,6 +1,7 @@
 #pragma once
 
 #include "core/device_facts.hpp"
+#include "core/kernel_code.hpp"
 #include "core/layout.hpp"
 #include "core/operation.hpp"
 
@@ -52,6 +53,8 @@ struct KernelSource {
     bool awaits_inputs = false;
     /// Text that goes before all else, as it is: the stages of a chain.
     std::string preamble;
+    /// A user's own kernel, instead of all the text above. It takes its pointers alone, with no offsets.
+    std::optional<KernelCode> whole;
 };
 
 /// How to run one node: one launch of `tiles` work-groups.

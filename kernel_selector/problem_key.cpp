@@ -18,7 +18,8 @@ std::string describe(const Field& field) {
         return fmt::format("{:x}", std::hash<std::string_view>{}(field));
     } else if constexpr (requires { field.begin(); }) {
         return "[" + join(map(field, [](const auto& item) { return describe(item); }), ",") + "]";
-    } else if constexpr (std::is_arithmetic_v<Field> || std::is_same_v<Field, Dimension>) {
+    } else if constexpr (std::is_arithmetic_v<Field> || std::is_same_v<Field, Dimension> ||
+                         std::is_same_v<Field, TensorType>) {
         return fmt::format("{}", field);
     } else {
         std::string text;

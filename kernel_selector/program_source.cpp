@@ -95,6 +95,7 @@ StageBody stage_body(const KernelSource& source) {
 }
 
 KernelCode kernel_code(const KernelSource& source) {
+    if (source.whole) return *source.whole;
     const std::string body = body_text(source, false);
     const std::string name = name_of(source, body);
     // The stages of a chain read through one pointer what other groups wrote through the same.

@@ -67,6 +67,7 @@ constexpr auto candidates = std::to_array<Candidate>({
     {"scatter",                is<Scatter>,             scatter},
     {"recurrent",              is<Recurrent>,           recurrent},
     {"suppress",               is<Suppress>,            suppress},
+    {"custom",                 is<CustomKernel>,        custom},
 });
 // clang-format on
 

@@ -27,6 +27,7 @@ typedef struct clarion_image clarion_image;
 typedef struct clarion_memory clarion_memory;
 typedef struct clarion_network clarion_network;
 typedef struct clarion_program clarion_program;
+typedef struct clarion_tiled clarion_tiled;
 typedef struct clarion_topology clarion_topology;
 
 // ---- Errors ----
@@ -40,7 +41,7 @@ typedef enum clarion_status {
     CLARION_OUT_OF_MEMORY,
     CLARION_BUILD_FAILED,  ///< The driver refused a kernel; see `clarion_error_log`.
     CLARION_DEVICE_FAILED,
-    CLARION_NEEDS_SAMPLES,        ///< A model can be imported only with the option `sample_inputs`.
+    CLARION_NEEDS_SAMPLES,  ///< A model can be imported only with the option `sample_inputs`.
     CLARION_CANCELLED,
     CLARION_INTERNAL_ERROR = 100  ///< A fault in Clarion itself.
 } clarion_status;
@@ -133,6 +134,11 @@ CLARION_C_API void clarion_engine_release(clarion_engine* engine);
 /// The engine's handle owns the result.
 CLARION_C_API clarion_status clarion_engine_device(const clarion_engine* engine,
                                                    const clarion_device** device);
+/// Has `callback` told what goes wrong without causing a failure, on the thread that compiles. No other
+/// thread may be using the engine now. `context` stays the caller's, and the message lasts for the callback.
+CLARION_C_API clarion_status clarion_engine_on_warning(clarion_engine* engine,
+                                                       void (*callback)(const char* message, void* context),
+                                                       void* context);
 /// Copies out one field of `EngineStatistics`, such as "allocated_bytes" or "peak_bytes".
 CLARION_C_API clarion_status clarion_engine_statistic(const clarion_engine* engine, const char* name,
                                                       int64_t* value);
@@ -211,6 +217,16 @@ CLARION_C_API clarion_status clarion_topology_create(clarion_topology** topology
 /// Reads an ONNX model, with the fields of `OnnxOptions`. The caller owns the topology.
 CLARION_C_API clarion_status clarion_topology_load_onnx(const char* path, const clarion_attribute* options,
                                                         clarion_topology** topology);
+/// Calls `answer` for each node of an ONNX model's main graph, with why it cannot be imported, or "". The
+/// text lasts for the call, and `context` stays the caller's.
+CLARION_C_API clarion_status clarion_query_onnx(const char* path, const clarion_attribute* options,
+                                                void (*answer)(const char* name, const char* operator_name,
+                                                               const char* refusal, void* context),
+                                                void* context);
+/// Writes a saved program that has no binaries. Keeps nothing.
+CLARION_C_API clarion_status clarion_topology_save(const clarion_topology* topology, const char* path);
+/// Reads the topology of any saved program. The caller owns it.
+CLARION_C_API clarion_status clarion_topology_load(const char* path, clarion_topology** topology);
 /// Frees the topology and its weights. Programs do not need it.
 CLARION_C_API void clarion_topology_release(clarion_topology* topology);
 /// Adds a node of any primitive in primitives.hpp, copying its attributes, and gives its first output. Only
@@ -265,8 +281,19 @@ CLARION_C_API clarion_status clarion_program_inputs(const clarion_program* progr
 /// The program's handle owns the list.
 CLARION_C_API clarion_status clarion_program_outputs(const clarion_program* program,
                                                      const clarion_port** ports, size_t* count);
+/// Copies out 1 if `clarion_network_execute` waits for the device to read a size or a condition, or else 0.
+CLARION_C_API clarion_status clarion_program_blocks(const clarion_program* program, int* blocks);
+/// Calls `visit` for each node that a run executes, in order, with the kernel that was selected for it. The
+/// text lasts for the call, and `context` stays the caller's.
+CLARION_C_API clarion_status clarion_program_nodes(const clarion_program* program,
+                                                   void (*visit)(const char* name, const char* primitive,
+                                                                 const char* kernel, void* context),
+                                                   void* context);
 
 // ---- Networks ----
+
+/// Is told, on the caller's thread, what part of the work is done, from 0 to 1. To cancel, it returns 0.
+typedef int (*clarion_progress)(double fraction, void* context);
 
 /// The caller owns the network, which keeps the program alive.
 CLARION_C_API clarion_status clarion_network_create(const clarion_program* program,
@@ -293,6 +320,10 @@ CLARION_C_API clarion_status clarion_network_set_output_images(clarion_network* 
 CLARION_C_API clarion_status clarion_network_execute(clarion_network* network,
                                                      clarion_event* const* dependencies, size_t count,
                                                      clarion_event** done);
+/// Executes and waits. `progress` may be NULL. After a cancel, outputs and states are undefined, and the
+/// network can run again. Keeps nothing.
+CLARION_C_API clarion_status clarion_network_run(clarion_network* network, clarion_progress progress,
+                                                 void* context);
 /// An output of the last run. The caller owns the handle, whose contents last until the next run.
 CLARION_C_API clarion_status clarion_network_output(const clarion_network* network, const char* name,
                                                     clarion_memory** memory);
@@ -302,8 +333,32 @@ CLARION_C_API clarion_status clarion_network_state(const clarion_network* networ
                                                    clarion_memory** memory);
 /// Waits for the runs so far, and sets every state to zeros. Keeps nothing.
 CLARION_C_API clarion_status clarion_network_reset_states(clarion_network* network);
-/// Has an execution that is under way in another thread fail before the next iteration of a loop. Keeps nothing.
+/// Has an execution that is under way in another thread fail before the next iteration of a loop. Keeps
+/// nothing.
 CLARION_C_API clarion_status clarion_network_cancel(clarion_network* network);
+
+// ---- Tiled networks ----
+
+/// Like `TiledNetwork`, with the fields of `CompileOptions`. The caller owns the result, which keeps the
+/// engines alive. One thread at a time may use it.
+CLARION_C_API clarion_status clarion_tiled_create(clarion_engine* const* engines, size_t count,
+                                                  const clarion_topology* topology, int64_t memory_limit,
+                                                  const clarion_attribute* options, clarion_tiled** tiled);
+/// Frees the tiled network.
+CLARION_C_API void clarion_tiled_release(clarion_tiled* tiled);
+/// With the shapes of the whole images. The handle owns the list.
+CLARION_C_API clarion_status clarion_tiled_inputs(const clarion_tiled* tiled, const clarion_port** ports,
+                                                  size_t* count);
+/// With the shapes of the whole images. The handle owns the list.
+CLARION_C_API clarion_status clarion_tiled_outputs(const clarion_tiled* tiled, const clarion_port** ports,
+                                                   size_t* count);
+/// Copies out the number of tiles.
+CLARION_C_API clarion_status clarion_tiled_tile_count(const clarion_tiled* tiled, size_t* count);
+/// Takes the caller's row-major memory for each port, in order, and blocks until all outputs are written.
+/// `progress` may be NULL. Keeps nothing.
+CLARION_C_API clarion_status clarion_tiled_run(clarion_tiled* tiled, const void* const* inputs,
+                                               void* const* outputs, clarion_progress progress,
+                                               void* context);
 
 // NOLINTEND(readability-identifier-naming)
 

@@ -8,4 +8,5 @@
 #include <clarion/inspect.hpp>
 #include <clarion/network.hpp>
 #include <clarion/program.hpp>
+#include <clarion/tiling.hpp>
 #include <clarion/topology.hpp>

@@ -12,6 +12,9 @@ struct ArenaUsage {
     std::int64_t live_bytes = 0;
 };
 
+/// Is told, on the caller's thread, what part of the work is done, from 0 to 1. To cancel, it returns false.
+using Progress = std::function<bool(double fraction)>;
+
 /// An instance of a program: its queue, its arena and its bindings. One thread at a time may use a
 /// network; any number of networks may share a program.
 class CLARION_API Network {
@@ -34,6 +37,9 @@ public:
     /// Enqueues one run, to start after `dependencies` and this network's earlier runs. It blocks only if
     /// the program says so.
     Event execute(const std::vector<Event>& dependencies = {});
+    /// Executes and waits. After a cancel it throws `ErrorCode::cancelled`; outputs and states are then
+    /// undefined, and the network can run again.
+    void run(const Progress& progress = {});
     /// Has an `execute` that is under way throw before the next iteration of a loop. Any thread may call it.
     void cancel();
 

@@ -475,11 +475,38 @@ struct LoopVariable {
     static void fields(auto& self, auto&& field) { field("shape", self.shape); }
 };
 
+/// Runs the user's own OpenCL C, behind the macros that docs/custom-kernels.md lists.
+struct CustomKernel {
+    std::string source;
+    std::string entry_point;
+    std::vector<TensorType> outputs;
+    /// What each parameter points to, such as "input0" or "output0 BYXF". Empty means all inputs and then all
+    /// outputs, row-major.
+    std::vector<std::string> arguments;
+    /// Empty means one work-item for each element of the first output.
+    Shape global_size;
+    /// Empty leaves the choice to the driver.
+    Shape local_size;
+    /// For the driver's compiler.
+    std::string options;
+
+    static constexpr std::string_view name = "custom_kernel";
+    static void fields(auto& self, auto&& field) {
+        field("source", self.source);
+        field("entry_point", self.entry_point);
+        field("outputs", self.outputs);
+        field("arguments", self.arguments);
+        field("global_size", self.global_size);
+        field("local_size", self.local_size);
+        field("options", self.options);
+    }
+};
+
 /// Later releases append to this list.
 using Primitive =
     std::variant<Input, Constant, Convolution, MatMul, FullyConnected, Pooling, Pointwise, Reduce, Softmax,
                  Normalize, Attention, Concat, Reshape, Permute, Slice, Broadcast, Pad, Gather, Range,
                  Resample, Reorder, Bitcast, WideMatMul, Cumulate, TopIndices, Scatter, GridSample, RoiAlign,
-                 RoiPool, Recurrent, Suppress, ReadSizes, Condition, Loop, LoopVariable>;
+                 RoiPool, Recurrent, Suppress, ReadSizes, Condition, Loop, LoopVariable, CustomKernel>;
 
 }  // namespace clarion

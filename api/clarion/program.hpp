@@ -107,4 +107,9 @@ CLARION_API void save_program(const std::filesystem::path& path, const Engine& e
 /// Opens a saved program on any engine. On another device, driver or release it builds the kernels again.
 CLARION_API Program load_program(const std::filesystem::path& path, const Engine& engine);
 
+/// Writes a saved program that has default options and no binaries, and so needs no device.
+CLARION_API void save_topology(const std::filesystem::path& path, const Topology& topology);
+/// The topology of any saved program.
+CLARION_API Topology load_topology(const std::filesystem::path& path);
+
 }  // namespace clarion

@@ -71,8 +71,13 @@ struct OnnxOptions {
     /// decides an axis, a rank or a scale becomes a constant, and is then no input of the topology. If
     /// sizes must be known, the inputs take their samples' shapes. Other samples have no effect.
     std::map<std::string, Tensor> sample_inputs;
+    /// XML files that describe kernels of the user's own. A node whose operator one names takes that kernel.
+    std::vector<std::filesystem::path> custom_layers;
 
-    static void fields(auto& self, auto&& field) { field("sample_inputs", self.sample_inputs); }
+    static void fields(auto& self, auto&& field) {
+        field("sample_inputs", self.sample_inputs);
+        field("custom_layers", self.custom_layers);
+    }
 };
 
 /// Reads an ONNX model. If it uses operators that Clarion lacks, the error lists them all.

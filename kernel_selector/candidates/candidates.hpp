@@ -22,6 +22,7 @@ Answer contraction_wgmma(const Problem& problem);
 Answer contraction_emulated(const Problem& problem);
 Answer contraction_persistent(const Problem& problem);
 Answer contraction_halo(const Problem& problem);
+Answer custom(const Problem& problem);
 Answer attention_plain(const Problem& problem);
 Answer attention_vector(const Problem& problem);
 Answer attention_mma_sync(const Problem& problem);

@@ -17,4 +17,5 @@ set_target_properties(clarion PROPERTIES
     LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/exports.map
     VERSION ${PROJECT_VERSION}
     SOVERSION ${PROJECT_VERSION_MAJOR})
+target_compile_features(clarion INTERFACE cxx_std_20)
 add_library(clarion::clarion ALIAS clarion)

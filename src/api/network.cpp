@@ -33,6 +33,12 @@ Event Network::execute(const std::vector<Event>& dependencies) {
     return Event(std::make_shared<Event::Impl>(Event::Impl{impl_->execute(events), impl_->watched_run()}));
 }
 
+void Network::run(const Progress& progress) {
+    impl_->execute({}, progress).wait();
+    impl_->watched_run().check();
+    if (progress) progress(1);
+}
+
 void Network::cancel() { impl_->cancel(); }
 
 Memory Network::output(const std::string& name) const { return impl_->output(name); }

@@ -11,8 +11,15 @@ namespace clarion::cli {
 
 void show_devices(bool as_json);
 
-/// A level of 0 means that --trace was not given.
-void run_model(const ModelOptions& options, TraceOptions trace);
+struct RunArguments {
+    /// A level of 0 means that --trace was not given.
+    TraceOptions trace{.level = 0};
+    bool writes_png = false;
+    /// Set for a run in tiles.
+    std::optional<std::int64_t> memory_limit;
+    std::vector<std::string> further_devices;
+};
+void run_model(const ModelOptions& options, const RunArguments& arguments);
 
 void compile_model(const ModelOptions& options, const std::filesystem::path& file);
 

@@ -9,7 +9,7 @@ namespace {
 struct Arguments {
     ModelOptions model;
     bool as_json = false;
-    TraceOptions trace{.level = 0};
+    RunArguments run;
     std::string saved_file;
     double tuning_seconds = 60;
     VerifyArguments verify;
@@ -35,18 +35,29 @@ void add_run(CLI::App& application, Arguments& given) {
         add_model_command(application, "run", "Run a model and write its outputs", given.model);
     add_output_folder(command, given.model);
     command
-        .add_option("--trace", given.trace.level,
+        .add_option("--trace", given.run.trace.level,
                     "Report each launch: 1 its times, 2 also its values, 3 also as .npy")
         ->check(CLI::Range(0, 3))
         ->option_text("LEVEL");
-    command.add_flag("--stop-at-non-finite", given.trace.stop_at_non_finite,
+    command.add_flag("--stop-at-non-finite", given.run.trace.stop_at_non_finite,
                      "Fail at the first node to produce inf or NaN");
     command
-        .add_option("--repeat", given.trace.repeats,
+        .add_option("--repeat", given.run.trace.repeats,
                     "Launch each node N more times, and fail if a result varies")
         ->check(CLI::Range(0, 1'000'000))
         ->option_text("N");
-    command.callback([&] { run_model(given.model, given.trace); });
+    command.add_flag("--png", given.run.writes_png, "Also write the outputs that are images as output_N.png");
+    CLI::Option* const limit =
+        command
+            .add_option("--memory-limit", given.run.memory_limit,
+                        "Run in tiles, within so much memory on a device, such as 1GiB")
+            ->transform(CLI::AsSizeValue(true))
+            ->excludes("--trace", "--stop-at-non-finite", "--repeat")
+            ->option_text("SIZE");
+    add_list(command, "--also-device", "DEVICE", given.run.further_devices,
+             "A further device to share the tiles with")
+        ->needs(limit);
+    command.callback([&] { run_model(given.model, given.run); });
 }
 
 void add_compile(CLI::App& application, Arguments& given) {

@@ -145,7 +145,9 @@ void write_kernels(CompiledProgram& program) {
          {&program.preparation.steps, &program.steps, &program.single_item_steps}) {
         for (Step& step : *steps) {
             KernelCode code = kernel_code(step.selected.plan.source);
-            step.kernel = numbers.emplace(code.entry_point, program.kernels.size()).first->second;
+            const std::string identity =
+                code.entry_point + (code.stands_alone ? code.options + code.text : "");
+            step.kernel = numbers.emplace(identity, program.kernels.size()).first->second;
             if (step.kernel == program.kernels.size()) program.kernels.push_back(std::move(code));
         }
     }

@@ -42,6 +42,10 @@ std::set<std::string> symbols_of(const Primitive& primitive) {
         [&](std::string_view, const Shape& sizes) {
             for (const Dimension& size : sizes) symbols.merge(size.symbols());
         },
+        [&](std::string_view, const std::vector<TensorType>& types) {
+            for (const TensorType& type : types)
+                for (const Dimension& size : type.shape) symbols.merge(size.symbols());
+        },
         [](std::string_view, const auto&) {},
     };
     std::visit([&]<typename Kind>(const Kind& self) { Kind::fields(self, field); }, primitive);

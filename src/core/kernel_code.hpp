@@ -7,7 +7,7 @@ namespace clarion {
 
 /// One kernel as a driver builds it, alone or with others in one program.
 struct KernelCode {
-    /// Equal for equal code, and different otherwise.
+    /// Equal for equal code, and different otherwise, unless the kernel stands alone.
     std::string entry_point;
     /// Declares no name that another kernel has.
     std::string text;

@@ -1,5 +1,6 @@
 #include "core/shape_rules.hpp"
 
+#include "core/custom_kernel.hpp"
 #include "core/rules/arithmetic.hpp"
 #include "core/rules/control.hpp"
 #include "core/rules/movement.hpp"
@@ -16,7 +17,8 @@ std::string_view name_of(const Primitive& primitive) {
 std::vector<TensorType> infer_types(Primitive& primitive, const std::vector<TensorType>& inputs,
                                     Guards& guards) {
     Overloaded rules{ArithmeticRules(inputs, guards), MovementRules(inputs, guards),
-                     ControlRules(inputs, guards)};
+                     ControlRules(inputs, guards),
+                     [&](CustomKernel& kernel) { return check_custom_kernel(kernel, inputs); }};
     const auto types =
         std::visit([&](auto& kind) { return std::vector<TensorType>{rules(kind)}; }, primitive);
     for (const TensorType& type : types) {
@@ -36,6 +38,9 @@ void substitute(Primitive& primitive, const Bindings& bindings) {
     const auto field = Overloaded{
         [&](std::string_view, Dimension& size) { size = size.substitute(bindings); },
         [&](std::string_view, Shape& sizes) { sizes = substitute(sizes, bindings); },
+        [&](std::string_view, std::vector<TensorType>& types) {
+            for (TensorType& type : types) type.shape = substitute(type.shape, bindings);
+        },
         [](std::string_view, auto&) {},
     };
     std::visit([&]<typename Kind>(Kind& self) { Kind::fields(self, field); }, primitive);

@@ -25,6 +25,12 @@ bool gains_from_cache(const Device& device, const EngineOptions& options) {
            !Environment::read().cache_folder.empty();
 }
 
+void require_entry_point(const ProgramHandle& program, const KernelCode& kernel) try {
+    const Kernel must_exist({program, kernel.entry_point});
+} catch (const Error&) {
+    fail(ErrorCode::build_failed, "the source has no such entry point");
+}
+
 }  // namespace
 
 KernelLibrary::KernelLibrary(const Device& device, const EngineOptions& options)
@@ -36,8 +42,9 @@ std::vector<BuiltKernel> KernelLibrary::get(const std::string& prelude,
                                             const std::vector<KernelCode>& kernels) {
     const std::string common = fingerprint(device_.found().identity + prelude);
     const std::vector<std::string> keys = map(kernels, [&](const KernelCode& kernel) {
-        return fingerprint(fmt::format("{} {} {} {}\n{}", common, kernel.resident_groups, kernel.needs_sm_90a,
-                                       kernel.options, kernel.text));
+        return fingerprint(fmt::format("{} {} {} {} {}\n{}", common, kernel.entry_point,
+                                       kernel.resident_groups, kernel.needs_sm_90a, kernel.options,
+                                       kernel.text));
     });
 
     const std::scoped_lock lock(mutex_);
@@ -136,6 +143,7 @@ std::vector<KernelLibrary::Loaded> KernelLibrary::run(const std::string& prelude
     try {
         ++builds_;
         const ProgramHandle program = build_from_source(device_, prelude, job.batch);
+        if (job.batch.front()->stands_alone) require_entry_point(program, *job.batch.front());
         if (cache_.is_on()) cache_.store(key, binary_of(program));
         return {{program, job.keys}};
     } catch (const Error& error) {
@@ -152,7 +160,7 @@ std::vector<KernelLibrary::Loaded> KernelLibrary::run(const std::string& prelude
 /// Null if the driver refuses the binary, as one may whose version has stayed the same through an update.
 ProgramHandle KernelLibrary::load_cached(std::span<const std::byte> binary, const Job& job) try {
     ProgramHandle program = build_from_binary(device_, binary, job.batch.front()->options);
-    for (const KernelCode* kernel : job.batch) const Kernel must_exist({program, kernel->entry_point});
+    for (const KernelCode* kernel : job.batch) require_entry_point(program, *kernel);
     ++cached_builds_;
     return program;
 } catch (const Error&) {

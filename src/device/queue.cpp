@@ -70,6 +70,13 @@ void Queue::fill(const DeviceBuffer& buffer, std::byte value) const {
     check(fill(handle_.get(), buffer.address(), &value, 1, buffer.bytes, 0, nullptr, nullptr), "fill memory");
 }
 
+void Queue::copy(const DeviceBuffer& source, const DeviceBuffer& target, std::size_t bytes) const {
+    if (bytes == 0) return;
+    check(clEnqueueCopyBuffer(handle_.get(), source.object(), target.object(), 0, 0, bytes, 0, nullptr,
+                              nullptr),
+          "copy a buffer");
+}
+
 void Queue::wait_for(const std::vector<DeviceEvent>& events) const {
     if (events.empty()) return;
     const std::vector<cl_event> list = map(events, std::mem_fn(&DeviceEvent::get));

@@ -172,4 +172,14 @@ CustomLayers read_custom_layers(const std::filesystem::path& path) {
     });
 }
 
+CustomLayers read_custom_layer_files(const std::vector<std::filesystem::path>& paths) {
+    CustomLayers all;
+    for (const std::filesystem::path& path : paths)
+        for (auto& [name, layer] : read_custom_layers(path))
+            if (!all.emplace(name, std::move(layer)).second)
+                fail(ErrorCode::invalid_file, "{}: an earlier file has the layer '{}' too", path.string(),
+                     name);
+    return all;
+}
+
 }  // namespace clarion

@@ -4,10 +4,12 @@
 #include "core/files.hpp"
 
 #include <stb_image.h>
+#include <stb_image_write.h>
 
 #include <algorithm>
 #include <cmath>
 #include <limits>
+#include <ostream>
 
 namespace clarion {
 namespace {
@@ -84,7 +86,48 @@ Tensor decode(std::span<const std::byte> file, const TensorType& wanted) {
     return Tensor(arrangement.shape, values).convert(wanted.element);
 }
 
+/// How a tensor holds an image, and that image's size.
+std::optional<std::pair<Arrangement, Extent>> find_image(const Shape& shape) {
+    if (shape.size() < 3) return {};
+    for (const bool channels_last : {false, true}) {
+        const auto height = shape.end() - (channels_last ? 3 : 2);
+        const std::int64_t pixels = (height[0] * height[1]).value();
+        // The encoder counts bytes in an int.
+        if (pixels == 0 || pixels > std::numeric_limits<int>::max() / 8) continue;
+        const Extent extent{static_cast<int>(height[1].value()), static_cast<int>(height[0].value())};
+        if (const auto arrangement = try_arrangement(extent, shape, channels_last))
+            return {{*arrangement, extent}};
+    }
+    return {};
+}
+
 }  // namespace
+
+bool is_image(const Shape& shape) { return find_image(shape).has_value(); }
+
+void write_png(const std::filesystem::path& path, const Tensor& image) {
+    const auto found = find_image(image.type().shape);
+    if (!found) fail(ErrorCode::invalid_argument, "{} is no image", image.type());
+    const auto& [arrangement, extent] = *found;
+    const std::vector<float> values = image.to_floats();
+    const std::size_t pixels = values.size() / arrangement.channels;
+    const float factor = 255 / white(image.type().element);
+    std::vector<std::uint8_t> samples(values.size());
+    for (std::size_t index = 0; index < values.size(); ++index) {
+        const std::size_t target =
+            arrangement.channels_last ? index : index % pixels * arrangement.channels + index / pixels;
+        samples[target] = static_cast<std::uint8_t>(
+            std::lround(std::fmin(std::fmax(values[index] * factor, 0.0F), 255.0F)));
+    }
+    write_file(path, [&](std::ostream& stream) {
+        const auto append = [](void* file, void* bytes, int count) {
+            static_cast<std::ostream*>(file)->write(static_cast<const char*>(bytes), count);
+        };
+        if (stbi_write_png_to_func(append, &stream, extent.width, extent.height, arrangement.channels,
+                                   samples.data(), 0) == 0)
+            throw std::bad_alloc();
+    });
+}
 
 Tensor read_image(const std::filesystem::path& path, const TensorType& wanted) {
     const std::vector<std::byte> file = read_file(path);

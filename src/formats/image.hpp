@@ -13,4 +13,9 @@ namespace clarion {
 /// the image's own size. Floats lie in 0..1, u16 in 0..65535 and other integers in 0..255.
 Tensor read_image(const std::filesystem::path& path, const TensorType& wanted);
 
+/// True for the shapes that `read_image` gives, at a rank of 3 or 4.
+bool is_image(const Shape& shape);
+/// Writes an 8-bit PNG file, with the ranges of `read_image`. Values beyond them are clamped.
+void write_png(const std::filesystem::path& path, const Tensor& image);
+
 }  // namespace clarion

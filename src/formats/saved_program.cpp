@@ -137,23 +137,29 @@ SavedProgram read_saved_program(const std::filesystem::path& path) {
     const std::uintmax_t size = size_of_file(path);
     return in_file(path, [&] {
         std::ifstream stream(path, std::ios::binary);
-        require(take_signature(stream), "it is not a saved program");
-        return Reader(stream, size - signature.size()).read();
+        return read_saved_program(stream, size);
     });
+}
+
+SavedProgram read_saved_program(std::istream& stream, std::uintmax_t size) {
+    require(take_signature(stream), "it is not a saved program");
+    return Reader(stream, size - signature.size()).read();
 }
 
 void write_saved_program(const std::filesystem::path& path, const Topology& topology,
                          const CompileOptions& options) {
-    write_file(path, [&](std::ostream& stream) {
-        stream << signature;
-        write_record(stream, "format", write_fields(Format()));
-        write_record(stream, "options", write_fields(options));
-        write_topology(stream, topology);
-        if (options.binaries)
-            for (const KernelBinary& binary : *options.binaries)
-                write_record(stream, "binary", write_fields(binary));
-        write_record(stream, "end", {});
-    });
+    write_file(path, [&](std::ostream& stream) { write_saved_program(stream, topology, options); });
+}
+
+void write_saved_program(std::ostream& stream, const Topology& topology, const CompileOptions& options) {
+    stream << signature;
+    write_record(stream, "format", write_fields(Format()));
+    write_record(stream, "options", write_fields(options));
+    write_topology(stream, topology);
+    if (options.binaries)
+        for (const KernelBinary& binary : *options.binaries)
+            write_record(stream, "binary", write_fields(binary));
+    write_record(stream, "end", {});
 }
 
 }  // namespace clarion

@@ -2,7 +2,7 @@
 
 // An ONNX model as plain values, so that lowering depends neither on protobuf nor on files.
 
-#include <clarion/primitives.hpp>
+#include "core/custom_layer.hpp"
 
 namespace clarion::onnx {
 
@@ -56,6 +56,9 @@ struct Model {
     Graph graph;
     /// By their operator names.
     std::map<std::string, FunctionDefinition> functions;
+    /// Of the main graph's tensors, where the model states them. Only custom layers need them.
+    std::map<std::string, TensorType> declared_types;
+    CustomLayers custom_layers;
 };
 
 /// What messages call a node: its name, or else that of its first output.

@@ -196,6 +196,16 @@ Model read_model(const Path& path) {
         model.graph.sources.push_back(
             {input.name(), read_part<Content>(fmt::format("input '{}'", input.name()), read)});
     }
+    for (const auto* values : {&file.graph().value_info(), &file.graph().output()}) {
+        for (const auto& value : *values) {
+            try {
+                const auto [element, shape] = to_input(value);
+                model.declared_types[value.name()] = {element, shape};
+            } catch (const Error&) {
+                continue;  // These are only hints.
+            }
+        }
+    }
     for (const auto& function : file.functions())
         model.functions.emplace(operator_name(function.domain(), function.name(), function.overload()),
                                 to_function(function, path));

@@ -1,6 +1,7 @@
 #include "onnx/scope.hpp"
 
 #include "core/utility.hpp"
+#include "onnx/custom.hpp"
 
 namespace clarion::onnx {
 namespace {
@@ -16,6 +17,7 @@ void collect_missing(const Model& model, const Node& node, std::set<std::string>
     };
     for (const auto& attribute : node.attributes)
         if (const auto* const graph = std::get_if<Subgraph>(&attribute.second)) search(**graph);
+    if (find_custom_layer(model, node) != nullptr) return;
     if (all_operators().contains(node.operator_name) || !seen.insert(node.operator_name).second) return;
     if (const auto function = model.functions.find(node.operator_name); function != model.functions.end())
         search(function->second.body);
@@ -61,7 +63,11 @@ Results Scope::lower(const Node& node) {
     require(!node.outputs.empty(), "it has no output");
     if (++context.lowered_nodes > most_nodes) refuse("the model unfolds to more than {} nodes", most_nodes);
     Results results;
-    if (const auto lowering = all_operators().find(node.operator_name); lowering != all_operators().end()) {
+    if (const CustomLayer* const layer = find_custom_layer(context.model, node)) {
+        results = lower_custom(*layer, context.model, node, context.builder,
+                               map(node.inputs, [&](const std::string& name) { return find(name); }));
+    } else if (const auto lowering = all_operators().find(node.operator_name);
+               lowering != all_operators().end()) {
         require(opset_.has_value(), "the model does not say which opset it uses");
         Call call(*this, node, opset_.value_or(0),
                   map(node.inputs, [&](const std::string& name) { return find(name); }));

@@ -4,6 +4,7 @@
 #include "core/errors.hpp"
 #include "core/utility.hpp"
 #include "runtime/fault_watch.hpp"
+#include "runtime/progress.hpp"
 #include "runtime/segments.hpp"
 
 namespace clarion {
@@ -37,7 +38,7 @@ Network::Impl::Impl(std::shared_ptr<const Program::Impl> program, const std::opt
 
 Network::Impl::~Impl() { retire_memory(); }
 
-DeviceEvent Network::Impl::execute(const std::vector<DeviceEvent>& dependencies) {
+DeviceEvent Network::Impl::execute(const std::vector<DeviceEvent>& dependencies, const Progress& progress) {
     for (const DeviceEvent& event : dependencies)
         require(event.belongs_to(device_), "an event belongs to another engine");
     if (!earlier_) bind();
@@ -49,8 +50,8 @@ DeviceEvent Network::Impl::execute(const std::vector<DeviceEvent>& dependencies)
     if (earlier_) bind();  // Their launches too must follow the dependencies.
     if (watched_.watch) watched_.number = watched_.watch->start_run();
     try {
-        last_run_ = enqueue_run();
-    } catch (const Error&) {
+        last_run_ = enqueue_run(progress);
+    } catch (...) {
         last_run_ = queue_.mark();  // The launches so far still use the memory.
         throw;
     }
@@ -60,11 +61,13 @@ DeviceEvent Network::Impl::execute(const std::vector<DeviceEvent>& dependencies)
     return *last_run_;
 }
 
-DeviceEvent Network::Impl::enqueue_run() {
+DeviceEvent Network::Impl::enqueue_run(const Progress& progress) {
     if (program_->poisons_memory) poison();
     ports_.convert_inputs(queue_);
     if (tracer) {
         for (std::size_t index = 0; index < instances_.size(); ++index) tracer(*this, index);
+    } else if (progress) {
+        run_with_progress(instances_, bindings_, queue_, progress);
     } else if (dispatcher_) {
         dispatcher_->enqueue(instances_);
     } else if (!instances_.empty()) {

@@ -31,7 +31,8 @@ public:
         stale_ = std::max(stale_, Stale::ports);
     }
 
-    DeviceEvent execute(const std::vector<DeviceEvent>& dependencies);
+    /// With `progress`, it blocks for most of the run.
+    DeviceEvent execute(const std::vector<DeviceEvent>& dependencies, const Progress& progress = {});
     void cancel();
     const WatchedRun& watched_run() const { return watched_; }
     Memory output(const std::string& name) const { return watched(ports_.output(name)); }
@@ -64,7 +65,7 @@ private:
     void place_arena();
     void retire_memory();
     void poison() const;
-    DeviceEvent enqueue_run();
+    DeviceEvent enqueue_run(const Progress& progress);
     Memory watched(const Memory& memory) const;
 
     std::shared_ptr<const Program::Impl> program_;

@@ -14,7 +14,7 @@ struct Location {
 /// One step of a program with a kernel object of its own.
 class PrimitiveInstance {
 public:
-    PrimitiveInstance(const Step& step, const BuiltKernel& built) : step_(&step), kernel_(built) {}
+    PrimitiveInstance(const Step& step, const BuiltKernel& built);
 
     /// Evaluates the step's sizes.
     void bind_shapes(const Bindings& bindings);
@@ -29,9 +29,21 @@ public:
     const Step& step() const { return *step_; }
 
 private:
+    /// The memory from a tensor's start on, for a custom kernel.
+    struct Part {
+        Location place;
+        DeviceBuffer memory;
+    };
+
+    void size_custom(const Bindings& bindings);
+    void bind_part(std::size_t argument, const Location& place);
+
     const Step* step_;
+    /// Null for the kernels of Clarion's own.
+    const CustomKernel* custom_;
     Kernel kernel_;
     WorkSize size_;
+    std::vector<Part> parts_;
 };
 
 }  // namespace clarion

@@ -10,7 +10,7 @@ import pytest
 
 import clarion
 import clarion.backend
-from tests.cli.command import parse_model
+from tests.cli.command import parse_model, save_model
 
 RANDOM = np.random.default_rng(0)
 
@@ -139,3 +139,10 @@ def test_the_backend_runs_one_node():
 def test_the_backend_refuses_what_it_cannot_run():
     assert not clarion.backend.is_compatible(parse_model("(float[1] x) => (float[1] y) { y = Unheard(x) }"))
     assert not clarion.backend.supports_device("TPU")
+
+
+def test_a_program_and_a_model_describe_their_nodes(model, tmp_path):
+    assert [node.primitive for node in model[0].nodes] == ["matmul"]
+    assert not model[0].blocks
+    path = save_model(tmp_path, "(float[1] x) => (float[1] y) { a = Relu(x) y = Unheard(a) }")
+    assert clarion.query_onnx(path) == [("a", "Relu", ""), ("y", "Unheard", "missing operators: Unheard")]

@@ -90,6 +90,11 @@ Attributes from_c(const clarion_attribute* attributes) {
     return result;
 }
 
+Progress from_c(clarion_progress progress, void* context) {
+    if (progress == nullptr) return {};
+    return [=](double fraction) { return progress(fraction, context) != 0; };
+}
+
 clarion_type to_c(const TensorType& type, Texts& texts) {
     // The names of element types are literals, so they are static and end with a zero.
     clarion_type result{.element = to_string(type.element).data(), .rank = type.shape.size()};

@@ -83,6 +83,7 @@ Enum enumerator(const char* name, std::string_view argument) {
 
 TensorType from_c(const clarion_type* type);
 Attributes from_c(const clarion_attribute* attributes);
+Progress from_c(clarion_progress progress, void* context);
 clarion_type to_c(const TensorType& type, Texts& texts);
 std::vector<clarion_port> to_c(const std::vector<Port>& ports, Texts& texts);
 
@@ -122,6 +123,14 @@ struct clarion_network {
 struct clarion_program {
     static constexpr std::string_view name = "program";
     clarion::Program value;
+    clarion::c::Texts texts;
+    std::vector<clarion_port> inputs = to_c(value.inputs(), texts);
+    std::vector<clarion_port> outputs = to_c(value.outputs(), texts);
+};
+
+struct clarion_tiled {
+    static constexpr std::string_view name = "tiled";
+    clarion::TiledNetwork value;
     clarion::c::Texts texts;
     std::vector<clarion_port> inputs = to_c(value.inputs(), texts);
     std::vector<clarion_port> outputs = to_c(value.outputs(), texts);

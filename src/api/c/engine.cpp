@@ -1,5 +1,6 @@
 // Engines and what they make: events, memory and images.
 
+#include "runtime/engine.hpp"
 #include "api/c/boundary.hpp"
 
 #include <list>
@@ -43,6 +44,16 @@ void clarion_engine_release(clarion_engine* engine) { delete engine; }
 
 clarion_status clarion_engine_device(const clarion_engine* engine, const clarion_device** device) {
     return give(device, [&] { return handle(engine).device.get(); });
+}
+
+clarion_status clarion_engine_on_warning(clarion_engine* engine, void (*callback)(const char*, void*),
+                                         void* context) {
+    return guarded([&] {
+        present(callback, "callback");
+        unwrap(engine).impl()->options.on_warning = [=](const std::string& message) {
+            callback(message.c_str(), context);
+        };
+    });
 }
 
 clarion_status clarion_engine_statistic(const clarion_engine* engine, const char* name, int64_t* value) {

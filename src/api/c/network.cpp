@@ -37,6 +37,20 @@ clarion_status clarion_program_outputs(const clarion_program* program, const cla
     return guarded([&] { give_list(handle(program).outputs, ports, count); });
 }
 
+clarion_status clarion_program_blocks(const clarion_program* program, int* blocks) {
+    return give(blocks, [&] { return unwrap(program).blocks(); });
+}
+
+clarion_status clarion_program_nodes(const clarion_program* program,
+                                     void (*visit)(const char*, const char*, const char*, void*),
+                                     void* context) {
+    return guarded([&] {
+        present(visit, "visit");
+        for (const NodeInfo& node : unwrap(program).nodes())
+            visit(node.name.c_str(), node.primitive.c_str(), node.kernel.c_str(), context);
+    });
+}
+
 clarion_status clarion_network_create(const clarion_program* program, clarion_network** network) {
     return give_handle(network, [&] { return Network(unwrap(program)); });
 }
@@ -75,6 +89,10 @@ clarion_status clarion_network_execute(clarion_network* network, clarion_event* 
                                        size_t count, clarion_event** done) {
     const auto execute = [&] { return unwrap(network).execute(unwrap(dependencies, count)); };
     return done == nullptr ? guarded(execute) : give_handle(done, execute);
+}
+
+clarion_status clarion_network_run(clarion_network* network, clarion_progress progress, void* context) {
+    return guarded([&] { unwrap(network).run(from_c(progress, context)); });
 }
 
 clarion_status clarion_network_output(const clarion_network* network, const char* name,

@@ -33,6 +33,25 @@ clarion_status clarion_topology_load_onnx(const char* path, const clarion_attrib
         topology, [&] { return load_onnx(text(path, "path"), read_fields<OnnxOptions>(from_c(options))); });
 }
 
+clarion_status clarion_query_onnx(const char* path, const clarion_attribute* options,
+                                  void (*answer)(const char*, const char*, const char*, void*),
+                                  void* context) {
+    return guarded([&] {
+        present(answer, "answer");
+        for (const NodeSupport& node :
+             query_onnx(text(path, "path"), read_fields<OnnxOptions>(from_c(options))))
+            answer(node.name.c_str(), node.operator_name.c_str(), node.refusal.c_str(), context);
+    });
+}
+
+clarion_status clarion_topology_save(const clarion_topology* topology, const char* path) {
+    return guarded([&] { save_topology(text(path, "path"), unwrap(topology)); });
+}
+
+clarion_status clarion_topology_load(const char* path, clarion_topology** topology) {
+    return give_handle(topology, [&] { return load_topology(text(path, "path")); });
+}
+
 void clarion_topology_release(clarion_topology* topology) { delete topology; }
 
 clarion_status clarion_topology_add(clarion_topology* topology, const char* name, const char* primitive,

@@ -42,6 +42,8 @@ inline void add_program_options(CLI::App& command, ModelOptions& options) {
         ->check([](const std::string& argument) {
             return parse_shape(argument) ? "" : "'" + argument + "' is not like NAME=1x3x224x224";
         });
+    add_list(command, "--custom-layers", "FILE", options.custom_layers,
+             "An XML file that describes kernels of your own");
     add_list(command, "--disable", "OPTIMIZATION", options.disabled_optimizations,
              "Switch off an optimization");
     add_list(command, "--force", "KERNEL", options.forced_kernels, "Use this kernel wherever it applies");

@@ -4,6 +4,7 @@
 #include "core/binding.hpp"
 #include "core/files.hpp"
 #include "core/utility.hpp"
+#include "formats/custom_layers.hpp"
 #include "formats/npy.hpp"
 #include "formats/saved_program.hpp"
 #include "formats/text.hpp"
@@ -62,6 +63,8 @@ Job load_saved_job(const ModelOptions& options) {
 /// The inputs are read first, since some models cannot be imported without their values or sizes.
 Job load_onnx_job(const ModelOptions& options) {
     onnx::Model model = in_file(options.model, [&] { return onnx::read_model(options.model); });
+    model.custom_layers =
+        read_custom_layer_files({options.custom_layers.begin(), options.custom_layers.end()});
     std::vector<Port> ports;
     for (const onnx::Source& source : model.graph.sources)
         if (const auto* const input = std::get_if<Input>(&source.content))

@@ -1,5 +1,7 @@
 #include "cli/common/model_options.hpp"
 
+#include "cli/common/progress.hpp"
+
 #include <fmt/core.h>
 
 #include <charconv>
@@ -45,8 +47,14 @@ CompileOptions compile_options_of(const ModelOptions& options, CompileOptions us
 
 Engine open_engine(const ModelOptions& options) {
     const auto warn = [](const std::string& message) { fmt::print(stderr, "Warning: {}\n", message); };
-    return Engine(
-        {.device = options.device, .memory = memory_kinds().at(options.memory), .on_warning = warn});
+    const auto show = [bar = std::make_shared<ProgressBar>("Building kernels")](std::size_t done,
+                                                                                std::size_t total) {
+        bar->show(static_cast<double>(done) / static_cast<double>(total));
+    };
+    return Engine({.device = options.device,
+                   .memory = memory_kinds().at(options.memory),
+                   .on_build_progress = show,
+                   .on_warning = warn});
 }
 
 Engine open_announced_engine(const ModelOptions& options) {

@@ -12,6 +12,7 @@ struct ModelOptions {
     /// Each is NAME=1x3x224x224, with the same shorthand.
     std::vector<std::string> shapes;
     std::vector<std::string> outputs;
+    std::vector<std::string> custom_layers;
     std::string output_folder = ".";
 
     std::string device;

@@ -50,7 +50,8 @@ void form_expression(Graph& graph, Node& node) {
 bool can_absorb(const Node& node, const Result& input) {
     const Node& producer = *input.producer;
     if (input.sole_user() != &node || producer.is_constant != node.is_constant) return false;
-    if (producer.is_view() || producer.is<Input, Constant, Concat>() || producer.outputs.size() > 1)
+    if (producer.is_view() || producer.is<Input, Constant, Concat, CustomKernel>() ||
+        producer.outputs.size() > 1)
         return false;
     if (!producer.required_order.empty() || input.shape() != node.output().shape()) return false;
     if (node.inputs.size() + producer.inputs.size() > most_inputs ||

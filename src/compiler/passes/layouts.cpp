@@ -1,6 +1,7 @@
 // Where each result lies: first the order of its axes, then its storage.
 
 #include "compiler/passes/passes.hpp"
+#include "core/custom_kernel.hpp"
 #include "core/utility.hpp"
 
 #include <ranges>
@@ -76,7 +77,7 @@ private:
         if (result.storage || result.layout.element != layout.element || node.is_constant != is_constant)
             return false;
         if (node.is<Input, Constant, Slice, Broadcast>() || !node.required_order.empty()) return false;
-        if (node.outputs.size() > 1 && layout != result.layout) return false;
+        if ((node.outputs.size() > 1 || node.is<CustomKernel>()) && layout != result.layout) return false;
         if (node.is_view()) {
             Result& input = *node.inputs[0];
             const auto inner = node.is<Permute>()
@@ -152,7 +153,10 @@ private:
 void choose_layouts(Compilation& compilation) {
     for (Node& node : compilation.graph.nodes) {
         Layout& layout = node.output().layout;
-        if (node.is_view())
+        if (const auto* custom = node.as<CustomKernel>())
+            for (std::size_t index = 0; index < node.outputs.size(); ++index)
+                node.outputs[index].layout = output_layout(*custom, index);
+        else if (node.is_view())
             layout = view_of(node, node.inputs[0]->layout).value_or(layout);
         else if (!node.required_order.empty())
             layout = Layout::dense(layout.type(), node.required_order);

@@ -49,6 +49,15 @@ bool is_ordinary_float(ElementType element) {
     return element == ElementType::f32 || element == ElementType::f16;
 }
 
+/// The element types of the inputs of each custom kernel, which is written for just those.
+std::map<Node*, std::vector<ElementType>> custom_inputs(Graph& graph) {
+    std::map<Node*, std::vector<ElementType>> declared;
+    for (Node& node : graph.nodes)
+        if (node.is<CustomKernel>())
+            for (const Result* input : node.inputs) declared[&node].push_back(input->layout.element);
+    return declared;
+}
+
 }  // namespace
 
 void assign_precision(Compilation& compilation) {
@@ -59,6 +68,7 @@ void assign_precision(Compilation& compilation) {
         return options.precision == Precision::f16 ? ElementType::f16 : ElementType::f32;
     };
 
+    const auto declared_inputs = custom_inputs(graph);
     if (options.convert_ports) {
         for (Result* input : graph.inputs) input->layout.element = chosen(input->layout.element);
         for (Graph::Output& output : graph.outputs)
@@ -69,7 +79,7 @@ void assign_precision(Compilation& compilation) {
     const auto kept =
         options.precision == Precision::f16 ? kept_wide(graph, named) : std::set<const Result*>();
     for (Node& node : graph.nodes) {
-        if (node.is<Input, Constant>()) continue;
+        if (node.is<Input, Constant, CustomKernel>()) continue;
         node.operation.precision = node.operation.epilogue.front().element;
         if (kept.empty() || !(node.is_constant || named.contains(&node)))
             node.operation.precision = chosen(node.operation.precision);
@@ -82,6 +92,13 @@ void assign_precision(Compilation& compilation) {
                 result.layout.element = chosen(result.layout.element);
         }
     }
+    graph.for_each([&](Node& node) {
+        for (std::size_t index = 0; node.is<CustomKernel>() && index < node.inputs.size(); ++index) {
+            const ElementType element = declared_inputs.at(&node)[index];
+            if (node.inputs[index]->layout.element != element)
+                graph.set_input(node, index, graph.add_copy(&node, *node.inputs[index], element).output());
+        }
+    });
 }
 
 }  // namespace clarion

@@ -3,8 +3,10 @@
 from clarion._engine import Device, Engine, Event, Statistics, list_devices
 from clarion._library import Error, Status, version
 from clarion._memory import Image, Memory
-from clarion._network import Network, Program, save_program
-from clarion._topology import Topology, Value, load_onnx
+from clarion._model import Model
+from clarion._network import Network, NodeInfo, Program, save_program
+from clarion._tiling import TiledNetwork
+from clarion._topology import NodeSupport, Topology, Value, load_onnx, query_onnx
 from clarion._types import TensorType
 
 __version__ = version()
@@ -16,14 +18,19 @@ __all__ = [
     "Event",
     "Image",
     "Memory",
+    "Model",
     "Network",
+    "NodeInfo",
+    "NodeSupport",
     "Program",
     "Statistics",
     "Status",
     "TensorType",
+    "TiledNetwork",
     "Topology",
     "Value",
     "list_devices",
     "load_onnx",
+    "query_onnx",
     "save_program",
 ]

@@ -3,6 +3,7 @@
 import ctypes
 import itertools
 import threading
+import warnings
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -50,6 +51,11 @@ def list_devices() -> list[Device]:
     return [_device_at(pointer) for pointer in ask_list(ctypes.POINTER(_CDevice), "list_devices")]
 
 
+@ctypes.CFUNCTYPE(None, ctypes.c_char_p, ctypes.c_void_p)
+def _warn(message: bytes, _context: object) -> None:
+    warnings.warn(decode(message), RuntimeWarning, stacklevel=1)
+
+
 class Engine(Handle):
     """One device with its OpenCL context.
 
@@ -74,6 +80,10 @@ class Engine(Handle):
             "cache_bytes": cache_bytes,
         }
         self._create("engine_create", Attributes(options))
+
+    def _create(self, name: str, *arguments: object) -> None:
+        super()._create(name, *arguments)
+        call("engine_on_warning", self, _warn, None)
 
     @property
     def device(self) -> Device:

@@ -5,14 +5,19 @@ import enum
 import numbers
 import os
 import weakref
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, ClassVar, TypeVar
 
 FilePath = str | os.PathLike[str]
+Progress = Callable[[float], object]
 Made = TypeVar("Made", bound="Handle")
 
 _library = ctypes.CDLL(str(Path(__file__).with_name("libclarion.so")))
+
+
+_CRow = ctypes.CFUNCTYPE(None, ctypes.c_char_p, ctypes.c_char_p, ctypes.c_char_p, ctypes.c_void_p)
+_CProgress = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_double, ctypes.c_void_p)
 
 
 class Status(enum.IntEnum):
@@ -77,6 +82,28 @@ def call(name: str, *arguments: object) -> None:
         raise Error(Status(status), *(_text_of(f"error_{part}") for part in ("message", "node", "log")))
 
 
+def call_with_progress(name: str, *arguments: object, progress: Progress | None) -> None:
+    """Calls a function whose last arguments are a `clarion_progress` and its context.
+
+    The work is cancelled if `progress` returns False or raises, as it does on Ctrl-C.
+    """
+    raised: list[BaseException] = []
+
+    def report(fraction: float, _context: object) -> bool:
+        try:
+            verdict = progress(fraction) if progress else None
+            return verdict is None or bool(verdict)
+        except BaseException as exception:
+            raised.append(exception)
+            return False
+
+    try:
+        call(name, *arguments, _CProgress(report), None)
+    finally:
+        if raised:
+            raise raised.pop() from None
+
+
 def ask(result_type: type[Any], name: str, *arguments: object) -> Any:
     """Calls a function whose last argument receives its result."""
     result = result_type()
@@ -91,6 +118,13 @@ def ask_list(item_type: type[Any], name: str, *arguments: object) -> list[Any]:
     return [first[index] for index in range(count.value)]
 
 
+def ask_rows(name: str, *arguments: object) -> list[list[str]]:
+    """Calls a function that hands rows of three texts to a callback."""
+    rows: list[list[str]] = []
+    call(name, *arguments, _CRow(lambda *row: rows.append([decode(text) for text in row[:-1]])), None)
+    return rows
+
+
 class Handle:
     """Owns a handle of the C API."""
 
@@ -101,6 +135,11 @@ class Handle:
         self.pointer = ask(ctypes.c_void_p, name, *arguments)
         release = weakref.finalize(self, getattr(_library, f"clarion_{self._c_name}_release"), self.pointer)
         release.atexit = False  # Other threads may still be using it, and the process is about to end.
+
+    def __getstate__(self) -> object:
+        raise TypeError(
+            f"a clarion.{type(self).__name__} belongs to one process; pickle a clarion.Model instead"
+        )
 
     @classmethod
     def _made_by(cls: type[Made], name: str, *arguments: object) -> Made:

@@ -1,12 +1,33 @@
 """Programs and their networks."""
 
+import ctypes
 from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
 from clarion._engine import Engine, Event
-from clarion._library import Error, FilePath, Handle, Status, call, encode, pointer_of, pointers_of
+from clarion._library import (
+    Error,
+    FilePath,
+    Handle,
+    Progress,
+    Status,
+    ask,
+    ask_rows,
+    call,
+    call_with_progress,
+    encode,
+    pointer_of,
+    pointers_of,
+)
 from clarion._memory import Image, Memory
 from clarion._topology import Topology
 from clarion._types import Array, Attributes, TensorType, host_array, ports
+
+
+class NodeInfo(NamedTuple):
+    name: str
+    primitive: str
+    kernel: str
 
 
 class Program(Handle):
@@ -36,6 +57,16 @@ class Program(Handle):
     def outputs(self) -> dict[str, TensorType]:
         return ports("program_outputs", self)
 
+    @property
+    def nodes(self) -> list[NodeInfo]:
+        """Those that a run executes, in order, with the kernels that were selected."""
+        return [NodeInfo(*row) for row in ask_rows("program_nodes", self)]
+
+    @property
+    def blocks(self) -> bool:
+        """Whether `Network.execute` waits for the device, to read a size or a condition."""
+        return bool(ask(ctypes.c_int, "program_blocks", self).value)
+
 
 def _compilation(engine: Engine, topology: Topology, options: Mapping[str, object]) -> tuple[object, ...]:
     return pointer_of(engine, Engine), pointer_of(topology, Topology), Attributes(options)
@@ -55,11 +86,19 @@ class Network(Handle):
         self._create("network_create", pointer_of(program, Program))
         self._attach(program)
 
-    def run(self, inputs: Mapping[str, object] | None = None, /, **more: object) -> dict[str, Array]:
-        """Binds the inputs, executes, waits, and gives copies of all outputs."""
+    def run(
+        self, inputs: Mapping[str, object] | None = None, progress: Progress | None = None, /, **more: object
+    ) -> dict[str, Array]:
+        """Binds the inputs, executes, waits, and gives copies of all outputs.
+
+        `progress` is told what part of the work is done. It can cancel by returning False, or by raising.
+        """
         for name, value in {**(inputs or {}), **more}.items():
             self.set_input(name, value)
-        self.execute().wait()
+        if progress:
+            call_with_progress("network_run", self, progress=progress)
+        else:
+            self.execute().wait()
         return {name: self.output(name).read() for name in self._outputs}
 
     def set_input(self, name: str, value: object) -> None:

@@ -1,13 +1,15 @@
 """Graphs of primitives."""
 
 import ctypes
+import tempfile
 from collections.abc import Sequence
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import DTypeLike
 
-from clarion._library import FilePath, Handle, ask, call, encode
+from clarion._library import FilePath, Handle, ask, ask_rows, call, encode
 from clarion._types import Attributes, CType, TensorType, host_array, ports
 
 
@@ -18,17 +20,43 @@ class Value(NamedTuple):
     output: int = 0
 
 
+class NodeSupport(NamedTuple):
+    """`refusal` says why `load_onnx` cannot import the node, and is empty if it can."""
+
+    name: str
+    operator_name: str
+    refusal: str
+
+
 class _CValue(ctypes.Structure):
     _fields_ = (("node", ctypes.c_size_t), ("output", ctypes.c_size_t))
 
 
 class Topology(Handle):
-    """A graph of primitives that knows nothing of devices. Each node is checked as it is added."""
+    """A graph of primitives, which knows no device and can be pickled. Each node is checked when added."""
 
     _c_name = "topology"
 
     def __init__(self) -> None:
         self._create("topology_create")
+
+    @classmethod
+    def load(cls, path: FilePath) -> "Topology":
+        """Reads the topology of any saved program."""
+        return cls._made_by("topology_load", encode(path))
+
+    def save(self, path: FilePath) -> None:
+        call("topology_save", self, encode(path))
+
+    def __getstate__(self) -> bytes:
+        with tempfile.TemporaryDirectory() as folder:
+            self.save(path := Path(folder, "topology"))
+            return path.read_bytes()
+
+    def __setstate__(self, saved: bytes) -> None:
+        with tempfile.TemporaryDirectory() as folder:
+            (path := Path(folder, "topology")).write_bytes(saved)
+            self._create("topology_load", encode(path))
 
     def add(self, primitive: str, /, *inputs: Value, name: str = "", **attributes: object) -> Value:
         """Adds any primitive of primitives.hpp, with its fields as keywords, and gives its first output."""
@@ -84,3 +112,8 @@ class Topology(Handle):
 def load_onnx(path: FilePath, **options: object) -> Topology:
     """Reads an ONNX model. The keywords are the fields of `OnnxOptions`."""
     return Topology._made_by("topology_load_onnx", encode(path), Attributes(options))
+
+
+def query_onnx(path: FilePath, **options: object) -> list[NodeSupport]:
+    """One answer for each node of an ONNX model's main graph, in order."""
+    return [NodeSupport(*row) for row in ask_rows("query_onnx", encode(path), Attributes(options))]

@@ -1,4 +1,5 @@
 #include "core/errors.hpp"
+#include "formats/custom_layers.hpp"
 #include "onnx/lower.hpp"
 #include "onnx/reader.hpp"
 
@@ -6,8 +7,11 @@ namespace clarion {
 namespace {
 
 auto with_model(const std::filesystem::path& path, const OnnxOptions& options, auto action) {
+    CustomLayers layers = read_custom_layer_files(options.custom_layers);
     try {
-        return action(onnx::read_model(path), options);
+        onnx::Model model = onnx::read_model(path);
+        model.custom_layers = std::move(layers);
+        return action(std::move(model), options);
     } catch (const Error& error) {
         const bool is_valid =
             error.code() == ErrorCode::unsupported || error.code() == ErrorCode::needs_samples;
