@@ -1,7 +1,7 @@
 cmake_minimum_required(VERSION 3.22)
 project(clarion VERSION 0.1.0 LANGUAGES C CXX)
 
-option(CLARION_BUILD_TESTS "Build the tests and the benchmark runner" ${PROJECT_IS_TOP_LEVEL})
+option(CLARION_BUILD_TESTS "Build the tests, the examples and the benchmark runner" ${PROJECT_IS_TOP_LEVEL})
 option(CLARION_WARNINGS_AS_ERRORS "Fail the build on a compiler warning" OFF)
 
 set(CMAKE_CXX_STANDARD 20)
@@ -18,7 +18,7 @@ add_subdirectory(thirdparty)
 
 # In the order of the layers: each part may use only earlier ones.
 foreach(part src/core src/formats src/onnx kernels kernel_selector src/compiler src/device src/measure src/runtime
-             src/inspect src/bench src/api src/cli src/python)
+             src/inspect src/bench src/api src/cli src/ort_plugin src/python)
     add_subdirectory(${part})
 endforeach()
 

@@ -1,11 +1,30 @@
-# Links the package's files and the library into python/ of the build folder, for PYTHONPATH.
+set(libraries clarion)
+if(TARGET clarion_ort)
+    list(APPEND libraries clarion_ort)
+endif()
+
+# Links the package's files and the libraries into python/ of the build folder, for PYTHONPATH.
 set(package ${PROJECT_BINARY_DIR}/python/clarion)
 file(MAKE_DIRECTORY ${package})
 file(GLOB files CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/clarion clarion/*.py clarion/py.typed)
 foreach(name IN LISTS files)
     file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/clarion/${name} ${package}/${name} SYMBOLIC)
 endforeach()
-file(CREATE_LINK ../../lib/libclarion.so ${package}/libclarion.so SYMBOLIC)
+foreach(library IN LISTS libraries)
+    file(CREATE_LINK ../../lib/lib${library}.so ${package}/lib${library}.so SYMBOLIC)
+endforeach()
 
-# A wheel cannot hold links, so it takes the library itself.
-install(FILES $<TARGET_FILE:clarion> DESTINATION clarion RENAME libclarion.so COMPONENT python EXCLUDE_FROM_ALL)
+if(NOT SKBUILD)
+    return()
+endif()
+
+# A wheel holds no links, and carries protobuf beside the libraries that need it.
+set_target_properties(${libraries} PROPERTIES BUILD_RPATH $ORIGIN)
+foreach(library IN LISTS libraries)
+    install(FILES $<TARGET_FILE:${library}> DESTINATION clarion RENAME lib${library}.so COMPONENT wheel)
+endforeach()
+file(REAL_PATH ${PROTOBUF_LITE_SHARED_LIBRARY} protobuf)
+string(REGEX MATCH "lib[^/]*\\.so\\.[0-9]+" protobuf_soname ${protobuf})
+install(FILES ${protobuf} DESTINATION clarion RENAME ${protobuf_soname} COMPONENT wheel)
+install(FILES ${PROJECT_SOURCE_DIR}/thirdparty/NOTICES.md DESTINATION clarion COMPONENT wheel)
+install(TARGETS clarion_cli DESTINATION ${SKBUILD_SCRIPTS_DIR} COMPONENT wheel)
