@@ -26,5 +26,6 @@ include(cmake/install.cmake)
 
 if(CLARION_BUILD_TESTS)
     enable_testing()
+    add_subdirectory(examples)
     add_subdirectory(tests)
 endif()

@@ -4,9 +4,13 @@
 //     quick    the kernels that the test names and f16, or the emulated tensor cores, or else the default
 //     usual    all of those, and each other kernel that could run a node, in f32 and f16 (the default sweep)
 //     wide     also each optimisation switched off singly
+//
+// CLARION_TEST_MEMORY and CLARION_TEST_QUEUE name the kind of memory, and the queues of all but the plain
+// build.
 
 #include "runner.hpp"
 
+#include "core/attributes.hpp"
 #include "core/element_type.hpp"
 
 #include <algorithm>
@@ -23,6 +27,12 @@ Sweep chosen_sweep() {
         {"quick", Sweep::quick}, {"usual", Sweep::usual}, {"wide", Sweep::wide}};
     const char* const name = std::getenv("CLARION_TEST_SWEEP");
     return sweeps.at(name != nullptr ? name : "usual");
+}
+
+template <typename Enum>
+Enum chosen(const char* variable) {
+    const char* const name = std::getenv(variable);
+    return name != nullptr ? items::read<Enum>(name) : Enum();
 }
 
 /// The kernels that made an offer for some node, and lost on cost.
@@ -106,6 +116,7 @@ private:
 
     Program check(CompileOptions options) {
         options.poison_memory = true;
+        options.queue = chosen<QueueMode>("CLARION_TEST_QUEUE");
         const Program program(test_engine(), graph_.topology, options);
         std::string description = options.precision == Precision::f16 ? "in f16" : "in f32 or tf32";
         for (const std::string& name : options.disabled_optimizations) description += ", without " + name;
@@ -164,7 +175,8 @@ const Engine& test_engine() {
     // Never destroyed, since the driver may be gone by the time of static destructors.
     // A warning means that the driver refused a kernel, whose stand-in would pass the test.
     static const Engine* const engine =
-        new Engine({.on_warning = [](const auto& text) { ADD_FAILURE() << text; }});
+        new Engine({.memory = chosen<MemoryKind>("CLARION_TEST_MEMORY"),
+                    .on_warning = [](const auto& text) { ADD_FAILURE() << text; }});
     return *engine;
 }
 

@@ -1,0 +1,6 @@
+add_executable(example_topology topology.c)
+set_target_properties(example_topology PROPERTIES C_STANDARD 99 C_EXTENSIONS OFF)
+target_link_libraries(example_topology PRIVATE clarion::clarion clarion_settings)
+
+add_executable(example_nv12_queue nv12_queue.cpp)
+target_link_libraries(example_nv12_queue PRIVATE clarion::clarion clarion_settings thirdparty_opencl)
