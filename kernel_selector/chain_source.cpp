@@ -18,11 +18,29 @@ std::string once(std::string_view name, std::string_view text) {
     return fmt::format("#ifndef HAS_{0}\n#define HAS_{0}\n{1}#endif\n", name, text);
 }
 
-std::string call_of(const KernelSource& source, const std::string& name, std::size_t number) {
+/// The kernel whose code is pasted into the chain; see kernels/gate.cl.
+std::string entry_of(const KernelSource& source, const std::string& name) {
+    std::string taking;
     std::string pointers;
+    for (std::size_t index = 0; index < source.pointers.size(); ++index) {
+        taking += fmt::format("    TAKE(pointer_{});\n", index);
+        pointers += fmt::format("(global {}*)pointer_{}, ", source.pointers[index].type, index);
+    }
+    return fmt::format(R"(kernel void {0}(void) {{
+{1}    TAKE(tile);
+    TAKE(scratch);
+    const Gate gate = take_gate();
+{2}    {0}_run_tile({3}gate, tile, (local uchar*)scratch);
+}}
+)",
+                       name, taking, source.awaits_inputs ? "" : "    await_gate(gate);\n", pointers);
+}
+
+std::string call_of(const KernelSource& source, const std::string& name, std::size_t number) {
+    std::string text = fmt::format("    case {}:\n", number);
     for (std::size_t index = 0; index < source.pointers.size(); ++index)
-        pointers += fmt::format("(global {}*)STAGE_POINTER({}), ", source.pointers[index].type, index);
-    return fmt::format("    case {}: {}_run_stage({}gate, tile, scratch); break;\n", number, name, pointers);
+        text += fmt::format("        PASS(pointer_{0}, STAGE_POINTER({0}));\n", index);
+    return text + fmt::format("        PASTE_STAGE({});\n        break;\n", name);
 }
 
 std::string base_choice(std::size_t bases) {
@@ -59,7 +77,7 @@ KernelPlan plan_chain(const std::vector<ChainStage>& stages, const std::vector<b
         const KernelSource& source = stage->source;
         const StageBody body = stage_body(source);
         if (!contains(bodies, body.name)) {
-            chain.preamble += once(body.name, body.text);
+            chain.preamble += once(body.name, body.text + entry_of(source, body.name));
             cases += call_of(source, body.name, bodies.size());
             bodies.push_back(body.name);
         }
@@ -91,6 +109,9 @@ KernelPlan plan_chain(const std::vector<ChainStage>& stages, const std::vector<b
 #define STAGE_POINTER(number) (BASE(stage->bases[number]) + stage->offsets[number])
 
 FUNCTION void run_body(PARAMETERS, constant Stage* stage, Gate gate, index_t tile, local uchar* scratch) {{
+    PASS(tile, tile);
+    PASS(scratch, scratch);
+    pass_gate(gate);
     switch (stage->body) {{
 {}    }}
 }}

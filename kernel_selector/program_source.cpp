@@ -84,14 +84,8 @@ std::string program_prelude(const DeviceFacts& device, IndexWidth width) {
 
 StageBody stage_body(const KernelSource& source) {
     const std::string body = body_text(source, true);
-    const std::string entry =
-        fmt::format(R"(FUNCTION void run_stage(PARAMETERS, index_t tile, local uchar* scratch) {{
-{}    run_tile(ARGUMENTS, tile, scratch);
-}}
-)",
-                    source.awaits_inputs ? "" : "    AWAIT_INPUTS();\n");
     const std::string name = name_of(source, body);
-    return {name, fmt::format("\n// -------- {} --------\n{}", name, isolate(body + entry, name))};
+    return {name, fmt::format("\n// -------- {} --------\n{}", name, isolate(body, name))};
 }
 
 KernelCode kernel_code(const KernelSource& source) {

@@ -44,6 +44,7 @@ FUNCTION int share(int value, local int* place) {
 }
 
 FUNCTION void run_tile(PARAMETERS, index_t tile, local uchar* scratch) {
+    DECLARE_PASSED();
     constant Stage* stage = STAGE_TABLE;
     const int seat = SHARE(take_seat(ARGUMENTS));
     for (int ticket = seat;; ticket += GROUPS) {

@@ -1,5 +1,5 @@
-// What the stages of chain.cl wait on. OpenCL C promises no order between the groups of a launch, so this
-// needs NVIDIA's instructions. It stands once in a program, before all stages.
+// How the stages of chain.cl are called, and what they wait on. OpenCL C promises no order between the groups
+// of a launch, so this needs NVIDIA's instructions. It stands once in a program, before all stages.
 
 #define MOST_STAGE_POINTERS 12
 
@@ -16,6 +16,32 @@ typedef struct {
     uint awaited;
     global uint* fault;
 } Gate;
+
+// The driver's compiler needs a time that grows with the square of a function's length, and calls would
+// make its assembler serialise wgmma. So each stage is compiled as a kernel without parameters, whose PTX
+// src/device/ptx.cpp then pastes into the chain. Arguments pass through named registers.
+#define DECLARE_PASSED()                                                                                     \
+    asm volatile(".reg .b64 passed_pointer_<12>, passed_tile, passed_scratch, passed_finished, "             \
+                 "passed_awaited, passed_fault;")
+#define PASS(name, value) asm volatile("mov.b64 passed_" #name ", %0;" ::"l"((ulong)(value)))
+#define TAKE(name)                                                                                           \
+    ulong name;                                                                                              \
+    asm volatile("mov.b64 %0, passed_" #name ";" : "=l"(name))
+#define PASTE_STAGE(name) asm volatile("//paste " #name ";" ::: "memory")
+
+FUNCTION void pass_gate(Gate gate) {
+    PASS(finished, gate.finished);
+    PASS(awaited, gate.awaited);
+    PASS(fault, gate.fault);
+}
+
+FUNCTION Gate take_gate(void) {
+    TAKE(finished);
+    TAKE(awaited);
+    TAKE(fault);
+    const Gate gate = {(global const uint*)finished, awaited, (global uint*)fault};
+    return gate;
+}
 
 FUNCTION void signal_finished(global uint* finished) {
     asm volatile("red.release.gpu.global.add.u32 [%0], 1;" ::"l"(finished) : "memory");

@@ -18,6 +18,14 @@ TEST(Ptx, IsRetargetedAndBounded) {
               ".entry product()\n.minnctapersm 2\n{\n         wgmma.fence.sync.aligned;\n}\n");
 }
 
+TEST(Ptx, HasStagesPastedIntoEachChain) {
+    const std::string before = "\n.entry stage()\n{\n{\nwork;\n}\n\tret;\n}"
+                               "\n.entry first()\n{\n//paste stage;\n}"
+                               "\n.entry second()\n{\n//paste stage;\n}";
+    const std::string pasted = "\n{\n\n{\n{\nwork;\n}\n\tbra STAGE_END;\nSTAGE_END:\n}\n}";
+    EXPECT_EQ(edit_ptx(before, {}), "\n.entry first()" + pasted + "\n.entry second()" + pasted);
+}
+
 TEST(Ptx, ThatIsNoneFailsTheBuild) {
     const KernelCode kernel{.entry_point = "product", .needs_sm_90a = true};
     EXPECT_TRUE(fails_with([&] { edit_ptx("\177ELF", std::array{&kernel}); }, "sm_90"));
