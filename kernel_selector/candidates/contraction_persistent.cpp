@@ -75,7 +75,8 @@ KernelPlan plan(const Contraction& contraction, const WarpTiling& tiling) {
         --fetch_ahead;
 
     KernelBuilder builder(problem, "contraction_persistent");
-    builder.generalize();
+    // Beside a costly epilogue, sizes in registers would spill.
+    if (epilogue_cycles(problem) < 20) builder.generalize();
     builder.constant("STAGES", stages);
     define_results(builder, contraction, tiling, panels_of(contraction, tiling), fetch_ahead);
     builder.constant("TEAMS", teams_of(tiling));
