@@ -39,6 +39,7 @@ class Options:
             return {}
         return {
             "OCL_ICD_FILENAMES": "libnvidia-opencl.so.1",
+            "OPENCV_OPENCL_RUNTIME": "libOpenCL.so.1",
             "OPENCV_OPENCL_DEVICE": ":GPU:",
             "OPENCV_DNN_OPENCL_ALLOW_ALL_DEVICES": "1",
         }
