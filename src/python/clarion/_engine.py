@@ -51,9 +51,11 @@ def list_devices() -> list[Device]:
     return [_device_at(pointer) for pointer in ask_list(ctypes.POINTER(_CDevice), "list_devices")]
 
 
-@ctypes.CFUNCTYPE(None, ctypes.c_char_p, ctypes.c_void_p)
 def _warn(message: bytes, _context: object) -> None:
     warnings.warn(decode(message), RuntimeWarning, stacklevel=1)
+
+
+_WARN = ctypes.CFUNCTYPE(None, ctypes.c_char_p, ctypes.c_void_p)(_warn)
 
 
 class Engine(Handle):
@@ -83,7 +85,7 @@ class Engine(Handle):
 
     def _create(self, name: str, *arguments: object) -> None:
         super()._create(name, *arguments)
-        call("engine_on_warning", self, _warn, None)
+        call("engine_on_warning", self, _WARN, None)
 
     @property
     def device(self) -> Device:

@@ -134,7 +134,8 @@ class Handle:
     def _create(self, name: str, *arguments: object) -> None:
         self.pointer = ask(ctypes.c_void_p, name, *arguments)
         release = weakref.finalize(self, getattr(_library, f"clarion_{self._c_name}_release"), self.pointer)
-        release.atexit = False  # Other threads may still be using it, and the process is about to end.
+        # At exit other threads may still be using it, and the process is about to end anyway.
+        release.atexit = False  # type: ignore[misc]
 
     def __getstate__(self) -> object:
         raise TypeError(

@@ -65,7 +65,7 @@ class Memory(Handle):
         address = ask(ctypes.c_void_p, "memory_lock", self).value
         try:
             raw = (ctypes.c_byte * (math.prod(self.shape) * self.dtype.itemsize)).from_address(address)
-            yield np.frombuffer(raw, self.dtype).reshape(self.shape)
+            yield np.frombuffer(memoryview(raw), self.dtype).reshape(self.shape)
         finally:
             call("memory_unlock", self)
 

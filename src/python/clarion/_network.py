@@ -81,6 +81,7 @@ class Network(Handle):
     """An instance of a program, with its own queue, arena and state. One thread at a time may use it."""
 
     _c_name = "network"
+    _last_run: Event | None = None
 
     def __init__(self, program: Program) -> None:
         self._create("network_create", pointer_of(program, Program))
@@ -152,7 +153,6 @@ class Network(Handle):
         self.program = program
         self._inputs, self._outputs = program.inputs, program.outputs
         self._staged: dict[str, Memory] = {}
-        self._last_run: Event | None = None
 
     def _stage(self, name: str, value: object) -> Memory:
         if name not in self._inputs:
