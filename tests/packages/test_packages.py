@@ -107,6 +107,7 @@ def test_pip_install_from_git(model, tmp_path):
     flags = "-DCMAKE_CXX_COMPILER_LAUNCHER=ccache;-DCLARION_WARNINGS_AS_ERRORS=ON"
     flags += ";-DCMAKE_CXX_FLAGS_RELEASE=-O1 -DNDEBUG"
     sharing = {
+        "CXX": "c++",
         "SKBUILD_CMAKE_ARGS": flags,
         "TMPDIR": str(tmp_path),
         "CCACHE_BASEDIR": str(tmp_path),
