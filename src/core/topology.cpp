@@ -4,12 +4,41 @@
 #include "core/shape_rules.hpp"
 #include "core/utility.hpp"
 
+#ifdef __GLIBC__
+#include <malloc.h>
+#endif
+
 namespace clarion {
+namespace {
+
+constexpr std::size_t heavy_bytes = 16 << 20;
+
+std::size_t weight_bytes(const Topology::Impl& topology) {
+    std::size_t bytes = 0;
+    for (const Topology::Impl::Node& node : topology.nodes)
+        if (const auto* const constant = std::get_if<Constant>(&node.primitive))
+            bytes += constant->value.bytes().size();
+    return bytes;
+}
+
+/// glibc would keep the pages of freed weights resident, since small live objects lie between them.
+void return_free_memory() {
+#ifdef __GLIBC__
+    malloc_trim(0);
+#endif
+}
+
+}  // namespace
 
 Topology::Topology() : impl_(std::make_unique<Impl>()) {}
 Topology::Topology(const Topology& other) : impl_(std::make_unique<Impl>(*other.impl_)) {}
 Topology::Topology(Topology&& other) noexcept = default;
-Topology::~Topology() = default;
+
+Topology::~Topology() {
+    const bool was_heavy = impl_ && weight_bytes(*impl_) >= heavy_bytes;
+    impl_.reset();
+    if (was_heavy) return_free_memory();
+}
 
 Topology& Topology::operator=(Topology other) noexcept {
     impl_.swap(other.impl_);

@@ -53,6 +53,7 @@ Variants::Variants(Engine engine, onnx::Model model, CompileOptions options, std
         model_ = std::move(model);
         return;
     }
+    model = {};
     const auto is_pinned = [](const Port& input) { return is_constant(input.type.shape); };
     if (pinned_shapes == 0 || std::ranges::all_of(topology_->inputs(), is_pinned)) compile_general();
 }

@@ -18,7 +18,7 @@ if(NOT SKBUILD)
     return()
 endif()
 
-# A wheel holds no links, and carries protobuf beside the libraries that need it.
+# A wheel holds no links, and carries protobuf beside the library that needs it.
 set_target_properties(${libraries} PROPERTIES BUILD_RPATH $ORIGIN)
 foreach(library IN LISTS libraries)
     install(FILES $<TARGET_FILE:${library}> DESTINATION clarion RENAME lib${library}.so COMPONENT wheel)

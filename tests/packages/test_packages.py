@@ -98,7 +98,7 @@ def test_the_wheel(model, tmp_path):
     libraries = output_of(
         "ldd", *tmp_path.glob("environment/lib/*/*/clarion/libclarion*.so"), folder=tmp_path
     )
-    assert [str(tmp_path) in line for line in libraries.splitlines() if "protobuf" in line] == [True, True]
+    assert [str(tmp_path) in line for line in libraries.splitlines() if "protobuf" in line] == [True]
 
 
 @pytest.mark.slow

@@ -118,7 +118,7 @@ def test_a_wrong_kernel_is_named(engine):
     def run(topology):
         clarion.Network(clarion.Program(engine, topology)).run(x=np.ones(6))
 
-    with pytest.raises(clarion.Error, match=r"(?s):4:.*flooor") as caught:
+    with pytest.raises(clarion.Error, match="undeclared identifier 'flooor'") as caught:
         run(splitting(SPLIT.replace("(int)floor", "flooor + ")))
     assert (caught.value.status, caught.value.node) == (clarion.Status.BUILD_FAILED, "mine")
     with pytest.raises(clarion.Error, match=r"'mine'.*entry point"):

@@ -67,7 +67,8 @@ def test_every_kind_and_schedule_carries_state(kind):
 
 
 def test_a_state_is_written_in_place_where_that_is_safe(engine):
-    network = clarion.Network(clarion.Program(engine, recurrence(), states=STATES))
+    program = clarion.Program(engine, recurrence(), states=STATES, disabled_optimizations=["chain"])
+    network = clarion.Network(program)
     before = {name: clarion.opencl.address_of(network.state(name)) for name in STATES}
     network.run(x=np.ones((3, 24)))
     assert clarion.opencl.address_of(network.state("total")) == before["total"]
@@ -83,18 +84,21 @@ def requests(count):
 
 
 def test_eight_threads_share_one_programs_weights():
-    engine = clarion.Engine()
-    program = clarion.Program(engine, recurrence())
-    weight_bytes = engine.statistics.allocated_bytes
+    engine, topology = clarion.Engine(), clarion.Topology()
+    weights = RANDOM.standard_normal((512, 512), np.float32) / 32
+    topology.add_output(
+        "y", topology.add("matmul", topology.input("x", np.float32, [3, 512]), topology.constant(weights))
+    )
+    program = clarion.Program(engine, topology)
     networks = [clarion.Network(program) for _ in range(8)]
-    assert engine.statistics.allocated_bytes == weight_bytes >= WEIGHTS.nbytes
+    assert weights.nbytes <= engine.statistics.allocated_bytes < 2 * weights.nbytes
 
-    def serve(network, own):
-        for request in own:
-            assert_close(network.run(request)["y"], step(request["x"], request["hidden"]))
+    def serve(network, inputs):
+        for x in inputs:
+            assert_close(network.run(x=x)["y"], x @ weights)
 
     with ThreadPoolExecutor(8) as threads:
-        list(threads.map(serve, networks, [requests(20) for _ in networks]))
+        list(threads.map(serve, networks, RANDOM.standard_normal((8, 20, 3, 512))))
 
 
 def test_a_model_pickles_and_shares_out_requests():

@@ -1,9 +1,15 @@
 """The kernel cache and saved programs."""
 
+import subprocess
+import sys
+from pathlib import Path
+
 import numpy as np
+import onnx
 import pytest
 
 import clarion
+from tests.cli.command import parse_model, save_model
 
 X = np.float32([[-1, 2], [3, -4]])
 FUNCTIONS = {"abs": np.abs, "negate": np.negative}
@@ -85,3 +91,27 @@ def test_a_saved_program_with_a_damaged_binary_is_built_again(saved, tmp_path):
 def test_a_saved_topology_opens_as_a_program(engine, saved, tmp_path):
     clarion.Topology.load(saved).save(tmp_path / "topology")
     assert_works(clarion.Program.load(tmp_path / "topology", engine))
+
+
+RESIDENT = """
+import pathlib, sys, clarion, numpy
+def resident(): return int(pathlib.Path("/proc/self/statm").read_text().split()[1]) * 4096
+bytes(24 << 20)  # Once it has freed a block this large, glibc takes smaller ones from its heap.
+before = resident()
+topology = clarion.load_onnx(sys.argv[1])
+held, above_the_weights = resident(), numpy.empty(20 << 20, "u1")
+del topology
+print(held - before, resident() - before)
+"""
+
+
+def test_a_released_topology_leaves_no_weights_resident(tmp_path):
+    weights = [onnx.numpy_helper.from_array(np.ones(1 << 20, np.float32), f"w{index}") for index in range(16)]
+    model = parse_model(
+        f"(float[1] x) => (float[n] y) {{ y = Sum(x, {', '.join(each.name for each in weights)}) }}"
+    )
+    model.graph.initializer.extend(weights)
+    command = [sys.executable, "-c", RESIDENT, save_model(tmp_path, model)]
+    held, left = map(int, subprocess.check_output(command, cwd=Path(clarion.__file__).parents[1]).split())
+    assert held > 48 << 20
+    assert left < 8 << 20
