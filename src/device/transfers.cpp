@@ -15,7 +15,10 @@ DeviceEvent start_copy(Enqueue function, const QueueHandle& queue, Arguments... 
     cl_event event = nullptr;
     check(function(queue.get(), arguments..., 0, nullptr, &event), "copy between host and device");
     DeviceEvent copy({event, clReleaseEvent});
-    check(clFlush(queue.get()), "start a copy");
+    const cl_int status = clFlush(queue.get());
+    // The copy may run all the same, and must not outlast the loan of its pinned memory.
+    if (status != CL_SUCCESS) clWaitForEvents(1, &event);
+    check(status, "start a copy");
     return copy;
 }
 
