@@ -7,10 +7,10 @@ namespace clarion {
 Layout Layout::dense(const TensorType& type, const Integers& order, std::optional<Blocking> blocking) {
     Layout layout{.element = type.element, .shape = type.shape, .strides = type.shape, .blocking = blocking};
     Dimension stride = blocking ? blocking->size : 1;
-    for (auto axis = order.rbegin(); axis != order.rend(); ++axis) {
-        layout.strides[*axis] = stride;
-        const Dimension& size = type.shape[*axis];
-        stride = stride * (blocking && blocking->axis == *axis ? ceil_divide(size, blocking->size) : size);
+    for (const std::int64_t axis : Integers(order.rbegin(), order.rend())) {
+        layout.strides[axis] = stride;
+        const Dimension& size = type.shape[axis];
+        stride = stride * (blocking && blocking->axis == axis ? ceil_divide(size, blocking->size) : size);
     }
     return layout;
 }

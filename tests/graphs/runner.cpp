@@ -3,7 +3,7 @@
 // CLARION_TEST_SWEEP says how many ways are tried:
 //     quick    the kernels that the test names and f16, or the emulated tensor cores, or else the default
 //     usual    all of those, and each other kernel that could run a node, in f32 and f16 (the default sweep)
-//     wide     also each optimisation switched off singly
+//     wide     also each optimisation switched off singly, and a cold and then a warm kernel cache
 //
 // CLARION_TEST_MEMORY and CLARION_TEST_QUEUE name the kind of memory, and the queues of all but the plain
 // build.
@@ -12,6 +12,7 @@
 
 #include "core/attributes.hpp"
 #include "core/element_type.hpp"
+#include "tests/embedding/scratch.hpp"
 
 #include <algorithm>
 #include <cmath>
@@ -87,8 +88,9 @@ public:
         if (is_nvidia_ && graph_.suits_tensor_cores)
             expect_family_uses(check({.precision = Precision::tf32}), "contraction",
                                {"contraction_mma_sync"});
-        if (sweep_ == Sweep::wide)
-            for (const std::string& name : optimization_names()) check({.disabled_optimizations = {name}});
+        if (sweep_ != Sweep::wide) return;
+        for (const std::string& name : optimization_names()) check({.disabled_optimizations = {name}});
+        check_cold_and_warm();
     }
 
 private:
@@ -114,10 +116,10 @@ private:
         return program;
     }
 
-    Program check(CompileOptions options) {
+    Program check(CompileOptions options, const Engine& engine = test_engine()) {
         options.poison_memory = true;
         options.queue = chosen<QueueMode>("CLARION_TEST_QUEUE");
-        const Program program(test_engine(), graph_.topology, options);
+        const Program program(engine, graph_.topology, options);
         std::string description = options.precision == Precision::f16 ? "in f16" : "in f32 or tf32";
         for (const std::string& name : options.disabled_optimizations) description += ", without " + name;
         for (const std::string& name : options.forced_kernels) description += ", forcing " + name;
@@ -130,7 +132,7 @@ private:
                                                                         : 1e-4;
         Network network(program);
         for (std::size_t index = 0; index < inputs_.size(); ++index)
-            for (const auto& [name, result] : run(program, network, inputs_[index]))
+            for (const auto& [name, result] : run(program, network, inputs_[index], engine))
                 EXPECT_TRUE(is_close(result, references_[index].at(name), tolerance))
                     << "'" << name << "' in run " << index;
         return program;
@@ -141,6 +143,14 @@ private:
         const Program program = check(options);
         EXPECT_TRUE(uses(program, kernel)) << "no node took " << kernel;
         return program;
+    }
+
+    void check_cold_and_warm() {
+        const tests::ScratchFolder cache;
+        check({}, Engine({.cache_folder = cache.path()}));
+        const Engine warm({.cache_folder = cache.path()});
+        check({}, warm);
+        EXPECT_EQ(warm.statistics().builds, 0);
     }
 
     void check_f16(const CompileOptions& options) {
@@ -191,8 +201,8 @@ CompileOptions plain_options() {
     return options;
 }
 
-Tensors run(const Program& program, Network& network, const Tensors& inputs) {
-    for (const auto& [name, tensor] : inputs) network.set_input(name, test_engine().upload(tensor));
+Tensors run(const Program& program, Network& network, const Tensors& inputs, const Engine& engine) {
+    for (const auto& [name, tensor] : inputs) network.set_input(name, engine.upload(tensor));
     network.execute().wait();
     Tensors outputs;
     for (const Port& port : program.outputs()) outputs.emplace(port.name, network.output(port.name).read());

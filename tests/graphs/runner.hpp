@@ -15,7 +15,8 @@ const Engine& test_engine();
 CompileOptions plain_options();
 
 /// Uploads the inputs, executes, and reads every output of the program.
-Tensors run(const Program& program, Network& network, const Tensors& inputs);
+Tensors run(const Program& program, Network& network, const Tensors& inputs,
+            const Engine& engine = test_engine());
 
 /// Floats must agree to a relative error in each batch item, and exactly where they are not finite.
 /// Integers must be equal.

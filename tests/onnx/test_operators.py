@@ -35,7 +35,8 @@ CASES = [
     ),
     case(
         "transposed convolution with a stride beyond the kernel, and in three axes",
-        """(float[1, 2, n] x, float[2, 3, 2] k, float[1, 2, 3, 2, 3] v, float[2, 2, 3, 3, 3] c) => (float[] y, float[] z) {
+        """(float[1, 2, n] x, float[2, 3, 2] k, float[1, 2, 3, 2, 3] v, float[2, 2, 3, 3, 3] c)
+           => (float[] y, float[] z) {
             y = ConvTranspose<strides = [5]>(x, k)
             z = ConvTranspose<strides = [2, 2, 2], auto_pad = "SAME_LOWER">(v, c)
         }""",
@@ -49,7 +50,8 @@ CASES = [
         "bidirectional LSTM with lengths, peepholes and a clip",
         """(float[t, n, 3] x, float[2, 20, 3] w, float[2, 20, 5] r, float[2, 40] b, int32[n] ends,
             float[2, n, 5] h, float[2, 15] p) => (float[] y, float[] last, float[] memory) {
-            y, last, memory = LSTM<hidden_size = 5, direction = "bidirectional", clip = 2.0>(x, w, r, b, ends, h, h, p)
+            y, last, memory = LSTM<hidden_size = 5, direction = "bidirectional", clip = 2.0>(
+                x, w, r, b, ends, h, h, p)
         }""",
         slow,
         x=(6, 3, 3),
@@ -116,7 +118,8 @@ CASES = [
     ),
     case(
         "scatter into part of the data, and padding with a given value",
-        """(float[n, 5] x, int64[2, 3] at, float[2, 3] new, float fill) => (float[] y, float[] z) <int64[4] pads = {1, -1, 0, 2}> {
+        """(float[n, 5] x, int64[2, 3] at, float[2, 3] new, float fill) => (float[] y, float[] z)
+           <int64[4] pads = {1, -1, 0, 2}> {
             y = ScatterElements<reduction = "add">(x, at, new)
             z = Pad(x, pads, fill)
         }""",
@@ -129,7 +132,8 @@ CASES = [
     case(
         "cubic resizing of symbolic sizes",
         """(float[1, 2, h, w] x) => (float[] y) <int64[4] sizes = {1, 2, 9, 4}> {
-            y = Resize<mode = "cubic", coordinate_transformation_mode = "pytorch_half_pixel">(x, "", "", sizes)
+            y = Resize<mode = "cubic", coordinate_transformation_mode = "pytorch_half_pixel">(
+                x, "", "", sizes)
         }""",
         slow,
         x=(1, 2, 5, 7),
@@ -157,7 +161,7 @@ def test_matches_onnx_runtime(graph, opset, inputs, tmp_path):
 )
 def test_8_bit_weights_stay_8_bit(body, tmp_path):
     model = parse_model(
-        f"(float[1, 64, 3, 4] x) => (float[] y) <float step = {{0.0625}}, uint8 middle = {{128}}> {{ {body} }}"
+        "(float[1, 64, 3, 4] x) => (float[] y) <float step = {0.0625}, uint8 middle = {128}> {" + body + "}"
     )
     weights = levels(np.int8, 32, 64, 3, 3) // 2
     constants = {"w": weights, "scales": np.float32([2**-10, 2**-11] * 16), "zeros": np.zeros(32, np.int8)}

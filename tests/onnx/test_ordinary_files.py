@@ -7,8 +7,9 @@ import onnx
 import pytest
 from onnx import TensorProto, helper
 
+import clarion
 from tests.cli.command import input_arguments, outputs_of, parse_model, save_model
-from tests.onnx.reference import assert_matches_onnx_runtime, noise
+from tests.onnx.reference import assert_close, assert_matches_onnx_runtime, network_of, noise
 
 DATA = noise(2, 3)
 
@@ -125,3 +126,22 @@ def test_every_tensor_and_free_node_name_is_an_output(tmp_path: Path) -> None:
     results = outputs_of(save_model(tmp_path, graph), *input_arguments(tmp_path, {"x": DATA}), *selection)
     for result, reference in zip(results, expected.values(), strict=True):
         np.testing.assert_allclose(result, np.asarray(reference), rtol=1e-4)
+
+
+@pytest.mark.slow
+def test_a_model_above_2_gb(tmp_path: Path) -> None:
+    rows, columns = 200_000, 1024
+    model = parse_model("""(int64[2] at) => (float[] y) {
+        a = Gather(table0, at)  b = Gather(table1, at)  c = Gather(table2, at)  y = Sum(a, b, c)
+    }""")
+    tables = np.memmap(tmp_path / "weights", np.float32, "w+", shape=(3, rows, columns))
+    tables[:, -1] = noise(3, columns)
+    tables.flush()
+    for index, table in enumerate(tables):
+        tensor = model.graph.initializer.add(
+            name=f"table{index}", data_type=onnx.TensorProto.FLOAT, dims=table.shape, data_location="EXTERNAL"
+        )
+        for key, value in {"location": "weights", "offset": index * table.nbytes}.items():
+            tensor.external_data.add(key=key, value=str(value))
+    network = network_of(clarion.load_onnx(save_model(tmp_path, model)))
+    assert_close(network.run(at=[rows - 1, 0])["y"], np.asarray(tables[:, [-1, 0]].sum(0)))

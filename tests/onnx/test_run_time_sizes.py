@@ -79,7 +79,11 @@ CASES = [
         """(float[n] x, bool halves) => (float[] y, float[] z) <int64[2] two = {2, -1}, int64[1] axes = {0}> {
             shared = Neg(x)
             a, z = If(halves) <
-                then_branch = yes () => (float[] b, float[] c) { rows = Reshape(shared, two) b = ReduceSum<keepdims = 0>(rows, axes) c = Identity(x) },
+                then_branch = yes () => (float[] b, float[] c) {
+                    rows = Reshape(shared, two)
+                    b = ReduceSum<keepdims = 0>(rows, axes)
+                    c = Identity(x)
+                },
                 else_branch = no () => (float[] d, float[] e) { d = Concat<axis = 0>(x, shared) e = Exp(x) }>
             y = Softmax(a)
         }""",
@@ -89,10 +93,12 @@ CASES = [
     ),
     case(
         "Loop until a condition, with a value that grows and two that swap",
-        """(float[n] x, int64 most, bool go) => (float[] grown, float[] left, float[] right, float[] sums) <float bound = {40}> {
+        """(float[n] x, int64 most, bool go) => (float[] grown, float[] left, float[] right, float[] sums)
+           <float bound = {40}> {
             other = Neg(x)
             grown, left, right, sums = Loop(most, go, x, x, other) <
-                body = step (int64 i, bool c, float[] v, float[] a, float[] b) => (bool more, float[] w, float[] p, float[] q, float[] s) {
+                body = step (int64 i, bool c, float[] v, float[] a, float[] b)
+                       => (bool more, float[] w, float[] p, float[] q, float[] s) {
                     w = Concat<axis = 0>(v, x)
                     p = Identity(b)
                     q = Identity(a)
@@ -115,7 +121,13 @@ CASES = [
                     is_even = Equal(rest, zero)
                     t = If(is_even) <
                         then_branch = yes () => (float[] a) { a = Sub(u, one) },
-                        else_branch = no () => (float[] b) { positive = Relu(u) at = NonZero(positive) count = Size(at) number = Cast<to = 1>(count) b = Add(u, number) }>
+                        else_branch = no () => (float[] b) {
+                            positive = Relu(u)
+                            at = NonZero(positive)
+                            count = Size(at)
+                            number = Cast<to = 1>(count)
+                            b = Add(u, number)
+                        }>
                 }>
             }>
         }""",
@@ -126,7 +138,9 @@ CASES = [
     case(
         "Scan backward along the second axis",
         """(float[n, t, 3] x, float[n, 3] first, float[3, 3] w) => (float[] last, float[] all) {
-            last, all = Scan(first, x) <num_scan_inputs = 1, scan_input_axes = [1], scan_input_directions = [1], scan_output_axes = [-1],
+            last, all = Scan(first, x) <
+                num_scan_inputs = 1, scan_input_axes = [1], scan_input_directions = [1],
+                scan_output_axes = [-1],
                 body = cell (float[] h, float[] item) => (float[] next, float[] shown) {
                     mixed = MatMul(h, w)
                     sum = Add(mixed, item)
@@ -140,7 +154,8 @@ CASES = [
     ),
     case(
         "suppression of many boxes, and of none",
-        """(float[2, n, 4] boxes, float[2, 3, n] scores, float[1] lowest) => (int64[] kept) <int64[1] most = {20}, float[1] overlap = {0.4}> {
+        """(float[2, n, 4] boxes, float[2, 3, n] scores, float[1] lowest) => (int64[] kept)
+           <int64[1] most = {20}, float[1] overlap = {0.4}> {
             kept = NonMaxSuppression(boxes, scores, most, overlap, lowest)
         }""",
         {"boxes": boxes(700), "scores": noise(2, 3, 700), "lowest": np.float32([0.5])},
