@@ -8,8 +8,6 @@
 namespace clarion::onnx {
 namespace {
 
-constexpr std::int64_t oldest_opset = 7;
-
 /// Larger inputs are data, which a topology is never specialised to.
 constexpr std::int64_t largest_specializing_input = 64;
 
@@ -188,9 +186,6 @@ bool could_use_samples(const Graph& graph, const Context& asked) {
 
 /// Imports again for as long as the samples can tell a refused node something new.
 auto import_model(Model& model, const OnnxOptions& options, auto result_of) {
-    if (model.opset && *model.opset < oldest_opset)
-        refuse("opset {} is older than {}; onnx.version_converter can upgrade the model", *model.opset,
-               oldest_opset);
     while (true) {
         const Importer importer(model);
         if (!specialize(model.graph, importer.context(), options)) return result_of(importer);
@@ -200,6 +195,7 @@ auto import_model(Model& model, const OnnxOptions& options, auto result_of) {
 }  // namespace
 
 Topology lower(Model model, const OnnxOptions& options) {
+    if (model.opset) refuse_old_opset(*model.opset);  // Once, not for each node.
     return import_model(model, options, [&](const Importer& importer) {
         importer.failures().throw_if_any(could_use_samples(model.graph, importer.context()));
         return importer.topology();

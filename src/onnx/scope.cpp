@@ -52,6 +52,12 @@ const OperatorTable& all_operators() {
     return table;
 }
 
+void refuse_old_opset(std::int64_t opset) {
+    constexpr std::int64_t oldest = 7;
+    if (opset < oldest)
+        refuse("opset {} is older than {}; onnx.version_converter can upgrade the model", opset, oldest);
+}
+
 std::set<std::string> missing_operators(const Model& model, const Node& node) {
     std::set<std::string> seen;
     std::set<std::string> missing;
@@ -69,6 +75,7 @@ Results Scope::lower(const Node& node) {
     } else if (const auto lowering = all_operators().find(node.operator_name);
                lowering != all_operators().end()) {
         require(opset_.has_value(), "the model does not say which opset it uses");
+        refuse_old_opset(*opset_);
         Call call(*this, node, opset_.value_or(0),
                   map(node.inputs, [&](const std::string& name) { return find(name); }));
         results = lower_call(lowering->second, call);

@@ -15,6 +15,7 @@ struct Context {
 };
 
 const OperatorTable& all_operators();
+void refuse_old_opset(std::int64_t opset);
 
 /// The operators that Clarion lacks, for a node and all the graphs and functions within it.
 std::set<std::string> missing_operators(const Model& model, const Node& node);

@@ -5,6 +5,7 @@ from pathlib import Path
 import onnx
 import pytest
 
+import clarion
 from tests.cli.command import failure_of, parse_model, save_model
 
 
@@ -60,6 +61,19 @@ def test_a_faulty_node(tmp_path: Path, body: str, message: str) -> None:
 def test_an_old_opset(tmp_path: Path) -> None:
     model = save_model(tmp_path, parse_model("(float[2] x) => (float[2] y) { y = Relu(x) }", opset=6))
     assert "opset 6 is older than 7" in failure_of("run", model)
+    assert "opset 6 is older than 7" in clarion.query_onnx(model)[0].refusal
+
+
+def test_the_query_answers_for_each_node(tmp_path: Path) -> None:
+    graph = """(float[2] x) => (float[] y) {
+        a = Relu(x)  b = Multinomial(a)  c = Neg(b)  y = Softmax<axis = 3>(a)
+    }"""
+    assert [node.refusal for node in clarion.query_onnx(save_model(tmp_path, graph))] == [
+        "",
+        "missing operators: Multinomial",
+        "its input 'b' could not be imported",
+        "axis 3 is out of range for rank 1",
+    ]
 
 
 def test_a_file_that_is_no_model(tmp_path: Path) -> None:
