@@ -68,6 +68,7 @@ def _arrays_in(folder, kind):
     return [_array(onnx.load_tensor(folder / f"{kind}_{index}.pb")) for index in range(count)]
 
 
+@functools.cache
 def load_cases():
     return {source.name: Case(source) for source in load_model_tests(kind="node")}
 

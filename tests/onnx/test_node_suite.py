@@ -10,7 +10,9 @@ import pytest
 import clarion.backend
 from benchmarks.accuracy import TOLERANCES, require_distinct_items, worst_error
 from benchmarks.inputs import batch_of, image
+from tests.cli.command import ROOT
 from tests.onnx.node_suite import load_cases, outcome_of
+from tests.onnx.operator_page import page
 from tests.onnx.reference import reference_session
 
 CASES = load_cases()
@@ -56,19 +58,27 @@ def test_a_transform_whose_stored_zeros_are_rounding_noise(name):
 @pytest.mark.parametrize("name", sorted(WRAPPED))
 def test_a_product_whose_stored_result_wraps_instead_of_saturating(name):
     ((inputs, (stored,)),) = CASES[name].data_sets()
-    left, left_scale, left_zero, right, right_scale, right_zero, scale, zero = map(np.float64, inputs)
-    levels = np.rint((left - left_zero) @ (right - right_zero) * left_scale * right_scale / scale) + zero
+    left, left_scale, left_zero, right, right_scale, right_zero, scale, zero = inputs
+    sums = (left.astype(int) - left_zero) @ (right.astype(int) - right_zero)
+    levels = np.rint(sums * (left_scale * right_scale / scale)) + zero
     np.testing.assert_array_equal(stored, levels.astype(np.int64).astype(np.int8))
     np.testing.assert_array_equal(
         *clarion.backend.run_model(CASES[name].model, inputs), levels.clip(-128, 127)
     )
 
 
+# Bernoulli's stored results are draws from NumPy's generator, which ONNX does not prescribe.
 @pytest.mark.slow
-@pytest.mark.parametrize("name", sorted(CASES.keys() - IN_SCOPE))
+@pytest.mark.parametrize(
+    "name", [name for name in sorted(CASES.keys() - IN_SCOPE) if "bernoulli" not in name]
+)
 def test_another_case_is_refused_or_right(name):
     verdict, reason = outcome_of(CASES[name])
     assert verdict in ("passed", "refused"), reason
+
+
+def test_the_operator_page_is_what_the_query_says():
+    assert (ROOT / "docs/operators.md").read_text() == page() + "\n"
 
 
 def with_seeded_weights(model):
@@ -76,16 +86,18 @@ def with_seeded_weights(model):
     generator = np.random.default_rng(0)
     graph = model.graph
     shapes = {tensor.name: onnx.numpy_helper.to_array(tensor) for tensor in graph.initializer}
-    gains = {
+    near_one = {
         name for node in graph.node if node.op_type == "BatchNormalization" for name in node.input[1:5:3]
     }
+    # Residual sums keep the signal by themselves, and with more gain the softmax would saturate.
+    gain = 1 if any(node.op_type == "Sum" for node in graph.node) else 2
     for node in [node for node in graph.node if node.op_type == "ConstantOfShape"]:
         shape, name = shapes[node.input[0]], node.output[0]
         values = generator.standard_normal(shape, np.float32)
         if len(shape) > 1:
-            values *= np.sqrt(1 / np.prod(shape[1:]))
+            values *= np.sqrt(gain * shape[shape > 1][0] / np.prod(shape))
         else:
-            values = values * 0.05 + (name in gains or name.endswith("_w_0"))
+            values = values * 0.05 + (name in near_one or name.endswith("_w_0"))
         graph.node.remove(node)
         graph.initializer.append(onnx.numpy_helper.from_array(values.astype(np.float32), name))
         graph.input.append(onnx.helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, shape.tolist()))
