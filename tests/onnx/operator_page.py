@@ -65,7 +65,7 @@ def page():
             HEAD,
             f"## Missing\n\n{', '.join(missing)}\n",
             "## Supported\n",
-            "The counts leave out cases of training, of opsets before 7, and of types that Clarion does not read.",
+            "The counts leave out cases of training, of opsets before 7, and of types that are not read.",
             "A specialising input must be a constant, or [have a sample](onnx.md#specialising-inputs).\n",
             "| Operator | Cases accepted | Specialising inputs | Reasons for the others |",
             "|---|---|---|---|",

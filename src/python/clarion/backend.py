@@ -70,7 +70,7 @@ class PreparedModel(onnx.backend.base.BackendRep):
     def __init__(self, model: onnx.ModelProto, engine: clarion.Engine, options: Mapping[str, object]) -> None:
         initialized = {tensor.name for tensor in model.graph.initializer}
         self._names = [port.name for port in model.graph.input if port.name not in initialized]
-        self._instantiate = lambda topology: clarion.Network(clarion.Program(engine, topology, **options))
+        self._engine, self._options = engine, options
         self._variants: list[_Variant] = []
         self._unfinished: onnx.ModelProto | None = None
         try:
@@ -92,6 +92,9 @@ class PreparedModel(onnx.backend.base.BackendRep):
         network, constants = self._variant_for(inputs)
         outputs = network.run({name: value for name, value in inputs.items() if name not in constants})
         return onnx.backend.base.namedtupledict("Outputs", list(outputs))(*outputs.values())
+
+    def _instantiate(self, topology: clarion.Topology) -> clarion.Network:
+        return clarion.Network(clarion.Program(self._engine, topology, **self._options))
 
     def _variant_for(self, inputs: Mapping[str, Any]) -> _Variant:
         if self._unfinished is None:
