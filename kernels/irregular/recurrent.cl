@@ -43,8 +43,9 @@ FUNCTION void advance(PARAMETERS, index_t step, index_t sequence, int unit, loca
     next[HIDDEN + unit] = memory;
 #elif GRU
     const float keep = open_gate(GIVEN(0) + PRODUCT(0, state));
-    const float recalled =
-        RESET_AFTER ? open_gate(GIVEN(1) + PRODUCT(1, state)) * (PRODUCT(2, state) + EXTRA(0)) : PRODUCT(2, reset);
+    const float recalled = RESET_AFTER
+                               ? open_gate(GIVEN(1) + PRODUCT(1, state)) * (PRODUCT(2, state) + EXTRA(0))
+                               : PRODUCT(2, reset);
     next[unit] = keep * state[unit] + (1 - keep) * candidate(GIVEN(2) + recalled);
 #else
     next[unit] = open_gate(GIVEN(0) + PRODUCT(0, state));
