@@ -1,4 +1,6 @@
 clarion_test(embedding LIBRARIES clarion_api thirdparty_opencl ${CMAKE_DL_LIBS})
+set_source_files_properties(stored_names_test.cpp PROPERTIES
+    COMPILE_DEFINITIONS STORED_NAMES="${CMAKE_CURRENT_SOURCE_DIR}/stored_names.txt")
 
 # Runs the graph tests again in another kind of memory and on other queues.
 function(rerun_graph_tests name memory queue)
