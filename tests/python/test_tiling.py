@@ -1,6 +1,8 @@
 """Tiled networks, held to ONNX Runtime's result for the whole image."""
 
 import re
+import signal
+import threading
 
 import numpy as np
 import onnx
@@ -126,6 +128,20 @@ def test_an_ordinary_run_has_progress_too(engine, unet):
     assert fractions == sorted(set(fractions))
     assert len(fractions) > 3
     assert fractions[-1] == 1
+
+
+def test_ctrl_c_interrupts_tiles(engine, unet):
+    network = unet.tiled(engine)
+
+    def run_until_interrupted():
+        threading.Timer(0.02, signal.raise_signal, [signal.SIGINT]).start()
+        while True:
+            network.run(x=unet.x)
+
+    for _ in range(5):
+        with pytest.raises(KeyboardInterrupt):
+            run_until_interrupted()
+    unet.check(network.run(x=unet.x))
 
 
 @pytest.mark.parametrize(

@@ -97,6 +97,7 @@ Progress from_c(clarion_progress progress, void* context) {
 
 clarion_type to_c(const TensorType& type, Texts& texts) {
     // The names of element types are literals, so they are static and end with a zero.
+    // NOLINTNEXTLINE(bugprone-suspicious-stringview-data-usage)
     clarion_type result{.element = to_string(type.element).data(), .rank = type.shape.size()};
     for (std::size_t axis = 0; const Dimension& size : type.shape) {
         result.sizes[axis] = size.is_constant() ? size.value() : -1;

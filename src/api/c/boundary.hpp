@@ -66,6 +66,7 @@ clarion_status give(Result* result, const auto& make) noexcept {
 /// The same for a new handle around what `make` gives.
 template <typename Handle>
 clarion_status give_handle(Handle** handle, const auto& make) noexcept {
+    // NOLINTNEXTLINE(bugprone-unhandled-exception-at-new): `give` catches it.
     return give(handle, [&] { return new Handle{make()}; });
 }
 

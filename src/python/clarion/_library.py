@@ -5,7 +5,7 @@ import enum
 import numbers
 import os
 import weakref
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Generator, Sequence
 from pathlib import Path
 from typing import Any, ClassVar, TypeVar
 
@@ -17,7 +17,7 @@ _library = ctypes.CDLL(str(Path(__file__).with_name("libclarion.so")))
 
 
 _CRow = ctypes.CFUNCTYPE(None, ctypes.c_char_p, ctypes.c_char_p, ctypes.c_char_p, ctypes.c_void_p)
-_CProgress = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_double, ctypes.c_void_p)
+_CProgress = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_double)  # It has no use for the context.
 
 
 class Status(enum.IntEnum):
@@ -89,16 +89,23 @@ def call_with_progress(name: str, *arguments: object, progress: Progress | None)
     """
     raised: list[BaseException] = []
 
-    def report(fraction: float, _context: object) -> bool:
+    # Ctrl-C raises on entry to a function, before its `try`. A generator resumes inside one.
+    def report() -> Generator[bool, float, None]:
+        verdict = None
         try:
-            verdict = progress(fraction) if progress else None
-            return verdict is None or bool(verdict)
+            while True:
+                fraction = yield verdict is None or bool(verdict)
+                verdict = progress(fraction) if progress else None
+        except GeneratorExit:
+            return
         except BaseException as exception:
             raised.append(exception)
-            return False
+        while True:
+            yield False
 
+    next(reporter := report())
     try:
-        call(name, *arguments, _CProgress(report), None)
+        call(name, *arguments, _CProgress(reporter.send), None)
     finally:
         if raised:
             raise raised.pop() from None
