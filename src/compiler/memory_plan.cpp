@@ -4,6 +4,7 @@
 #include "core/utility.hpp"
 
 #include <numeric>
+#include <set>
 
 namespace clarion {
 namespace {
@@ -20,9 +21,15 @@ std::int64_t peak_of(const std::vector<Lifetime>& lifetimes) {
     return peak;
 }
 
-/// For each lifetime, the others that are in use at some step of it.
+/// The pairs among live tensors grow with the square of their number. So beyond this many, those that will
+/// live longest share their bytes with nobody.
+constexpr std::size_t most_live = 256;
+
+/// For each lifetime, the others that are in use at some step of it. It is incomplete for those that it adds
+/// to `unshared`.
 std::vector<std::vector<std::size_t>> find_overlaps(const std::vector<Lifetime>& lifetimes,
-                                                    std::vector<std::size_t> indices) {
+                                                    std::vector<std::size_t> indices,
+                                                    std::set<std::size_t>& unshared) {
     std::ranges::stable_sort(indices, {}, [&](std::size_t index) { return lifetimes[index].first; });
     std::vector<std::vector<std::size_t>> overlaps(lifetimes.size());
     std::vector<std::size_t> live;
@@ -32,6 +39,11 @@ std::vector<std::vector<std::size_t>> find_overlaps(const std::vector<Lifetime>&
         for (const std::size_t other : live) overlaps[other].push_back(index);
         overlaps[index] = live;
         live.push_back(index);
+        if (live.size() <= most_live) continue;
+        const auto longest =
+            std::ranges::max_element(live, {}, [&](std::size_t each) { return lifetimes[each].last; });
+        unshared.insert(*longest);
+        live.erase(longest);
     }
     return overlaps;
 }
@@ -63,7 +75,8 @@ MemoryPlan plan_memory(const std::vector<Lifetime>& lifetimes, std::int64_t larg
     std::vector<std::size_t> largest_first(lifetimes.size());
     std::iota(largest_first.begin(), largest_first.end(), 0);
     std::erase_if(largest_first, [&](std::size_t index) { return lifetimes[index].bytes == 0; });
-    auto overlaps = find_overlaps(lifetimes, largest_first);
+    std::set<std::size_t> unshared;
+    auto overlaps = find_overlaps(lifetimes, largest_first, unshared);
     for (std::size_t index = 0; index < rivals.size(); ++index) {
         for (const std::size_t rival : rivals[index]) {
             overlaps[index].push_back(rival);
@@ -72,6 +85,8 @@ MemoryPlan plan_memory(const std::vector<Lifetime>& lifetimes, std::int64_t larg
     }
     std::ranges::stable_sort(largest_first, std::greater{},
                              [&](std::size_t index) { return lifetimes[index].bytes; });
+    std::ranges::stable_partition(largest_first,
+                                  [&](std::size_t index) { return !unshared.contains(index); });
 
     MemoryPlan plan{std::vector<MemoryPlan::Place>(lifetimes.size()), {0}, peak_of(lifetimes)};
     std::vector<std::optional<Extent>> extents(lifetimes.size());
@@ -82,8 +97,13 @@ MemoryPlan plan_memory(const std::vector<Lifetime>& lifetimes, std::int64_t larg
                  "a tensor needs {} bytes, but the device allocates at most {} at once", bytes,
                  largest_block);
         std::vector<Extent> taken;
-        for (const std::size_t other : overlaps[index])
-            if (extents[other]) taken.push_back(*extents[other]);
+        if (unshared.contains(index)) {
+            for (std::size_t block = 0; block < plan.blocks.size(); ++block)
+                taken.push_back({block, 0, plan.blocks[block]});
+        } else {
+            for (const std::size_t other : overlaps[index])
+                if (extents[other]) taken.push_back(*extents[other]);
+        }
         const auto [block, offset] = plan.places[index] = first_gap(std::move(taken), bytes, largest_block);
         extents[index] = {block, offset, offset + bytes};
         plan.blocks.resize(std::max(plan.blocks.size(), block + 1));

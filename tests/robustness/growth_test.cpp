@@ -8,6 +8,8 @@
 
 #include <ctime>
 #include <iostream>
+#include <numeric>
+#include <ranges>
 
 namespace clarion::testing {
 namespace {
@@ -87,10 +89,42 @@ std::pair<double, double> cost_of_compiling(Block block, int nodes) {
             std::max(peak, heap_bytes()) - before};
 }
 
+/// Every step of the way out is needed again on the way back, so a third of all tensors are live at once.
+template <int Nodes>
+Value nested_skips(Topology& topology, Value value) {
+    std::vector<Value> skipped;
+    while (skipped.size() < Nodes / 3) skipped.push_back(value = topology.add("", Softmax{1}, {value}));
+    for (const Value skip : std::views::reverse(skipped))
+        value = topology.add("", Softmax{1}, {topology.add("", Pointwise{Function::add}, {value, skip})});
+    while (value.node < Nodes) value = topology.add("", Softmax{1}, {value});
+    return value;
+}
+
+TEST(Arena, KeepsHundredsOfLiveTensorsApart) {
+    std::vector<Lifetime> lifetimes;
+    for (std::size_t step = 0; step < 600; ++step) {
+        lifetimes.push_back({512 * static_cast<std::int64_t>(1 + step % 5), step, 1200 - step});
+        lifetimes.push_back({4096, 2 * step, 2 * step + 1});
+    }
+    const MemoryPlan plan = plan_memory(lifetimes, 1 << 18);
+    for (std::size_t one = 0; one < lifetimes.size(); ++one) {
+        for (std::size_t other = 0; other < lifetimes.size(); ++other) {
+            const bool meet = lifetimes[one].first <= lifetimes[other].last &&
+                              lifetimes[other].first <= lifetimes[one].last;
+            if (one == other || !meet || plan.places[one].block != plan.places[other].block) continue;
+            const std::int64_t distance = plan.places[other].offset - plan.places[one].offset;
+            ASSERT_TRUE(distance < 0 || distance >= lifetimes[one].bytes) << one << " and " << other;
+        }
+    }
+    EXPECT_LT(std::reduce(plan.blocks.begin(), plan.blocks.end()), plan.live_bytes * 1.15);
+}
+
 TEST(Long, CompilingTenTimesTheNodes) {
-    for (const Block block : {residual_block, pointwise_block}) {
+    for (const auto& [block, larger] : {std::pair<Block, Block>(residual_block, residual_block),
+                                        {pointwise_block, pointwise_block},
+                                        {nested_skips<2000>, nested_skips<20000>}}) {
         const auto [seconds, bytes] = cost_of_compiling(block, 2000);
-        const auto [more_seconds, more_bytes] = cost_of_compiling(block, 20'000);
+        const auto [more_seconds, more_bytes] = cost_of_compiling(larger, 20'000);
         std::cout << seconds << " s and " << bytes << " bytes became " << more_seconds << " s and "
                   << more_bytes << " bytes\n";
         EXPECT_LT(more_bytes, 15 * bytes);
