@@ -24,14 +24,15 @@ cl_channel_order order_of(std::int64_t channels) {
 
 }  // namespace
 
-DeviceBuffer DeviceBuffer::tail(std::int64_t offset) const {
+DeviceBuffer DeviceBuffer::part(std::int64_t offset, std::optional<std::int64_t> count) const {
+    const std::int64_t size = count.value_or(bytes - offset);
     // A buffer cannot be empty, and nothing reads an empty tensor.
-    if (offset == 0 || offset >= bytes) return *this;
-    if (kind != MemoryKind::buffer) return {{handle, address(offset)}, bytes - offset, kind, usm};
-    const cl_buffer_region region{static_cast<std::size_t>(offset), static_cast<std::size_t>(bytes - offset)};
+    if (size == bytes || size <= 0) return *this;
+    if (kind != MemoryKind::buffer) return {{handle, address(offset)}, size, kind, usm};
+    const cl_buffer_region region{static_cast<std::size_t>(offset), static_cast<std::size_t>(size)};
     return {create<clReleaseMemObject>("create a sub-buffer", clCreateSubBuffer, object(), 0,
                                        CL_BUFFER_CREATE_TYPE_REGION, &region),
-            bytes - offset};
+            size};
 }
 
 void Device::require_kind(MemoryKind kind) const {

@@ -24,8 +24,9 @@ struct DeviceBuffer {
         return static_cast<std::byte*>(handle.get()) + offset;
     }
 
-    /// The bytes from `offset` on as memory of their own, for kernels that take no offset.
-    DeviceBuffer tail(std::int64_t offset) const;
+    /// `count` bytes from `offset` on, or else all the rest, as memory of their own for kernels that take no
+    /// offset.
+    DeviceBuffer part(std::int64_t offset, std::optional<std::int64_t> count = {}) const;
 };
 
 /// A 2-D image with 8 bits to a channel, which kernels read and write as 0 to 1.

@@ -81,7 +81,7 @@ Memory DeviceTensors::memory_at(const void* address, const TensorType& type, con
             "a tensor on the device lies in no memory that the provider has allocated");
     const auto& [start, buffer] = *std::prev(next);
     return Memory(
-        std::make_shared<Memory::Impl>(Memory::Impl{user.impl(), type, buffer.tail(first - start)}));
+        std::make_shared<Memory::Impl>(Memory::Impl{user.impl(), type, buffer.part(first - start)}));
 }
 
 void* DeviceTensors::allocate(std::size_t bytes) {

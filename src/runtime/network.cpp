@@ -126,8 +126,8 @@ void Network::Impl::bind_shapes() {
 }
 
 void Network::Impl::place_arena() {
-    const MemoryPlan plan = plan_memory(arena_lifetimes(compiled_, bindings_), device_.facts().max_allocation,
-                                        program_->schedule.rivals);
+    const std::vector<Lifetime> lifetimes = arena_lifetimes(compiled_, bindings_);
+    const MemoryPlan plan = plan_memory(lifetimes, device_.facts().max_allocation, program_->schedule.rivals);
     arena_.resize(std::max(arena_.size(), plan.blocks.size()));
     std::int64_t growth = 0;
     for (std::size_t block = 0; block < plan.blocks.size(); ++block)
@@ -143,7 +143,8 @@ void Network::Impl::place_arena() {
     }
     for (std::size_t index = 0; index < locations_.size(); ++index)
         if (compiled_.buffers[index].pool == Buffer::Pool::arena)
-            locations_[index] = {arena_[plan.places[index].block], plan.places[index].offset};
+            locations_[index] = {arena_[plan.places[index].block], plan.places[index].offset,
+                                 lifetimes[index].bytes};
 }
 
 void Network::Impl::retire_memory() {

@@ -36,7 +36,7 @@ void PrimitiveInstance::bind_memory(const std::vector<Location>& locations) {
     for (const Reference& pointer : step_->pointers) {
         const Location& location = locations[pointer.buffer];
         if (custom_) {
-            bind_part(argument++, {location.memory, location.offset + pointer.offset});
+            bind_part(argument++, {location.memory, location.offset + pointer.offset, location.bytes});
             continue;
         }
         kernel_.set_buffer(argument++, location.memory);
@@ -71,8 +71,9 @@ void PrimitiveInstance::size_custom(const Bindings& bindings) {
 
 void PrimitiveInstance::bind_part(std::size_t argument, const Location& place) {
     Part& part = parts_[argument];
-    if (part.place.memory.handle != place.memory.handle || part.place.offset != place.offset)
-        part = {place, place.memory.tail(place.offset)};
+    if (part.place.memory.handle != place.memory.handle || part.place.offset != place.offset ||
+        part.place.bytes != place.bytes)
+        part = {place, place.memory.part(place.offset, place.bytes)};
     kernel_.set_buffer(argument, part.memory);
 }
 

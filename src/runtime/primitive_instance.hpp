@@ -9,6 +9,8 @@ namespace clarion {
 struct Location {
     DeviceBuffer memory;
     std::int64_t offset = 0;
+    /// Set in the arena, where a sub-buffer that reached further would overlap others that are being written.
+    std::optional<std::int64_t> bytes;
 };
 
 /// One step of a program with a kernel object of its own.
@@ -29,7 +31,7 @@ public:
     const Step& step() const { return *step_; }
 
 private:
-    /// The memory from a tensor's start on, for a custom kernel.
+    /// A tensor as memory of its own, for a custom kernel.
     struct Part {
         Location place;
         DeviceBuffer memory;
