@@ -10,6 +10,9 @@
 
 #include "runner.hpp"
 
+#include "runtime/engine.hpp"
+#include "tests/support/errors.hpp"
+
 #include "core/attributes.hpp"
 #include "core/element_type.hpp"
 #include "tests/embedding/scratch.hpp"
@@ -68,10 +71,18 @@ public:
     void TestBody() override {
         build_(graph_);
         ASSERT_FALSE(graph_.topology.outputs().empty());
+        const DeviceFacts& device = test_engine().impl()->device.facts();
+        const auto is_f64 = [](const Port& port) { return port.type.element == ElementType::f64; };
+        if (!device.has_f64 && std::ranges::any_of(graph_.topology.outputs(), is_f64)) {
+            EXPECT_TRUE(fails_with([&] { take_references(); }, "cannot compute with f64"));
+            return;
+        }
         const bool has_contraction = uses(take_references(), "contraction_plain");
         for (const std::string& kernel : graph_.kernels) check_forced(kernel);
         const CompileOptions halves{.precision = Precision::f16};
-        const bool emulates = graph_.suits_tensor_cores && !is_nvidia_ && has_contraction;
+        const bool fits_tile = device.max_items >= 128 && device.local_bytes >= 32 << 10;
+        const bool emulates = graph_.suits_tensor_cores && !is_nvidia_ && has_contraction && fits_tile;
+        if (graph_.suits_tensor_cores && !fits_tile) check(halves);
         if (emulates)
             expect_family_uses(check_forced("contraction_emulated", halves), "contraction",
                                {"contraction_emulated"});
