@@ -7,6 +7,7 @@ target_compile_options(clarion_settings INTERFACE
     -Wno-missing-field-initializers  # Designated initializers leave fields at their defaults on purpose.
     -Wno-sign-compare                # Axes and counts are signed; containers' sizes are not.
     $<$<CXX_COMPILER_ID:GNU>:-Wno-restrict -Wno-maybe-uninitialized>  # GCC 12 misreads string and variant.
+    $<$<CXX_COMPILER_ID:Clang>:-Wno-deprecated-declarations>  # Clang finds them inside libstdc++ 12.
     $<$<BOOL:${CLARION_WARNINGS_AS_ERRORS}>:-Werror>)
 
 # Defines the static library clarion_<name> from the sources in the current folder and below.

@@ -1,7 +1,9 @@
 """Seeded random graphs match ONNX Runtime, with symbolic and with pinned sizes. A refusal is a failure.
 
-Run with -s to see which operators and kernels each graph reached.
+Run with -s to see which operators and kernels each graph reached. CLARION_TEST_GRAPHS sets their number.
 """
+
+import os
 
 import numpy as np
 import pytest
@@ -11,10 +13,12 @@ from tests.cli.command import save_model
 from tests.onnx.random_graphs import RandomGraph
 
 QUICK_COUNT = 2
+COUNT = int(os.environ.get("CLARION_TEST_GRAPHS", "60"))
 
 
 @pytest.mark.parametrize(
-    "seed", [pytest.param(seed, marks=[] if seed < QUICK_COUNT else pytest.mark.slow) for seed in range(60)]
+    "seed",
+    [pytest.param(seed, marks=[] if seed < QUICK_COUNT else pytest.mark.slow) for seed in range(COUNT)],
 )
 def test_a_random_graph(seed, tmp_path):
     graph = RandomGraph(seed)
