@@ -70,7 +70,8 @@ def make_parser() -> argparse.ArgumentParser:
     add("--precision", choices=list(TOLERANCES), help="default: f16, but f32 on cpu")
     add(
         "--peers",
-        help=f"none, one of {','.join(ONNX_PEERS)}, or some of {','.join(TORCH_MODES)} (default: all three; on cpu, onnxruntime)",
+        help=f"none, one of {','.join(ONNX_PEERS)}, or some of {','.join(TORCH_MODES)} "
+        "(default: all three; on cpu, onnxruntime)",
     )
     add("--exporter", choices=["torchscript", "dynamo"], default="torchscript")
     add("--profile", action="store_true", help="gather each workload's profile into profile.txt")
