@@ -2,8 +2,9 @@
 
 // Sizes and types as text that can be read back.
 //
-// A formula has integers, symbols, + - * / %, parentheses, min(a, b) and max(a, b). Division rounds down, so
-// floor(a) is a. A symbol that is not like a C identifier stands in double quotes, with its own doubled.
+// A formula has integers, symbols, + - * / %, parentheses, min(a, b), max(a, b) and broadcast(a, b). Division
+// rounds down, so floor(a) is a. A symbol that is not like a C identifier stands in double quotes, with its
+// own doubled.
 
 #include <clarion/tensor.hpp>
 

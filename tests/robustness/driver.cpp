@@ -26,6 +26,7 @@ std::optional<SmallDevice> small_device() {
 
 std::size_t most_kernel_items() {
     if (mischief && mischief->kernel_items > 0) return mischief->kernel_items;
+    if (const char* const items = std::getenv("CLARION_TEST_KERNEL_ITEMS")) return std::stoul(items);
     return small_device() ? small_device()->items : SIZE_MAX;
 }
 

@@ -4,6 +4,7 @@
 // imitates small devices, whose limits it also enforces.
 //
 // To run any other program on a small device, name it in LD_PRELOAD and set CLARION_TEST_ITEMS to 64 or 256.
+// CLARION_TEST_KERNEL_ITEMS then gives its kernels a lower limit.
 
 #include <atomic>
 #include <cstdint>
