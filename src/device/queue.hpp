@@ -25,7 +25,7 @@ public:
     enum class Profiling { off, on };
     explicit Queue(const Device& device, Profiling profiling = Profiling::off);
     Queue(const Device& device, QueueHandle handle);
-    /// Throws if the device has none.
+    /// Throws if the device has none. It is in order all the same where the driver's own would hang.
     static Queue out_of_order(const Device& device);
 
     bool is_in_order() const;

@@ -108,6 +108,20 @@ TEST(Calls, OnlyTheDriverReachesDeviceUsm) {
     EXPECT_EQ(network.output("y").read().to_floats(), (std::vector<float>{2, 4, 6, -8}));
 }
 
+TEST(Faults, ReleasingANetworkRightAfterItsRunStopsNoLaterOne) {
+    const Engine engine;
+    const Program program(engine, branches(), {.queue = QueueMode::out_of_order});
+    const Memory input = engine.upload(Tensor({4}, branches_input));
+    const Memory output = engine.upload(Tensor({3}, std::vector<float>(3)));
+    for (int cycle = 0; cycle < 2000; ++cycle) {
+        Network network(program);
+        network.set_input("x", input);
+        network.set_output("y", output);
+        network.execute().wait();
+    }
+    EXPECT_EQ(output.read().to_floats(), branches_output);
+}
+
 /// No kernel for a CPU waits, so the test gives a program the flag, holds back its run, and sets the flag.
 TEST(Faults, AWaitThatTimedOutIsReported) {
     const Engine engine;
