@@ -13,6 +13,11 @@ set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 
+# Clang links a sanitizer's runtime into programs only, so libraries must then leave its symbols open.
+if(NOT CMAKE_CXX_FLAGS_RELEASE MATCHES "-fsanitize")
+    add_link_options(LINKER:--no-undefined)
+endif()
+
 include(cmake/parts.cmake)
 add_subdirectory(thirdparty)
 
