@@ -238,12 +238,13 @@ def expand(graph, value):
 
 
 def pad(graph, value):
-    return graph.add(
-        "Pad",
-        value,
-        [graph.pick(0, 0, 1) for _ in 2 * value.shape],
-        mode=graph.pick("constant", "edge", "reflect"),
-    )
+    pads = [graph.pick(0, 0, 1) for _ in 2 * value.shape]
+    mode = graph.pick("constant", "edge", "reflect")
+    # ONNX Runtime refuses to reflect an axis of one element, or gives zeros. Another test asks NumPy instead.
+    sizes = 2 * np.min([array.shape for array in value.arrays], axis=0).tolist()
+    if mode == "reflect" and (1, 1) in zip(pads, sizes, strict=True):
+        raise UnsuitableError
+    return graph.add("Pad", value, pads, mode=mode)
 
 
 def gather(graph, value):

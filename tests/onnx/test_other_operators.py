@@ -32,6 +32,15 @@ def test_an_onnx_operator_with_an_input_left_out():
     assert run("Clip", np.float32([-1, 5]), None, np.array(2, np.float32)).tolist() == [-1, 2]
 
 
+def test_reflecting_an_axis_of_one_element_repeats_it():
+    x = noise(2, 3, 1, 5)
+    topology = clarion.Topology()
+    inputs = topology.input("x", x.dtype, x.shape), topology.constant(np.int64([1, 0, 1, 0, 0, 0, 2, 0]))
+    topology.add_output("y", *topology.add_operator("Pad", *inputs, mode="reflect"))
+    expected = np.pad(x, [(1, 0), (0, 0), (1, 2), (0, 0)], "reflect")
+    np.testing.assert_array_equal(network_of(topology).run(x=x)["y"], expected)
+
+
 def test_a_faulty_operator_changes_nothing():
     topology = clarion.Topology()
     x = topology.input("x", np.float32, [1, 6, 2])
