@@ -6,7 +6,6 @@ Usage: python -m benchmarks.embedding WORK_FOLDER f16|f32    with PyTorch and th
 import multiprocessing
 import os
 import resource
-import subprocess
 import sys
 import tempfile
 import time
@@ -19,7 +18,6 @@ import numpy as np
 
 import clarion
 from benchmarks.accuracy import TOLERANCES, worst_error
-from benchmarks.processes import python_module
 from benchmarks.store import ModelFiles
 
 BATCHES = [1, 3, 8]
@@ -110,8 +108,7 @@ def report(title: str, stage: Callable[[Subject], str], subject: Subject, *, dri
 
 def main(work_folder: Path, precision: str) -> None:
     files = ModelFiles(work_folder, "resnet50")
-    export = python_module("benchmarks.export", work_folder, files.model, files.exporter, *BATCHES)
-    subprocess.run([str(word) for word in export], check=True)
+    files.export(*BATCHES)
     with tempfile.TemporaryDirectory() as folder:
         subject = Subject(files, precision, Path(folder) / "resnet50.clarion")
         report("saved program", save, subject, driver_cache=True)

@@ -2,8 +2,11 @@
 
 import hashlib
 import shutil
+import subprocess
 from dataclasses import dataclass
 from pathlib import Path
+
+from benchmarks.processes import ROOT, python_module
 
 RECIPE_SOURCES = ["export.py", "inputs.py", "networks.py", "unet.py", "workloads.py"]
 
@@ -32,6 +35,12 @@ class ModelFiles:
 
     def reference(self, batch: int) -> Path:
         return self.folder / f"batch-{batch}" / "reference.npy"
+
+    def export(self, *batches: int) -> None:
+        """Writes the files in a child process, which keeps PyTorch out of this one."""
+        folder = self.work_folder.absolute()
+        command = python_module("benchmarks.export", folder, self.model, self.exporter, *batches)
+        subprocess.run([str(word) for word in command], cwd=ROOT, check=True, timeout=900)
 
     def has(self, batches: list[int]) -> bool:
         return self.onnx.exists() and all(self.reference(batch).exists() for batch in batches)

@@ -36,8 +36,7 @@ Queue Queue::out_of_order(const Device& device) {
         query<cl_command_queue_properties>(clGetDeviceInfo, device.id(), CL_DEVICE_QUEUE_PROPERTIES);
     if ((offered & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE) == 0)
         fail(ErrorCode::unsupported, "{} has no out-of-order queue", device.info().name);
-    // That runtime's worker thread waits for itself forever if such a queue is released as its last kernel
-    // ends.
+    // Intel's CPU runtime deadlocks if such a queue is released just as its last kernel ends.
     if (device.facts().is_cpu && device.info().platform.starts_with("Intel")) return Queue(device);
     return {device, create_queue(device, CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE)};
 }

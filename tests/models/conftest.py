@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from benchmarks.processes import ROOT, python_module
+from benchmarks.processes import ROOT
 from benchmarks.store import ModelFiles
 from examples.demo.resnet import write_resnet
 
@@ -30,8 +30,7 @@ def seeded():
     @functools.cache
     def export(model, batch):
         files = ModelFiles(ROOT / "build/benchmarks/work", model)
-        command = python_module("benchmarks.export", files.work_folder, model, files.exporter, str(batch))
-        subprocess.run(command, cwd=ROOT, check=True, timeout=900)
+        files.export(batch)
         return files
 
     return export

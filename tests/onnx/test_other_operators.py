@@ -34,11 +34,9 @@ def test_an_onnx_operator_with_an_input_left_out():
 
 def test_reflecting_an_axis_of_one_element_repeats_it():
     x = noise(2, 3, 1, 5)
-    topology = clarion.Topology()
-    inputs = topology.input("x", x.dtype, x.shape), topology.constant(np.int64([1, 0, 1, 0, 0, 0, 2, 0]))
-    topology.add_output("y", *topology.add_operator("Pad", *inputs, mode="reflect"))
+    pads = np.int64([1, 0, 1, 0, 0, 0, 2, 0])
     expected = np.pad(x, [(1, 0), (0, 0), (1, 2), (0, 0)], "reflect")
-    np.testing.assert_array_equal(network_of(topology).run(x=x)["y"], expected)
+    np.testing.assert_array_equal(run("Pad", x, pads, mode="reflect"), expected)
 
 
 def test_a_faulty_operator_changes_nothing():

@@ -1,12 +1,10 @@
 """Whole models on the provider, with no node left to the CPU."""
 
-import subprocess
-
 import numpy as np
 import pytest
 from huggingface_hub import hf_hub_download
 
-from benchmarks.processes import ROOT, python_module
+from benchmarks.processes import ROOT
 from benchmarks.store import ModelFiles
 from examples.demo import imagenet, resnet
 from tests.ort.sessions import assert_like_the_cpu, open_session
@@ -30,7 +28,6 @@ def test_minilm():
 
 def test_unet():
     files = ModelFiles(ROOT / "build/benchmarks/work", "unet256")
-    command = python_module("benchmarks.export", files.work_folder, files.model, files.exporter, "1")
-    subprocess.run(command, cwd=ROOT, check=True, timeout=900)
+    files.export(1)
     feed = {path.stem: np.load(path) for path in files.input_folder(1).glob("*.npy")}
     assert_like_the_cpu(open_session(files.onnx), files.onnx, feed)
