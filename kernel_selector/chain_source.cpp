@@ -36,11 +36,12 @@ std::string entry_of(const KernelSource& source, const std::string& name) {
                        name, taking, source.awaits_inputs ? "" : "    await_gate(gate);\n", pointers);
 }
 
-std::string call_of(const KernelSource& source, const std::string& name, std::size_t number) {
-    std::string text = fmt::format("    case {}:\n", number);
-    for (std::size_t index = 0; index < source.pointers.size(); ++index)
-        text += fmt::format("        PASS(pointer_{0}, STAGE_POINTER({0}));\n", index);
-    return text + fmt::format("        PASTE_STAGE({});\n        break;\n", name);
+/// Done once for all stages: in each case of the switch, it would be an eighth of the chain's code.
+std::string passing_of(std::size_t pointers) {
+    std::string text;
+    for (std::size_t index = 0; index < pointers; ++index)
+        text += fmt::format("    PASS(pointer_{0}, STAGE_POINTER({0}));\n", index);
+    return text;
 }
 
 std::string base_choice(std::size_t bases) {
@@ -73,12 +74,13 @@ KernelPlan plan_chain(const std::vector<ChainStage>& stages, const std::vector<b
     std::string table;
     std::vector<std::int64_t> phase_tiles(stages.back().phase + 1);
     std::int64_t tickets = 0;
+    std::size_t pointers = 0;
     for (const auto& [stage, addresses, phase] : stages) {
         const KernelSource& source = stage->source;
         const StageBody body = stage_body(source);
         if (!contains(bodies, body.name)) {
             chain.preamble += once(body.name, body.text + entry_of(source, body.name));
-            cases += call_of(source, body.name, bodies.size());
+            cases += fmt::format("    case {}: PASTE_STAGE({}); break;\n", bodies.size(), body.name);
             bodies.push_back(body.name);
         }
         const std::int64_t tiles = stage->tiles.value();
@@ -88,6 +90,7 @@ KernelPlan plan_chain(const std::vector<ChainStage>& stages, const std::vector<b
                              join(map(addresses, [](auto& each) { return std::to_string(each.base); })),
                              join(map(addresses, [](auto& each) { return std::to_string(each.offset); })));
         tickets += tiles;
+        pointers = std::max(pointers, addresses.size());
         phase_tiles[phase] += tiles;
         plan.operations = plan.operations + stage->operations;
         chain.local_bytes = std::max(chain.local_bytes, source.local_bytes);
@@ -99,7 +102,8 @@ KernelPlan plan_chain(const std::vector<ChainStage>& stages, const std::vector<b
     const std::int64_t groups = device.compute_units * chain.resident_groups;
     const std::string table_name = fmt::format("stages_{:016x}", std::hash<std::string>{}(table));
     chain.preamble += once(table_name, fmt::format("constant Stage {}[] = {{\n{}}};\n", table_name, table));
-    chain.definitions = fmt::format(R"(#define STAGE_TABLE {}
+    chain.definitions =
+        fmt::format(R"(#define STAGE_TABLE {}
 #define TICKETS {}
 #define PHASES {}
 #define GROUPS {}
@@ -109,7 +113,7 @@ KernelPlan plan_chain(const std::vector<ChainStage>& stages, const std::vector<b
 #define STAGE_POINTER(number) (BASE(stage->bases[number]) + stage->offsets[number])
 
 FUNCTION void run_body(PARAMETERS, constant Stage* stage, Gate gate, index_t tile, local uchar* scratch) {{
-    PASS(tile, tile);
+{}    PASS(tile, tile);
     PASS(scratch, scratch);
     pass_gate(gate);
     switch (stage->body) {{
@@ -117,8 +121,8 @@ FUNCTION void run_body(PARAMETERS, constant Stage* stage, Gate gate, index_t til
 }}
 
 )",
-                                    table_name, tickets, phase_tiles.size(), groups, device.compute_units,
-                                    chain.local_bytes, base_choice(is_written.size()), cases);
+                    table_name, tickets, phase_tiles.size(), groups, device.compute_units, chain.local_bytes,
+                    base_choice(is_written.size()), passing_of(pointers), cases);
     chain.local_bytes += 4;
     for (const bool written : is_written)
         chain.pointers.push_back({fmt::format("base_{}", chain.pointers.size()), "uchar", written});
