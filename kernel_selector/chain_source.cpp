@@ -2,6 +2,7 @@
 
 #include "core/errors.hpp"
 #include "core/utility.hpp"
+#include "kernel_selector/candidates/tensor_core.hpp"
 #include "kernel_selector/program_source.hpp"
 #include "kernels/embedded.hpp"
 
@@ -10,8 +11,8 @@ namespace {
 
 /// As in kernels/gate.cl.
 constexpr std::size_t most_stage_pointers = 12;
-/// With more, a stage would have fewer than 128 registers.
-constexpr std::int64_t most_resident_groups = 4;
+/// That lets four groups share a compute unit.
+constexpr std::int64_t fewest_registers = 128;
 
 /// Several chains in one program may share the text.
 std::string once(std::string_view name, std::string_view text) {
@@ -36,19 +37,11 @@ std::string entry_of(const KernelSource& source, const std::string& name) {
                        name, taking, source.awaits_inputs ? "" : "    await_gate(gate);\n", pointers);
 }
 
-/// Done once for all stages: in each case of the switch, it would be an eighth of the chain's code.
-std::string passing_of(std::size_t pointers) {
+/// One line for each number below `count`.
+std::string numbered_lines(std::size_t count, fmt::format_string<std::size_t&> line) {
     std::string text;
-    for (std::size_t index = 0; index < pointers; ++index)
-        text += fmt::format("    PASS(pointer_{0}, STAGE_POINTER({0}));\n", index);
+    for (std::size_t number = 0; number < count; ++number) text += fmt::format(line, number);
     return text;
-}
-
-std::string base_choice(std::size_t bases) {
-    std::string choice;
-    for (std::size_t base = 1; base < bases; ++base)
-        choice += fmt::format("index == {0} ? (global uchar*)base_{0} : ", base);
-    return choice + "(global uchar*)base_0";
 }
 
 }  // namespace
@@ -63,10 +56,7 @@ KernelPlan plan_chain(const std::vector<ChainStage>& stages, const std::vector<b
                       const DeviceFacts& device) {
     KernelPlan plan;
     KernelSource& chain = plan.source;
-    chain = {.family = "chain",
-             .files = {"chain.cl"},
-             .items = chain_items,
-             .resident_groups = most_resident_groups};
+    chain = {.family = "chain", .files = {"chain.cl"}, .items = chain_items};
     chain.preamble = once("gate", kernel_file("gate.cl"));
 
     std::vector<std::string> bodies;
@@ -75,6 +65,8 @@ KernelPlan plan_chain(const std::vector<ChainStage>& stages, const std::vector<b
     std::vector<std::int64_t> phase_tiles(stages.back().phase + 1);
     std::int64_t tickets = 0;
     std::size_t pointers = 0;
+    std::int64_t body_bytes = 0;
+    std::int64_t most_resident = INT64_MAX;
     for (const auto& [stage, addresses, phase] : stages) {
         const KernelSource& source = stage->source;
         const StageBody body = stage_body(source);
@@ -93,12 +85,14 @@ KernelPlan plan_chain(const std::vector<ChainStage>& stages, const std::vector<b
         pointers = std::max(pointers, addresses.size());
         phase_tiles[phase] += tiles;
         plan.operations = plan.operations + stage->operations;
-        chain.local_bytes = std::max(chain.local_bytes, source.local_bytes);
+        body_bytes = std::max(body_bytes, source.local_bytes);
         chain.needs_sm_90a |= source.needs_sm_90a;
-        if (source.resident_groups > 0)
-            chain.resident_groups = std::min(chain.resident_groups, source.resident_groups);
+        if (source.resident_groups > 0) most_resident = std::min(most_resident, source.resident_groups);
     }
 
+    chain.local_bytes = body_bytes + 8 * (1 + std::ssize(is_written));
+    chain.resident_groups =
+        std::min(most_resident, resident_groups(device, chain_items, fewest_registers, chain.local_bytes));
     const std::int64_t groups = device.compute_units * chain.resident_groups;
     const std::string table_name = fmt::format("stages_{:016x}", std::hash<std::string>{}(table));
     chain.preamble += once(table_name, fmt::format("constant Stage {}[] = {{\n{}}};\n", table_name, table));
@@ -109,10 +103,13 @@ KernelPlan plan_chain(const std::vector<ChainStage>& stages, const std::vector<b
 #define GROUPS {}
 #define UNITS {}
 #define BODY_BYTES {}
-#define BASE(index) ({})
-#define STAGE_POINTER(number) (BASE(stage->bases[number]) + stage->offsets[number])
+#define PASS_POINTER(number) PASS(pointer_##number, bases[stage->bases[number]] + stage->offsets[number])
 
-FUNCTION void run_body(PARAMETERS, constant Stage* stage, Gate gate, index_t tile, local uchar* scratch) {{
+FUNCTION void list_bases(PARAMETERS, local ulong* bases) {{
+{}}}
+
+FUNCTION void run_body(local const ulong* bases, constant Stage* stage, Gate gate, index_t tile,
+                       local uchar* scratch) {{
 {}    PASS(tile, tile);
     PASS(scratch, scratch);
     pass_gate(gate);
@@ -121,9 +118,9 @@ FUNCTION void run_body(PARAMETERS, constant Stage* stage, Gate gate, index_t til
 }}
 
 )",
-                    table_name, tickets, phase_tiles.size(), groups, device.compute_units, chain.local_bytes,
-                    base_choice(is_written.size()), passing_of(pointers), cases);
-    chain.local_bytes += 4;
+                    table_name, tickets, phase_tiles.size(), groups, device.compute_units, body_bytes,
+                    numbered_lines(is_written.size(), "    bases[{0}] = (ulong)base_{0};\n"),
+                    numbered_lines(pointers, "    PASS_POINTER({});\n"), cases);
     for (const bool written : is_written)
         chain.pointers.push_back({fmt::format("base_{}", chain.pointers.size()), "uchar", written});
     chain.pointers.push_back({"counters", "uint", true});

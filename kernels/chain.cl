@@ -6,7 +6,9 @@
 // holds a part of the device, each group draws one ticket after another. It then waits only for tiles that
 // a running group holds, whichever those are.
 //
-// STAGE_TABLE describes the stages, and `run_body` calls one's `run_tile`. Follows gate.cl.
+// STAGE_TABLE describes the stages, and `run_body` calls one's `run_tile`. A stage's pointers are offsets
+// from the chain's own, the bases. Local memory holds BODY_BYTES for the stages, 8 bytes for SHARE, and then
+// the bases. Follows gate.cl.
 
 // Each counter has a cache line of its own. The last group to leave sets them all back to 0.
 #define COUNTER(number) (counters + (number) * 32)
@@ -45,16 +47,23 @@ FUNCTION int share(int value, local int* place) {
 
 FUNCTION void run_tile(PARAMETERS, index_t tile, local uchar* scratch) {
     DECLARE_PASSED();
+    local ulong* bases = (local ulong*)(scratch + BODY_BYTES) + 1;
+    if (ITEM == 0) list_bases(ARGUMENTS, bases);
     constant Stage* stage = STAGE_TABLE;
     const int seat = SHARE(take_seat(ARGUMENTS));
+    // A seated group passes the gate before its first tile of a stage, and reports after its last.
+    uint unreported = 0;
     for (int ticket = seat;; ticket += GROUPS) {
         if (seat < 0) ticket = SHARE(atomic_inc(DRAWN));
         if (ticket >= TICKETS) break;
         while (ticket >= stage->end_ticket) ++stage;
-        const Gate gate = {FINISHED(stage->phase - 1), stage->awaited_tiles, fault};
-        run_body(ARGUMENTS, stage, gate, ticket - stage->first_ticket, scratch);
+        const Gate gate = {FINISHED(stage->phase - 1), unreported > 0 ? 0 : stage->awaited_tiles, fault};
+        run_body(bases, stage, gate, ticket - stage->first_ticket, scratch);
         barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);
-        if (ITEM == 0 && stage->phase < PHASES - 1) signal_finished(FINISHED(stage->phase));
+        ++unreported;
+        if (seat >= 0 && ticket + GROUPS < stage->end_ticket) continue;
+        if (ITEM == 0 && stage->phase < PHASES - 1) signal_finished(FINISHED(stage->phase), unreported);
+        unreported = 0;
     }
     if (SHARE(atomic_inc(LEFT)) < GROUPS - 1) return;
     for (int number = ITEM; number < 3 + PHASES; number += ITEMS) *COUNTER(number) = 0;

@@ -43,8 +43,8 @@ FUNCTION Gate take_gate(void) {
     return gate;
 }
 
-FUNCTION void signal_finished(global uint* finished) {
-    asm volatile("red.release.gpu.global.add.u32 [%0], 1;" ::"l"(finished) : "memory");
+FUNCTION void signal_finished(global uint* finished, uint tiles) {
+    asm volatile("red.release.gpu.global.add.u32 [%0], %1;" ::"l"(finished), "r"(tiles) : "memory");
 }
 
 FUNCTION long cycles(void) {
