@@ -22,23 +22,28 @@ bool is_stage(const Step& step) {
            std::ranges::all_of(step.pointers, is_near);
 }
 
-/// Numbers the phases: a step starts a new one if it touches what the current one writes, or the reverse.
+/// Gives each step the earliest phase after those that write what it touches, or touch what it writes.
 std::vector<std::size_t> phases_of(std::span<const Step> steps, const std::vector<Buffer>& buffers) {
-    std::vector<std::size_t> phases;
-    std::map<std::size_t, bool> written;
-    for (const Step& step : steps) {
-        std::map<std::size_t, bool> uses;
+    /// The first phases that may read and write a buffer.
+    struct Access {
+        std::size_t read = 0;
+        std::size_t write = 0;
+    };
+    std::map<std::size_t, Access> earliest;
+    return map(steps, [&](const Step& step) {
+        std::map<std::size_t, bool> writes;
         for (std::size_t index = 0; index < step.pointers.size(); ++index)
             if (buffers[step.pointers[index].buffer].pool != Pool::counters)
-                uses[step.pointers[index].buffer] |= step.selected.plan.source.pointers[index].is_written;
-        const bool conflicts = std::ranges::any_of(uses, [&](const auto& use) {
-            return written.contains(use.first) && (use.second || written.at(use.first));
-        });
-        if (conflicts) written.clear();
-        written.merge(uses);
-        phases.push_back(phases.empty() ? 0 : phases.back() + conflicts);
-    }
-    return phases;
+                writes[step.pointers[index].buffer] |= step.selected.plan.source.pointers[index].is_written;
+        std::size_t phase = 0;
+        for (const auto& [buffer, is_written] : writes)
+            phase = std::max(phase, is_written ? earliest[buffer].write : earliest[buffer].read);
+        for (const auto& [buffer, is_written] : writes) {
+            earliest[buffer].write = std::max(earliest[buffer].write, phase + 1);
+            if (is_written) earliest[buffer].read = phase + 1;
+        }
+        return phase;
+    });
 }
 
 class Chainer {
@@ -46,8 +51,7 @@ public:
     Chainer(CompiledProgram& program, std::vector<Step>& steps, const DeviceFacts& device)
         : program_(program), steps_(steps), device_(device), spans_(program.buffers.size()) {
         for (std::size_t step = 0; step < steps.size(); ++step)
-            for (const Reference& pointer : steps[step].pointers)
-                spans_[pointer.buffer] = {std::min(spans_[pointer.buffer].first, step), step};
+            for (const Reference& pointer : steps[step].pointers) spans_[pointer.buffer].include(step);
     }
 
     void run() {
@@ -60,8 +64,10 @@ public:
     }
 
 private:
-    /// The steps that use a buffer first and last.
+    /// The steps, or the phases, that use a buffer first and last.
     struct Span {
+        void include(std::size_t use) { *this = {std::min(first, use), std::max(last, use)}; }
+
         std::size_t first = SIZE_MAX;
         std::size_t last = 0;
     };
@@ -86,23 +92,22 @@ private:
     /// Gives each inner tensor its place in a new buffer.
     std::map<std::size_t, Reference> plan_workspace(std::size_t begin, std::size_t end,
                                                     const std::vector<std::size_t>& phases) {
-        std::map<std::size_t, Reference> places;
+        std::map<std::size_t, Span> lives;
         for (std::size_t step = begin; step < end; ++step)
             for (const Reference& pointer : steps_[step].pointers)
-                if (is_inner(pointer.buffer, begin, end)) places[pointer.buffer] = {};
-        const auto lifetime_of = [&](const auto& place) {
-            const auto [first, last] = spans_[place.first];
-            return Lifetime{program_.buffers[place.first]
-                                .bytes.substitute(program_.single_item.value_or(Bindings{}))
-                                .value(),
-                            phases[first - begin],
-                            program_.reuses_memory ? phases[last - begin] : phases.back()};
+                if (is_inner(pointer.buffer, begin, end)) lives[pointer.buffer].include(phases[step - begin]);
+        const auto lifetime_of = [&](const auto& life) {
+            const Dimension& bytes = program_.buffers[life.first].bytes;
+            return Lifetime{bytes.substitute(program_.single_item.value_or(Bindings{})).value(),
+                            life.second.first,
+                            program_.reuses_memory ? life.second.last : std::ranges::max(phases)};
         };
         const MemoryPlan plan =
-            plan_memory(map(places, lifetime_of), std::min(device_.max_allocation, largest_offset));
-        for (std::size_t index = 0; auto& place : places) {
-            const auto [block, offset] = plan.places[index++];
-            place.second = {program_.buffers.size() + block, offset};
+            plan_memory(map(lives, lifetime_of), std::min(device_.max_allocation, largest_offset));
+        std::map<std::size_t, Reference> places;
+        for (const auto& life : lives) {
+            const auto [block, offset] = plan.places[places.size()];
+            places[life.first] = {program_.buffers.size() + block, offset};
         }
         for (const std::int64_t bytes : plan.blocks) program_.buffers.push_back({Pool::arena, bytes});
         return places;
@@ -132,13 +137,14 @@ private:
             }
             chain.nodes.insert(chain.nodes.end(), step.nodes.begin(), step.nodes.end());
         }
+        std::ranges::stable_sort(stages, {}, &ChainStage::phase);
         chain.selected.plan = plan_chain(stages, is_written, device_);
         chain.selected.info = {.name = steps.front().selected.info.name + " to " +
                                        steps.back().selected.info.name,
                                .primitive = "chain",
                                .kernel = "chain",
                                .parameters = fmt::format("stages={} phases={} groups={}", steps.size(),
-                                                         phases.back() + 1, chain.selected.plan.tiles)};
+                                                         stages.back().phase + 1, chain.selected.plan.tiles)};
         chain.pointers.push_back(program_.add_counters(chain.selected.plan.counters));
         chain.pointers.push_back(program_.fault_flag());
         return chain;

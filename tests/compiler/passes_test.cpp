@@ -146,6 +146,20 @@ TEST(Chains, TakeShortNodesOnly) {
     EXPECT_EQ(compile(perceptron(1, widths), Target{}, halves()).steps.size(), 3);
 }
 
+TEST(Chains, RunBranchesSideBySide) {
+    Graph graph;
+    const auto branch = [&](std::int64_t width) {
+        const Value hidden = graph.add(FullyConnected{}, {graph.input({1, 64}), graph.weights({width, 64})});
+        return graph.add(FullyConnected{},
+                         {graph.apply(Function::relu, {hidden}), graph.weights({64, width})});
+    };
+    for (const std::int64_t width : {64, 128, 192}) graph.check(std::to_string(width), branch(width));
+    const std::vector<Step> steps = compile(graph.topology, hopper(), halves()).steps;
+    ASSERT_EQ(steps.size(), 1);
+    EXPECT_TRUE(steps[0].selected.info.parameters.starts_with("stages=6 phases=2 "))
+        << steps[0].selected.info.parameters;
+}
+
 TEST(Chains, ServeASymbolicBatchOfOneWithTheSameWeights) {
     const Topology topology = perceptron(Dimension::symbol("batch"), {256, 256, 256});
     const CompiledProgram both = compile(topology, hopper(), halves());
