@@ -73,12 +73,26 @@ double estimate(const Contraction& contraction, const Pipeline& pipeline, Multip
            contraction.reorder_seconds();
 }
 
+/// The assembler starts all the loads that it can, and would spill a chain's own registers for them. Those
+/// then come back from the L2 cache after every gate.
+std::int64_t splits_at_once(const Pipeline& pipeline, bool in_chain) {
+    constexpr std::int64_t most_sums = 96;
+    std::int64_t count = pipeline.splits;
+    while (in_chain && count > 1 &&
+           (count * pipeline.tiling.sums_per_item() > most_sums || pipeline.splits % count != 0))
+        --count;
+    return count;
+}
+
 KernelPlan plan(const Contraction& contraction, const Pipeline& pipeline, Multiplier multiplier) {
     const WarpTiling& tiling = pipeline.tiling;
     const Dimension tiles = contraction.tiles(tiling.rows, tiling.columns);
     KernelBuilder builder(contraction.problem(), "contraction_tensor_core");
     builder.constant("STAGES", pipeline.stages);
     builder.constant("AHEAD", pipeline.ahead);
+    const bool holds_all =
+        (pipeline.stages * slab_bytes * pipeline.splits - contraction.depth_bytes()).is_non_negative();
+    builder.constant("SLABS_UNDER_WAY", pipeline.stages > pipeline.ahead + 1 || holds_all);
     builder.constant("SPLITS", pipeline.splits);
     define_results(builder, contraction, tiling, 1, pipeline.fetch_early ? tiling.halves() : 0);
     builder.constant("SLICES", slices_of(contraction.depth_bytes()));
@@ -86,6 +100,7 @@ KernelPlan plan(const Contraction& contraction, const Pipeline& pipeline, Multip
     const bool preloads = contraction.problem().in_chain && contraction.is_right_packable();
     builder.constant("PRELOADS_RIGHT", preloads);
     if (pipeline.splits > 1) {
+        builder.constant("SPLITS_AT_ONCE", splits_at_once(pipeline, contraction.problem().in_chain));
         builder.share_partials(tiles * pipeline.splits * tiling.rows * tiling.columns);
         builder.keep_counters(tiles.value());
     }

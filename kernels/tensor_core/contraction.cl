@@ -1,10 +1,11 @@
 // A contraction of f16 or tf32 operands on tensor cores, with sums in f32. Both are aligned chunks of 16
 // bytes along the depth. Slabs of 8 chunks pass through a ring of STAGES in local memory; copies run AHEAD
 // slabs before the multiplication, and the stages left over hold slabs whose multiplication is still under
-// way.
+// way: SLABS_UNDER_WAY of them, at the end of a step.
 //
 // With SPLITS above 1, that many groups share a tile's depth. Each leaves its sums in `partials`, and the
-// last to arrive at the tile's counter adds them up, in a fixed order, and sets the counter back to 0.
+// last to arrive at the tile's counter adds them up, in a fixed order and SPLITS_AT_ONCE at a time, and sets
+// the counter back to 0.
 // Follows tile.cl, results.cl and one of mma_sync.cl, wgmma.cl and emulated.cl.
 
 #define CHUNK (IS_TF32 ? 4 : 8)
@@ -98,12 +99,17 @@ FUNCTION bool gather_splits(PARAMETERS, index_t tile, int split, float* sums, lo
     if (!*(local int*)scratch) return false;
 
     UNROLL
-    for (int i = 0; i < BANDS * BAND_SUMS / 4; ++i) {
-        float4 total = 0;
+    for (int i = 0; i < BANDS * BAND_SUMS; ++i) sums[i] = -0.0f;
+    NO_UNROLL
+    for (int first = 0; first < SPLITS; first += SPLITS_AT_ONCE) {
         UNROLL
-        for (int other = 0; other < SPLITS; ++other)
-            total += shares[(other * BANDS * BAND_SUMS / 4 + i) * ITEMS];
-        to_lanes_4(total, sums + i * 4);
+        for (int i = 0; i < BANDS * BAND_SUMS / 4; ++i) {
+            float4 total = from_lanes_4(sums + i * 4);
+            UNROLL
+            for (int other = 0; other < SPLITS_AT_ONCE; ++other)
+                total += shares[((first + other) * BANDS * BAND_SUMS / 4 + i) * ITEMS];
+            to_lanes_4(total, sums + i * 4);
+        }
     }
     return true;
 }
@@ -137,7 +143,7 @@ FUNCTION void run_tile(PARAMETERS, index_t tile, local uchar* scratch) {
         }
         commit_copies();
         if (!IS_ASYNCHRONOUS) multiply(sums, stage, stage + LEFT_BYTES, SLICES);
-        AWAIT_MULTIPLIES(STAGES > AHEAD + 1 ? 1 : 0);
+        AWAIT_MULTIPLIES(SLABS_UNDER_WAY);
         reading = reading + 1 == STAGES ? 0 : reading + 1;
         writing = writing + 1 == STAGES ? 0 : writing + 1;
     }
