@@ -1,6 +1,7 @@
 // Reduces REDUCED elements into each of KEPT results, with COMBINE starting from NEUTRAL; a MEAN is then
 // divided by the count. LANES items, a power of two, share one vector of results. Neighbouring items
 // take neighbouring results if ACROSS_KEPT, else neighbouring elements, whichever coalesces.
+// An item has LOADS loads under way together.
 
 #define VECTORS (ITEMS / LANES)
 #define ADD(a, b) ((a) + (b))
@@ -12,9 +13,18 @@ FUNCTION void run_tile(PARAMETERS, index_t tile, local uchar* scratch) {
 
     FLOATS(WIDTH) result = NEUTRAL;
     if (kept < KEPT) {
-        for (index_t reduced = lane; reduced < REDUCED; reduced += LANES) {
-            const FLOATS(WIDTH) value = LOAD(INPUT_TYPE, WIDTH, input + INPUT_AT(reduced, kept));
-            result = COMBINE(result, value);
+        NO_UNROLL
+        for (index_t first = lane; first < REDUCED; first += LOADS * LANES) {
+            VECTOR(INPUT_TYPE, WIDTH) stored[LOADS];
+            UNROLL
+            for (int i = 0; i < LOADS; ++i)
+                stored[i] = STORED(INPUT_TYPE, WIDTH,
+                                   input + INPUT_AT(min(first + i * LANES, (index_t)REDUCED - 1), kept));
+            UNROLL
+            for (int i = 0; i < LOADS; ++i) {
+                const FLOATS(WIDTH) value = WIDEN(INPUT_TYPE, WIDTH, stored[i]);
+                if (first + i * LANES < REDUCED) result = COMBINE(result, value);
+            }
         }
     }
 #if LANES > 1

@@ -12,7 +12,7 @@ FUNCTION void run_tile(PARAMETERS, index_t tile, local uchar* scratch) {
     if (image >= IMAGES) return;
 
     FLOATS(WIDTH) sums[BLOCK_Y][BLOCK_X] = {0};
-#if BLOCK_Y > 1 || KERNEL_Y <= 3
+#if BLOCK_Y > 1 || KERNEL_Y <= 3 || (BLOCK_X == 1 && KERNEL_Y <= 5)
     UNROLL
 #else
     NO_UNROLL

@@ -23,6 +23,11 @@ GRAPH_TEST(Tiles, ReduceOverNegativeChannels) {
     graph.check("mean", graph.add(Reduce{Reduction::mean, {-1, 1}, false}, {image}));
 }
 
+GRAPH_TEST(Reduce, OverMoreThanOneBatchOfLoads) {
+    const Value rows = graph.apply(Function::relu, {graph.input({2, 3001, 24})});
+    graph.check("mean", graph.add(Reduce{Reduction::mean, {1}}, {rows}));
+}
+
 GRAPH_TEST(Reduce, OverNothing) {
     const Value empty = graph.input({2, 0});
     graph.expect("sum", graph.add(Reduce{Reduction::sum, {1}}, {empty}), {0, 0});
@@ -48,6 +53,18 @@ GRAPH_TEST(Tiles, Rows) {
     graph.check("softmax", graph.add(Softmax{1}, {data}));
     const Value scaled = graph.apply(multiply, {graph.add(Normalize{{-1}}, {data}), graph.weights({20})});
     graph.check("layer norm", graph.apply(add, {scaled, graph.weights({20})}));
+}
+
+// On NVIDIA cards this is a chain whose branches share phases, and whose groups take several tiles of a
+// stage.
+GRAPH_TEST(Rows, NormalizedBranchesOfManyRows) {
+    const auto normalized = [&](Value rows) {
+        const Value scaled =
+            graph.apply(Function::multiply, {graph.add(Normalize{{1}}, {rows}), graph.weights({200})});
+        return graph.apply(Function::add, {scaled, graph.weights({200})});
+    };
+    const Value deep = normalized(normalized(normalized(graph.input({9001, 200}))));
+    graph.check("sum", graph.apply(Function::add, {normalized(graph.input({9001, 200})), deep}));
 }
 
 GRAPH_TEST(Rows, InstanceNormOverManyValues) {
