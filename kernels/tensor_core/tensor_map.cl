@@ -30,6 +30,7 @@ typedef struct {
 // False if the map describes this matrix already. Otherwise it has the depth, and needs its outer axes.
 FUNCTION bool begin_map(global TensorMap* map, global const f16* matrix, ulong rows, ulong row_bytes,
                         ulong depth) {
+    prefetch_line(map->descriptor);  // The first copy would wait for it.
     if ((map->address == (ulong)matrix) & (map->rows == rows) & (map->row_bytes == row_bytes) &
         (map->depth == depth))
         return false;
