@@ -85,7 +85,7 @@ KernelPlan plan_chain(const std::vector<ChainStage>& stages, const std::vector<b
         pointers = std::max(pointers, addresses.size());
         phase_tiles[phase] += tiles;
         plan.operations = plan.operations + stage->operations;
-        body_bytes = std::max(body_bytes, source.local_bytes);
+        body_bytes = std::max(body_bytes, round_up(source.local_bytes, 8));
         chain.needs_sm_90a |= source.needs_sm_90a;
         if (source.resident_groups > 0) most_resident = std::min(most_resident, source.resident_groups);
     }

@@ -10,7 +10,7 @@ namespace {
 
 using Pool = Buffer::Pool;
 
-/// Each is a kernel argument, and one more choice for each pointer of a stage.
+/// Each is a kernel argument, and takes local memory.
 constexpr std::size_t most_bases = 32;
 /// Keeps a chain's table far below the 64 KiB of constant memory.
 constexpr std::size_t most_stages = 128;

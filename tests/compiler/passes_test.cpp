@@ -160,6 +160,19 @@ TEST(Chains, RunBranchesSideBySide) {
         << steps[0].selected.info.parameters;
 }
 
+TEST(Chains, AlignTheirBasesAfterAnyStage) {
+    Graph graph;
+    // This cell takes 100 bytes of local memory.
+    const Value states =
+        graph.add(Recurrent{Cell::lstm}, {graph.input({4, 1, 20}), graph.weights({20, 5}),
+                                          graph.input({1, 10}), graph.given(Tensor::of_integers({1}, {4}))});
+    graph.check("reversed", graph.add(Permute{{2, 1, 0}}, {graph.add(Softmax{2}, {states})}));
+    const std::vector<Step> steps =
+        compile(graph.topology, hopper(), {.forced_kernels = {"rows_plain"}}).steps;
+    ASSERT_EQ(kernels_of(steps), Names{"chain"});
+    EXPECT_EQ(steps[0].selected.plan.source.local_bytes % 8, 0);
+}
+
 TEST(Chains, ServeASymbolicBatchOfOneWithTheSameWeights) {
     const Topology topology = perceptron(Dimension::symbol("batch"), {256, 256, 256});
     const CompiledProgram both = compile(topology, hopper(), halves());
