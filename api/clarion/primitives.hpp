@@ -101,6 +101,8 @@ enum class Function {
     remainder, bitwise_and, bitwise_or, bitwise_xor, shift_left, shift_right,
     // Three inputs: clamp(x, low, high) and select(condition, if_true, if_false).
     clamp, select,
+    // ONNX's activations of these names: softsign(x), two of (x, alpha) and three of (x, alpha, beta).
+    softsign, elu, thresholded_relu, affine, scaled_tanh, hard_sigmoid,
 };
 // clang-format on
 
@@ -419,6 +421,10 @@ struct Recurrent {
     std::vector<Function> activations;
     /// Bounds what the gates and the candidate are computed from. 0 means no bound.
     float clip = 0;
+    /// The further inputs of those activations that have some, such as the slope of `leaky_relu`, in order.
+    std::vector<float> activation_parameters;
+    /// Makes an LSTM's forget gate one minus its input gate.
+    bool coupled_gates = false;
 
     static constexpr std::string_view name = "recurrent";
     static void fields(auto& self, auto&& field) {
@@ -426,6 +432,8 @@ struct Recurrent {
         field("reverse", self.reverse);
         field("activations", self.activations);
         field("clip", self.clip);
+        field("activation_parameters", self.activation_parameters);
+        field("coupled_gates", self.coupled_gates);
     }
 };
 

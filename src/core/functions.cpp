@@ -74,6 +74,12 @@ constexpr auto functions = std::to_array<FunctionInfo>({
     {F::shift_right,   "shift_right",   2, integers, "(ulong){1} < 8 * sizeof({type}) ? {0} >> {1} : 0"},
     {F::clamp,         "clamp",         3, numbers,  "CLAMP_FLOATS({0}, {1}, {2})", "CLAMP({0}, {1}, {2})"},
     {F::select,        "select",        3, any,      "{0} ? {1} : {2}"},
+    {F::softsign,      "softsign",      1, floats,   "{0} / (1.0f + fabs({0}))"},
+    {F::elu,           "elu",           2, floats,   "{0} > 0.0f ? {0} : {1} * expm1({0})"},
+    {F::thresholded_relu, "thresholded_relu", 2, floats, "{0} > {1} ? {0} : ({type})0"},
+    {F::affine,        "affine",        3, floats,   "{1} * {0} + {2}"},
+    {F::scaled_tanh,   "scaled_tanh",   3, floats,   "{1} * tanh({2} * {0})"},
+    {F::hard_sigmoid,  "hard_sigmoid",  3, floats,   "CLAMP(({1} * {0} + {2}), ({type})0, ({type})1)"},
 });
 // clang-format on
 

@@ -149,11 +149,19 @@ public:
         if (recurrent.activations.empty()) recurrent.activations = cell.activations;
         require(recurrent.activations.size() == cell.activations.size(), "the cell takes {} activations",
                 cell.activations.size());
+        std::size_t parameters = 0;
         for (const Function function : recurrent.activations) {
             const FunctionInfo& info = info_of(function);
-            require(info.arity == 1 && !info.gives_boolean && in_domain(ElementType::f32, info.domain),
+            require(function != Function::select && !info.gives_boolean &&
+                        in_domain(ElementType::f32, info.domain),
                     "{} is no activation", info.name);
+            parameters += info.arity - 1;
         }
+        require(recurrent.activation_parameters.size() == parameters,
+                "the activations take {} parameters, not {}", parameters,
+                recurrent.activation_parameters.size());
+        require(!recurrent.coupled_gates || recurrent.cell == Cell::lstm,
+                "only an LSTM can couple its gates");
         return like_first({shape(0)[0], batch, hidden * cell.states});
     }
 
