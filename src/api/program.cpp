@@ -1,3 +1,4 @@
+#include "core/topology.hpp"
 #include "inspect/trace.hpp"
 #include "kernel_selector/selector.hpp"
 #include "runtime/fallback.hpp"
@@ -20,6 +21,8 @@ std::vector<std::string> optimization_names() { return list_optimizations(); }
 std::vector<std::string> kernel_names() { return candidate_names(); }
 
 Program::Program(const Engine& engine, const Topology& topology, const CompileOptions& options) {
+    if (const auto& warn = engine.impl()->options.on_warning)
+        for (const std::string& warning : topology.impl().warnings) warn(warning);
     CompileOptions chosen = options;
     if (trace_level_from_environment() > 0) chosen.disabled_optimizations.insert("chain");
     std::optional<Segmentation> cut = cut_into_segments(topology, chosen);

@@ -17,6 +17,8 @@ struct Topology::Impl {
     std::vector<Node> nodes;
     std::map<std::string, Value> names;
     std::vector<std::pair<std::string, Value>> outputs;
+    /// What an importer had to say. It has no engine to tell, so each program that is compiled passes it on.
+    mutable std::vector<std::string> warnings;
 };
 
 }  // namespace clarion
