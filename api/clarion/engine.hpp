@@ -87,6 +87,8 @@ struct EngineOptions {
     std::function<void(std::size_t done, std::size_t total)> on_build_progress;
     /// Is told what went wrong without causing a failure, such as a fast kernel that the driver refused.
     std::function<void(const std::string& message)> on_warning;
+    /// Is told how many bytes of weights are on the device, on the thread that compiles.
+    std::function<void(std::size_t done, std::size_t total)> on_upload_progress;
 
     static void fields(auto& self, auto&& field) {
         field("device", self.device);
@@ -122,6 +124,8 @@ public:
     /// The shape must be constant. The contents are undefined. The kind is by default that of outputs.
     Memory allocate(const TensorType& type, std::optional<MemoryKind> kind = {}) const;
     Memory upload(const Tensor& tensor, std::optional<MemoryKind> kind = {}) const;
+    /// Page-locked host memory. Copies between it and this engine's device need no staging.
+    std::shared_ptr<std::byte> allocate_pinned(std::size_t bytes) const;
     Event create_user_event() const;
 
     struct Impl;

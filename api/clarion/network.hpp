@@ -33,6 +33,9 @@ public:
                    const ColorConversion& conversion);
     void set_output(const std::string& name, const std::vector<Image>& images,
                     const ColorConversion& conversion);
+    /// Copies a row-major tensor of the host into memory of the network's own, and binds that to an input.
+    /// Earlier runs are not disturbed, and `bytes` is free on return.
+    void write_input(const std::string& name, const TensorType& type, std::span<const std::byte> bytes);
 
     /// Enqueues one run, to start after `dependencies` and this network's earlier runs. It blocks only if
     /// the program says so.
@@ -45,6 +48,8 @@ public:
 
     /// An output of the last run, valid until the next. It may be bound as an input of that next run.
     Memory output(const std::string& name) const;
+    /// Waits for the last run, and copies one of its outputs to the host.
+    void read_output(const std::string& name, std::span<std::byte> bytes) const;
     /// What the next run reads for a state, by the name of its input. Wait for the last run to read or write
     /// it.
     Memory state(const std::string& name) const;

@@ -47,6 +47,10 @@ struct CompileOptions {
     /// What a driver built for a saved program. Kernels that it holds for this device are not built again.
     std::shared_ptr<const KernelBinaries> binaries;
 
+    /// How many sets of input shapes that keep coming back may get kernels of their own. Those are built in
+    /// the background, share the weights, and serve from a later run on, whose results may round differently.
+    std::int64_t pinned_shapes = 0;
+
     /// The options that a saved program keeps and the C API takes. Names and defaults are append-only.
     static void fields(auto& self, auto&& field) {
         field("precision", self.precision);
@@ -60,6 +64,7 @@ struct CompileOptions {
         field("vendor_kernels", self.vendor_kernels);
         field("poison_memory", self.poison_memory);
         field("kept_in_f32", self.kept_in_f32);
+        field("pinned_shapes", self.pinned_shapes);
     }
 };
 
@@ -79,8 +84,8 @@ struct NodeInfo {
     std::vector<std::string> absorbed;
 };
 
-/// A topology compiled for one engine, with its weights on the device. Immutable and thread-safe;
-/// copies refer to the same program, which does not need the topology any more.
+/// A topology compiled for one engine, with its weights on the device. Thread-safe; copies refer to the same
+/// program, which does not need the topology any more.
 class CLARION_API Program {
 public:
     Program(const Engine& engine, const Topology& topology, const CompileOptions& options = {});
@@ -93,8 +98,12 @@ public:
     std::size_t launch_count() const;
     /// Whether `Network::execute` waits for the device, because the host must read a size or a condition.
     bool blocks() const;
+    /// Waits for the builds that `CompileOptions::pinned_shapes` has brought about, and gives the number of
+    /// pinned schedules that the program then has.
+    std::size_t wait_for_schedules() const;
 
     struct Impl;
+    explicit Program(std::shared_ptr<const Impl> impl) : impl_(std::move(impl)) {}
     const std::shared_ptr<const Impl>& impl() const { return impl_; }
 
 private:
@@ -106,6 +115,9 @@ CLARION_API void save_program(const std::filesystem::path& path, const Engine& e
                               const Topology& topology, const CompileOptions& options = {});
 /// Opens a saved program on any engine. On another device, driver or release it builds the kernels again.
 CLARION_API Program load_program(const std::filesystem::path& path, const Engine& engine);
+/// The same with the saved options as `adjust` leaves them.
+CLARION_API Program load_program(const std::filesystem::path& path, const Engine& engine,
+                                 const std::function<void(CompileOptions&)>& adjust);
 
 /// Writes a saved program that has default options and no binaries, and so needs no device.
 CLARION_API void save_topology(const std::filesystem::path& path, const Topology& topology);

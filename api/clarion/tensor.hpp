@@ -31,12 +31,16 @@ public:
     Tensor();
     /// The shape must be constant, and `bytes` exactly as long as the type says.
     Tensor(TensorType type, std::vector<std::byte> bytes);
+    /// The same with no copy, for a mapped file, say. The bytes must not change while `owner` lives.
+    Tensor(TensorType type, std::span<const std::byte> bytes, std::shared_ptr<const void> owner);
     Tensor(Shape shape, const std::vector<float>& values);
     static Tensor of_integers(Shape shape, const std::vector<std::int64_t>& values);
     static Tensor of_doubles(Shape shape, const std::vector<double>& values);
 
     const TensorType& type() const { return type_; }
-    std::span<const std::byte> bytes() const { return *bytes_; }
+    std::span<const std::byte> bytes() const { return bytes_; }
+    /// The same for a tensor and its copies, and for no other tensor of this process.
+    std::uint64_t identity() const { return identity_; }
 
     /// Rounds to a floating-point type. Throws if a value does not fit an integer type exactly.
     Tensor convert(ElementType element) const;
@@ -45,7 +49,9 @@ public:
 
 private:
     TensorType type_;
-    std::shared_ptr<const std::vector<std::byte>> bytes_;
+    std::span<const std::byte> bytes_;
+    std::shared_ptr<const void> owner_;
+    std::uint64_t identity_;
 };
 
 }  // namespace clarion

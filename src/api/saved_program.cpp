@@ -24,7 +24,13 @@ void save_program(const std::filesystem::path& path, const Engine& engine, const
 }
 
 Program load_program(const std::filesystem::path& path, const Engine& engine) {
-    const SavedProgram saved = read_saved_program(path);
+    return load_program(path, engine, [](CompileOptions&) {});
+}
+
+Program load_program(const std::filesystem::path& path, const Engine& engine,
+                     const std::function<void(CompileOptions&)>& adjust) {
+    SavedProgram saved = read_saved_program(path);
+    adjust(saved.options);
     return {engine, saved.topology, saved.options};
 }
 

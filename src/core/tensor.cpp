@@ -3,6 +3,7 @@
 #include "core/shape.hpp"
 
 #include <array>
+#include <atomic>
 #include <bit>
 #include <cmath>
 #include <cstring>
@@ -10,6 +11,8 @@
 
 namespace clarion {
 namespace {
+
+std::atomic<std::uint64_t> tensors_made;
 
 __extension__ using Half = _Float16;
 
@@ -87,11 +90,15 @@ std::string to_string(const TensorType& type) { return fmt::format("{}{}", type.
 
 Tensor::Tensor() : Tensor({ElementType::f32, {0}}, std::vector<std::byte>{}) {}
 
-Tensor::Tensor(TensorType type, std::vector<std::byte> bytes)
-    : type_(std::move(type)), bytes_(std::make_shared<std::vector<std::byte>>(std::move(bytes))) {
+Tensor::Tensor(TensorType type, std::vector<std::byte> bytes) : Tensor(std::move(type), bytes, nullptr) {
+    owner_ = std::make_shared<std::vector<std::byte>>(std::move(bytes));  // Its elements stay where they are.
+}
+
+Tensor::Tensor(TensorType type, std::span<const std::byte> bytes, std::shared_ptr<const void> owner)
+    : type_(std::move(type)), bytes_(bytes), owner_(std::move(owner)), identity_(++tensors_made) {
     for (const Dimension& size : type_.shape) require(size.value() >= 0, "{} has a negative size", type_);
     const std::int64_t expected = byte_count(type_).value();
-    require(expected == bytes_->size(), "{} takes {} bytes, not {}", type_, expected, bytes_->size());
+    require(expected == bytes_.size(), "{} takes {} bytes, not {}", type_, expected, bytes_.size());
 }
 
 Tensor::Tensor(Shape shape, const std::vector<float>& values)
@@ -107,12 +114,12 @@ Tensor Tensor::of_doubles(Shape shape, const std::vector<double>& values) {
 
 Tensor Tensor::convert(ElementType element) const {
     if (element == type_.element) return *this;
-    const std::size_t count = bytes_->size() / size_of(type_.element);
+    const std::size_t count = bytes_.size() / size_of(type_.element);
     std::vector<std::byte> converted(count * size_of(element));
     with_host_type(type_.element, [&]<typename From>(From from) {
         with_host_type(element, [&]<typename To>(To to) {
             for (std::size_t index = 0; index < count; ++index) {
-                std::memcpy(&from, &(*bytes_)[index * sizeof from], sizeof from);
+                std::memcpy(&from, &bytes_[index * sizeof from], sizeof from);
                 to = convert_value<To>(from, element);
                 std::memcpy(&converted[index * sizeof to], &to, sizeof to);
             }
