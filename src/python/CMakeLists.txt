@@ -18,11 +18,11 @@ if(NOT SKBUILD)
     return()
 endif()
 
-# A wheel holds no links, and carries protobuf beside the library that needs it.
-set_target_properties(${libraries} PROPERTIES BUILD_RPATH $ORIGIN)
-foreach(library IN LISTS libraries)
-    install(FILES $<TARGET_FILE:${library}> DESTINATION clarion RENAME lib${library}.so COMPONENT wheel)
-endforeach()
+# A wheel holds no links, so the library has one name, which is also its SONAME. It finds protobuf beside itself.
+set_property(TARGET clarion PROPERTY VERSION)
+set_property(TARGET clarion PROPERTY SOVERSION)
+set_target_properties(${libraries} PROPERTIES INSTALL_RPATH $ORIGIN)
+install(TARGETS ${libraries} DESTINATION clarion COMPONENT wheel)
 file(REAL_PATH ${PROTOBUF_LITE_SHARED_LIBRARY} protobuf)
 string(REGEX MATCH "lib[^/]*\\.so\\.[0-9]+" protobuf_soname ${protobuf})
 install(FILES ${protobuf} DESTINATION clarion RENAME ${protobuf_soname} COMPONENT wheel)

@@ -1,6 +1,7 @@
 """Clarion as it is installed, used from outside the checkout."""
 
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -23,6 +24,26 @@ def output_of(*command, folder, check=True, **variables):
     return process.stdout
 
 
+def search_paths(folder):
+    """For each program and library in the folder, where it has the loader look for libraries."""
+    files = (path for path in folder.rglob("*") if path.is_file() and not path.is_symlink())
+    return {
+        path.name: re.findall(
+            r"\(R(?:UN)?PATH\).*\[(.*)\]", output_of("readelf", "--dynamic", path, folder=folder)
+        )
+        for path in files
+        if path.read_bytes().startswith(b"\x7fELF")
+    }
+
+
+def assert_searches_only_beside_itself(folder):
+    """An empty or relative entry would load libraries from the current directory."""
+    found = search_paths(folder)
+    assert "clarion" in found
+    assert any(name.startswith("libclarion.so") for name in found)
+    assert {name: paths for name, paths in found.items() if paths not in ([], ["$ORIGIN"])} == {}
+
+
 @pytest.fixture
 def model(tmp_path):
     return save_model(tmp_path, "(float[2] x) => (float[2] y) { y = Relu(x) }")
@@ -33,6 +54,10 @@ def prefix(tmp_path_factory):
     folder = tmp_path_factory.mktemp("installed")
     output_of("cmake", "--install", CLARION.parents[1], "--prefix", folder / "first", folder=folder)
     return (folder / "first").rename(folder / "moved")
+
+
+def test_the_run_paths_of_what_is_installed(prefix):
+    assert_searches_only_beside_itself(prefix)
 
 
 @pytest.mark.parametrize("language", ["c", "cpp"])
@@ -89,10 +114,31 @@ print(*onnxruntime.InferenceSession("model.onnx", options).run(None, {"x": [-1.0
 """
 
 
+@pytest.fixture(scope="module")
+def wheel(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("wheel")
+    output_of(ROOT / "scripts/wheel", folder, folder=ROOT)
+    (path,) = folder.glob("clarion-*-py3-none-linux_*.whl")
+    return path
+
+
 @pytest.mark.slow
-def test_the_wheel(model, tmp_path):
-    output_of(ROOT / "scripts/wheel", tmp_path, folder=ROOT)
-    (wheel,) = tmp_path.glob("clarion-*-py3-none-linux_*.whl")
+def test_the_run_paths_in_the_wheel(wheel, tmp_path):
+    shutil.unpack_archive(wheel, tmp_path, "zip")
+    assert_searches_only_beside_itself(tmp_path)
+
+
+@pytest.mark.slow
+def test_a_c_program_starts_with_the_library_of_the_wheel(wheel, model, tmp_path):
+    shutil.unpack_archive(wheel, tmp_path, "zip")
+    package = tmp_path / "clarion"
+    flags = [f"-I{ROOT / 'api'}", f"-L{package}", "-lclarion", f"-Wl,-rpath,{package}"]
+    output_of("cc", HERE / "c/main.c", *flags, folder=tmp_path)
+    assert output_of("./a.out", model, folder=tmp_path) == "0 3\n"
+
+
+@pytest.mark.slow
+def test_the_wheel(wheel, model, tmp_path):
     python = install_and_run(tmp_path, model, f"{wheel}[onnxruntime]")
     assert output_of(python, "-c", ON_THE_PROVIDER, folder=tmp_path) == "0.0 3.0\n"
     libraries = output_of(
