@@ -29,6 +29,8 @@ USES = {
 }
 UNRESTRICTED_FOLDERS = {"tests", "benchmarks", "examples"}
 INTEROP_FILES = {"api/clarion/opencl.hpp", "api/clarion/opencl.h"}
+# The headers of src/device that bring OpenCL's with them. Only the sources there may include them.
+OPENCL_BEARERS = {"device/calls.hpp", "device/usm.hpp"}
 
 INCLUDE = re.compile(r'\s*#\s*include\s*([<"])(.+?)[>"]')
 
@@ -53,12 +55,22 @@ def reachable(part: str) -> set[str]:
     return {part}.union(*map(reachable, USES[part]))
 
 
+def brings_opencl(header: str) -> bool:
+    return header.startswith(("CL/", "OpenCL/")) or header.removeprefix("src/") in OPENCL_BEARERS
+
+
+def may_compile_opencl(path: PurePosixPath, header: str) -> bool:
+    if part_of_file(path) == "device":
+        return path.suffix == ".cpp" or f"device/{path.name}" in OPENCL_BEARERS
+    return str(path) in INTEROP_FILES and header == "CL/cl.h"
+
+
 def objection(path: PurePosixPath, header: str, quoted: bool) -> str | None:
     part = part_of_file(path)
     if ".." in PurePosixPath(header).parts:
         return "name a header from its part's folder, not through '..'"
-    if header.startswith(("CL/", "OpenCL/")) and part != "device" and str(path) not in INTEROP_FILES:
-        return "only src/device and the interop files may include OpenCL"
+    if brings_opencl(header) and not may_compile_opencl(path, header):
+        return "only the sources of src/device may compile OpenCL's headers, and the interop files CL/cl.h"
     used = part_of_header(header, quoted)
     if used and used not in reachable(part):
         return f"{part} may not use {used}"

@@ -11,33 +11,30 @@ namespace clarion {
 namespace {
 
 ProgramHandle build(const Device& device, ProgramHandle program, const std::string& options) {
-    cl_device_id id = device.id();
-    const cl_int status = clBuildProgram(program.get(), 1, &id, ("-w " + options).c_str(), nullptr, nullptr);
+    const cl::Device target = device_of(device.id());
+    const cl_int status = program->build(target, ("-w " + options).c_str());
     if (status == CL_SUCCESS) return program;
     if (status == CL_INVALID_BUILD_OPTIONS)
         fail(ErrorCode::build_failed, "the driver refused the compiler options '{}'", options);
     if (status != CL_BUILD_PROGRAM_FAILURE && status != CL_INVALID_BINARY) check(status, "build a program");
-    const auto log = query<std::string>(clGetProgramBuildInfo, program.get(), id, CL_PROGRAM_BUILD_LOG);
+    std::string log = program->getBuildInfo<CL_PROGRAM_BUILD_LOG>(target);
+    log.erase(log.find_last_not_of(" \n") + 1);
     throw Error(ErrorCode::build_failed, "the driver refused a kernel", {}, log);
 }
 
 ProgramHandle with_source(const Device& device, const std::string& source) {
-    const char* text = source.c_str();
-    return create<clReleaseProgram>("create a program", clCreateProgramWithSource, device.context(), 1, &text,
-                                    nullptr);
+    return create<cl::Program>("create a program", use(device.shared_context()), source, false);
 }
 
 /// Assembling PTX that is about to be edited or assembled here would waste a third of the build. So the build
 /// is made to stop there, which leaves the PTX as the program's binary. Where it leaves none, an ordinary
 /// build tells why.
 std::string ptx_of(const Device& device, const std::string& source) {
-    cl_device_id id = device.id();
     const ProgramHandle stopped = with_source(device, std::string(assembler_stop) + source);
-    clBuildProgram(stopped.get(), 1, &id, "-w", nullptr, nullptr);
-    std::size_t size = 0;
-    clGetProgramInfo(stopped.get(), CL_PROGRAM_BINARY_SIZES, sizeof(size), &size, nullptr);
+    stopped->build(device_of(device.id()), "-w");
+    const bool has_ptx = std::ranges::any_of(stopped->getInfo<CL_PROGRAM_BINARY_SIZES>(), std::identity());
     const std::vector<std::byte> binary =
-        binary_of(size > 0 ? stopped : build(device, with_source(device, source), ""));
+        binary_of(has_ptx ? stopped : build(device, with_source(device, source), ""));
     return {reinterpret_cast<const char*>(binary.data()), binary.size()};
 }
 
@@ -67,29 +64,22 @@ ProgramHandle build_from_source(const Device& device, const std::string& prelude
 
 ProgramHandle build_from_binary(const Device& device, std::span<const std::byte> binary,
                                 const std::string& options) {
-    cl_device_id id = device.id();
-    const std::size_t size = binary.size();
-    const auto* bytes = reinterpret_cast<const unsigned char*>(binary.data());
+    const auto* const bytes = reinterpret_cast<const unsigned char*>(binary.data());
+    cl::Program::Binaries binaries;
+    binaries.emplace_back(bytes, bytes + binary.size());
     return build(device,
-                 create<clReleaseProgram>("load a program", clCreateProgramWithBinary, device.context(), 1,
-                                          &id, &size, &bytes, nullptr),
+                 create<cl::Program>("load a program", use(device.shared_context()),
+                                     std::vector{device_of(device.id())}, binaries, nullptr),
                  options);
 }
 
 std::vector<std::byte> binary_of(const ProgramHandle& program) {
-    // The answers have a place for each device of a shared context, though only one was built for.
-    std::vector<std::size_t> sizes(query<cl_uint>(clGetProgramInfo, program.get(), CL_PROGRAM_NUM_DEVICES));
-    check(clGetProgramInfo(program.get(), CL_PROGRAM_BINARY_SIZES, std::span(sizes).size_bytes(),
-                           sizes.data(), nullptr),
-          "measure a program's binary");
-    const auto built = std::ranges::max_element(sizes);
-    std::vector<std::byte> binary(*built);
-    std::vector<std::byte*> places(sizes.size());
-    places[built - sizes.begin()] = binary.data();
-    check(clGetProgramInfo(program.get(), CL_PROGRAM_BINARIES, std::span(places).size_bytes(), places.data(),
-                           nullptr),
-          "give a program's binary");
-    return binary;
+    // The answer has a place for each device of a shared context, though only one was built for.
+    const auto binaries = query<CL_PROGRAM_BINARIES>(use(program));
+    const auto built = std::ranges::max_element(binaries, {}, std::ranges::size);
+    if (built == binaries.end()) fail(ErrorCode::device_failed, "OpenCL failed to give a program's binary");
+    const auto bytes = std::as_bytes(std::span(*built));
+    return {bytes.begin(), bytes.end()};
 }
 
 }  // namespace clarion

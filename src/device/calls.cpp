@@ -11,15 +11,16 @@ void check(cl_int status, std::string_view action) {
     fail(ErrorCode::device_failed, "OpenCL failed to {} (error {})", action, status);
 }
 
-std::shared_ptr<std::byte> map_buffer(const QueueHandle& queue, const MemoryHandle& buffer,
+std::shared_ptr<std::byte> map_buffer(const QueueHandle& queue, const BufferHandle& buffer,
                                       std::size_t bytes) {
     cl_int status = CL_SUCCESS;
-    void* const mapped = clEnqueueMapBuffer(queue.get(), buffer.get(), CL_TRUE, CL_MAP_READ | CL_MAP_WRITE, 0,
-                                            bytes, 0, nullptr, nullptr, &status);
+    void* const mapped = use(queue).enqueueMapBuffer(*buffer, CL_TRUE, CL_MAP_READ | CL_MAP_WRITE, 0, bytes,
+                                                     nullptr, nullptr, &status);
     check(status, "map a buffer");
     return {static_cast<std::byte*>(mapped), [queue, buffer](std::byte* address) {
-                clEnqueueUnmapMemObject(queue.get(), buffer.get(), address, 0, nullptr, nullptr);
-                clFinish(queue.get());
+                if (is_forked()) return;
+                queue->enqueueUnmapMemObject(*buffer, address);
+                queue->finish();
             }};
 }
 

@@ -1,58 +1,81 @@
 #pragma once
 
-// Checked calls of OpenCL, for this folder only.
+// The Khronos C++ headers and checked calls through them, for the sources of this folder only.
 
-#include "device/handles.hpp"
+#include "device/fork.hpp"
+#include "device/memory.hpp"
 
-#include <CL/cl.h>
+// Their classes then make the calls of OpenCL 1.2, and do not retain an older device, which is only listed.
+// SVM came later, and goes through the C API.
+#define CL_HPP_TARGET_OPENCL_VERSION 120
+#define CL_HPP_MINIMUM_OPENCL_VERSION 110
+#include <CL/opencl.hpp>
 
-#include <string>
 #include <string_view>
-#include <vector>
 
 namespace clarion {
 
 /// Throws unless `status` is success. `action` completes "OpenCL failed to ...".
 void check(cl_int status, std::string_view action);
 
-/// Calls a function that returns an object and takes the address of a status last, and owns the result.
-template <auto Release, typename Create, typename... Arguments>
-auto create(std::string_view action, Create function, Arguments... arguments) {
-    cl_int status = CL_SUCCESS;
-    auto* const object = function(arguments..., &status);
-    check(status, action);
-    return std::shared_ptr<std::remove_pointer_t<decltype(object)>>(object, Release);
+/// Makes a handle of an object.
+template <typename Object>
+std::shared_ptr<Object> own(Object object) {
+    struct Owned : Object {
+        explicit Owned(Object&& given) : Object(std::move(given)) {}
+        ~Owned() {
+            if (is_forked()) (*this)() = nullptr;
+        }
+    };
+    return std::make_shared<Owned>(std::move(object));
 }
 
-/// Calls a function like clGetDeviceIDs, several of which report "none" as an error.
-template <typename Entry, typename List, typename... Arguments>
-std::vector<Entry> list(List function, Arguments... arguments) {
-    cl_uint count = 0;
-    if (function(arguments..., 0, nullptr, &count) != CL_SUCCESS || count == 0) return {};
-    std::vector<Entry> entries(count);
-    check(function(arguments..., count, entries.data(), nullptr), "make a list");
-    return entries;
+/// The object of a handle, for a call of the driver.
+template <typename Object>
+Object& use(const std::shared_ptr<Object>& handle) {
+    require_unforked();
+    return *handle;
+}
+
+/// Calls a constructor that takes the address of a status last.
+template <typename Object, typename... Arguments>
+std::shared_ptr<Object> create(std::string_view action, const Arguments&... arguments) {
+    cl_int status = CL_SUCCESS;
+    Object object(arguments..., &status);
+    check(status, action);
+    return own(std::move(object));
+}
+
+/// An object's answer, in the type that the headers know for the question.
+template <cl_int Name, typename Object>
+auto query(const Object& object) {
+    cl_int status = CL_SUCCESS;
+    auto answer = object.template getInfo<Name>(&status);
+    check(status, "answer a query");
+    if constexpr (std::is_same_v<decltype(answer), std::string>)
+        answer.erase(answer.find_last_not_of(std::string_view(" \n\0", 3)) + 1);
+    return answer;
+}
+
+/// The same for a vendor's question, or for an object that need not be retained.
+template <typename Answer, typename Object>
+Answer query(const Object& object, cl_uint name) {
+    Answer answer{};
+    check(object.getInfo(name, &answer), "answer a query");
+    return answer;
+}
+
+inline cl::Device device_of(cl_device_id id) {
+    require_unforked();
+    return cl::Device(id, true);
+}
+
+inline DeviceBuffer memory_of(const BufferHandle& buffer, std::int64_t bytes) {
+    return {.handle = {buffer, buffer->get()}, .bytes = bytes, .wrapper = buffer.get()};
 }
 
 /// Maps a buffer for the host to read and write, until the last copy of the result is gone.
-std::shared_ptr<std::byte> map_buffer(const QueueHandle& queue, const MemoryHandle& buffer,
+std::shared_ptr<std::byte> map_buffer(const QueueHandle& queue, const BufferHandle& buffer,
                                       std::size_t bytes);
-
-/// Calls a clGet...Info function.
-template <typename Result, typename Query, typename... Arguments>
-Result query(Query function, Arguments... arguments) {
-    Result result{};
-    if constexpr (std::is_same_v<Result, std::string>) {
-        std::size_t size = 0;
-        check(function(arguments..., 0, nullptr, &size), "answer a query");
-        result.resize(size);
-        check(function(arguments..., size, result.data(), nullptr), "answer a query");
-        result.erase(result.find_last_not_of(std::string_view(" \n\0", 3)) + 1);
-    } else {
-        // NOLINTNEXTLINE(bugprone-sizeof-expression): OpenCL's handles are pointers.
-        check(function(arguments..., sizeof result, &result, nullptr), "answer a query");
-    }
-    return result;
-}
 
 }  // namespace clarion

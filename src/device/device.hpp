@@ -22,7 +22,7 @@ public:
     const DeviceInfo& info() const { return found_.info; }
     const DeviceFacts& facts() const { return found_.facts; }
     _cl_device_id* id() const { return found_.id; }
-    _cl_context* context() const { return context_.get(); }
+    _cl_context* context() const;
     const ContextHandle& shared_context() const { return context_; }
     /// Empty if the user names none and has no home folder.
     const std::filesystem::path& cache_folder() const { return cache_folder_; }

@@ -12,11 +12,9 @@
 namespace clarion {
 namespace {
 
-void add_nvidia_facts(cl_device_id id, DeviceFacts& facts) {
-    constexpr cl_device_info compute_capability_major = 0x4000;
-    constexpr cl_device_info compute_capability_minor = 0x4001;
-    const cl_uint capability = query<cl_uint>(clGetDeviceInfo, id, compute_capability_major) * 10 +
-                               query<cl_uint>(clGetDeviceInfo, id, compute_capability_minor);
+void add_nvidia_facts(const cl::Device& device, DeviceFacts& facts) {
+    const cl_uint capability = query<cl_uint>(device, CL_DEVICE_COMPUTE_CAPABILITY_MAJOR_NV) * 10 +
+                               query<cl_uint>(device, CL_DEVICE_COMPUTE_CAPABILITY_MINOR_NV);
     if (capability < 80) return;
     // Only Hopper has wgmma, and only there has a kernel been seen to get more local memory than is reported.
     facts.tensor_cores = capability == 90 ? TensorCores::wgmma : TensorCores::mma_sync;
@@ -24,30 +22,36 @@ void add_nvidia_facts(cl_device_id id, DeviceFacts& facts) {
 }
 
 /// A device that does not know the question has none of what it asks for.
-bool has_capability(cl_device_id id, cl_device_info name) {
+bool has_capability(const cl::Device& device, cl_device_info name) {
     cl_bitfield capabilities = 0;
-    return clGetDeviceInfo(id, name, sizeof capabilities, &capabilities, nullptr) == CL_SUCCESS &&
-           capabilities != 0;
+    return device.getInfo(name, &capabilities) == CL_SUCCESS && capabilities != 0;
 }
 
-std::vector<MemoryKind> memory_kinds(const FoundDevice& device) {
+std::vector<MemoryKind> memory_kinds(const cl::Device& device, bool has_usm) {
     std::vector kinds{MemoryKind::buffer};
-    if (has_capability(device.id, CL_DEVICE_SVM_CAPABILITIES)) kinds.push_back(MemoryKind::svm);
+    if (has_capability(device, CL_DEVICE_SVM_CAPABILITIES)) kinds.push_back(MemoryKind::svm);
     for (const auto& [kind, name] :
          {std::pair(MemoryKind::host_usm, CL_DEVICE_HOST_MEM_CAPABILITIES_INTEL),
           std::pair(MemoryKind::shared_usm, CL_DEVICE_SINGLE_DEVICE_SHARED_MEM_CAPABILITIES_INTEL),
           std::pair(MemoryKind::device_usm, CL_DEVICE_DEVICE_MEM_CAPABILITIES_INTEL)})
-        if (device.usm && has_capability(device.id, name)) kinds.push_back(kind);
+        if (has_usm && has_capability(device, name)) kinds.push_back(kind);
     return kinds;
 }
 
 /// Work-groups have one axis, which can have a lower limit than a whole group.
-std::int64_t most_items(cl_device_id id) {
-    std::vector<std::size_t> axes(query<cl_uint>(clGetDeviceInfo, id, CL_DEVICE_MAX_WORK_ITEM_DIMENSIONS));
-    check(clGetDeviceInfo(id, CL_DEVICE_MAX_WORK_ITEM_SIZES, std::span(axes).size_bytes(), axes.data(),
-                          nullptr),
-          "answer a query");
-    return std::min(axes.at(0), query<std::size_t>(clGetDeviceInfo, id, CL_DEVICE_MAX_WORK_GROUP_SIZE));
+std::int64_t most_items(const cl::Device& device) {
+    return std::min(query<CL_DEVICE_MAX_WORK_ITEM_SIZES>(device).at(0),
+                    query<CL_DEVICE_MAX_WORK_GROUP_SIZE>(device));
+}
+
+std::string refusal_of(const cl::Device& device) {
+    // The answer has the form "OpenCL <major>.<minor> <the vendor's own words>".
+    const std::string version = query<CL_DEVICE_VERSION>(device);
+    for (const std::string_view old : {"OpenCL 1.0", "OpenCL 1.1"})
+        if (version.starts_with(old)) return fmt::format("it has {}, and Clarion needs 1.2 or later", old);
+    if (query<CL_DEVICE_AVAILABLE>(device) == CL_FALSE) return "its driver says that it is not available";
+    if (query<CL_DEVICE_COMPILER_AVAILABLE>(device) == CL_FALSE) return "its driver has no compiler";
+    return {};
 }
 
 std::string lower_case(std::string text) {
@@ -67,61 +71,71 @@ bool matches(const DeviceInfo& device, std::size_t index, const std::string& wis
 
 /// A card with memory of its own beats one that shares the host's, whatever their compute units.
 auto merit(const FoundDevice& device) {
+    const bool is_usable = device.refusal.empty();
     const bool is_discrete =
-        query<cl_bool>(clGetDeviceInfo, device.id, CL_DEVICE_HOST_UNIFIED_MEMORY) == CL_FALSE;
-    return std::tuple(device.info.kind == DeviceKind::gpu, device.info.kind == DeviceKind::cpu, is_discrete,
-                      device.info.compute_units);
+        is_usable && query<CL_DEVICE_HOST_UNIFIED_MEMORY>(device_of(device.id)) == CL_FALSE;
+    return std::tuple(is_usable, device.info.kind == DeviceKind::gpu, device.info.kind == DeviceKind::cpu,
+                      is_discrete, device.info.compute_units);
 }
 
 }  // namespace
 
 FoundDevice describe_device(cl_device_id id) {
-    auto* const platform = query<cl_platform_id>(clGetDeviceInfo, id, CL_DEVICE_PLATFORM);
-    const auto type = query<cl_device_type>(clGetDeviceInfo, id, CL_DEVICE_TYPE);
+    const cl::Device device = device_of(id);
+    const cl::Platform platform(query<CL_DEVICE_PLATFORM>(device));
+    const cl_device_type type = query<CL_DEVICE_TYPE>(device);
     const bool is_gpu = (type & CL_DEVICE_TYPE_GPU) != 0;
     const bool is_cpu = !is_gpu && (type & CL_DEVICE_TYPE_CPU) != 0;
     const auto bytes = [&](cl_device_info name) {
-        return static_cast<std::int64_t>(query<cl_ulong>(clGetDeviceInfo, id, name));
+        return static_cast<std::int64_t>(query<cl_ulong>(device, name));
     };
 
-    FoundDevice device{id};
-    device.info = {.name = query<std::string>(clGetDeviceInfo, id, CL_DEVICE_NAME),
-                   .platform = query<std::string>(clGetPlatformInfo, platform, CL_PLATFORM_NAME),
-                   .driver = query<std::string>(clGetDeviceInfo, id, CL_DRIVER_VERSION),
-                   .kind = is_gpu   ? DeviceKind::gpu
-                           : is_cpu ? DeviceKind::cpu
-                                    : DeviceKind::other,
-                   .compute_units = query<cl_uint>(clGetDeviceInfo, id, CL_DEVICE_MAX_COMPUTE_UNITS),
-                   .memory_bytes = bytes(CL_DEVICE_GLOBAL_MEM_SIZE)};
-    device.facts = {.is_cpu = is_cpu,
-                    .compute_units = device.info.compute_units,
-                    .max_items = most_items(id),
-                    .local_bytes = bytes(CL_DEVICE_LOCAL_MEM_SIZE),
-                    .max_allocation = bytes(CL_DEVICE_MAX_MEM_ALLOC_SIZE),
-                    .vector_width = query<cl_uint>(clGetDeviceInfo, id, CL_DEVICE_NATIVE_VECTOR_WIDTH_FLOAT),
-                    .has_f64 = has_capability(id, CL_DEVICE_DOUBLE_FP_CONFIG)};
-    const auto extensions = query<std::string>(clGetDeviceInfo, id, CL_DEVICE_EXTENSIONS);
+    FoundDevice found{.id = id, .refusal = refusal_of(device)};
+    found.info = {.name = query<CL_DEVICE_NAME>(device),
+                  .platform = query<CL_PLATFORM_NAME>(platform),
+                  .driver = query<CL_DRIVER_VERSION>(device),
+                  .kind = is_gpu   ? DeviceKind::gpu
+                          : is_cpu ? DeviceKind::cpu
+                                   : DeviceKind::other,
+                  .compute_units = query<CL_DEVICE_MAX_COMPUTE_UNITS>(device),
+                  .memory_bytes = bytes(CL_DEVICE_GLOBAL_MEM_SIZE)};
+    if (!found.refusal.empty()) return found;
+
+    found.facts = {.is_cpu = is_cpu,
+                   .compute_units = found.info.compute_units,
+                   .max_items = most_items(device),
+                   .local_bytes = bytes(CL_DEVICE_LOCAL_MEM_SIZE),
+                   .max_allocation = bytes(CL_DEVICE_MAX_MEM_ALLOC_SIZE),
+                   .vector_width = query<CL_DEVICE_NATIVE_VECTOR_WIDTH_FLOAT>(device),
+                   .has_f64 = has_capability(device, CL_DEVICE_DOUBLE_FP_CONFIG)};
+    const std::string extensions = query<CL_DEVICE_EXTENSIONS>(device);
     if (extensions.find("cl_nv_device_attribute_query") != std::string::npos)
-        add_nvidia_facts(id, device.facts);
+        add_nvidia_facts(device, found.facts);
     if (extensions.find("cl_intel_unified_shared_memory") != std::string::npos)
-        device.usm = find_usm_calls(platform);
-    device.info.memory_kinds = memory_kinds(device);
-    device.identity = join(std::array{device.info.name, device.info.platform, device.info.driver,
-                                      query<std::string>(clGetPlatformInfo, platform, CL_PLATFORM_VERSION),
-                                      query<std::string>(clGetDeviceInfo, id, CL_DEVICE_VERSION), extensions},
-                           "\n");
-    return device;
+        found.usm = find_usm_calls(platform());
+    found.info.memory_kinds = memory_kinds(device, found.usm != nullptr);
+    found.identity =
+        join(std::array{found.info.name, found.info.platform, found.info.driver,
+                        query<CL_PLATFORM_VERSION>(platform), query<CL_DEVICE_VERSION>(device), extensions},
+             "\n");
+    return found;
 }
 
 std::vector<FoundDevice> find_devices() {
+    require_unforked();
     // Some loaders and drivers start up unsafely when several threads ask at once.
     static std::mutex mutex;
     const std::scoped_lock lock(mutex);
-    std::vector<FoundDevice> devices;
-    for (cl_platform_id platform : list<cl_platform_id>(clGetPlatformIDs))
-        for (cl_device_id id : list<cl_device_id>(clGetDeviceIDs, platform, CL_DEVICE_TYPE_ALL))
-            devices.push_back(describe_device(id));
-    return devices;
+    // Loaders and platforms report "none" as an error, which leaves their list empty.
+    std::vector<cl::Platform> platforms;
+    cl::Platform::get(&platforms);
+    std::vector<FoundDevice> found;
+    for (const cl::Platform& platform : platforms) {
+        std::vector<cl::Device> devices;
+        platform.getDevices(CL_DEVICE_TYPE_ALL, &devices);
+        for (const cl::Device& device : devices) found.push_back(describe_device(device()));
+    }
+    return found;
 }
 
 FoundDevice choose_device(std::string wish) {

@@ -14,6 +14,8 @@ struct FoundDevice {
     std::string identity;
     /// Null without USM.
     std::shared_ptr<const UsmCalls> usm;
+    /// Why no engine can use it, or empty. Such a device has only its `info`.
+    std::string refusal;
 };
 
 FoundDevice describe_device(_cl_device_id* id);

@@ -16,6 +16,8 @@ public:
 
     void wait() const;
     void wait_asleep() const;
+    /// For clearing up, where work that has failed has ended too.
+    void wait_quietly() const noexcept;
     /// Throws if the work failed.
     bool is_complete() const;
     /// True once the work has completed or failed.
@@ -29,7 +31,7 @@ public:
     double start_time() const;
     double end_time() const;
 
-    _cl_event* get() const { return handle_.get(); }
+    _cl_event* get() const;
 
 private:
     EventHandle handle_;

@@ -1,6 +1,7 @@
 #pragma once
 
-// OpenCL's objects as shared pointers, declared so that no other part needs OpenCL's headers.
+// The classes of the Khronos C++ headers, declared so that no other part compiles those. Copying a handle
+// calls no driver.
 
 #include <memory>
 
@@ -9,18 +10,27 @@ struct _cl_command_queue;
 struct _cl_context;
 struct _cl_device_id;
 struct _cl_event;
-struct _cl_kernel;
 struct _cl_mem;
-struct _cl_program;
 // NOLINTEND(readability-identifier-naming)
+
+namespace cl {
+class Buffer;
+class CommandQueue;
+class Context;
+class Event;
+class Image2D;
+class Kernel;
+class Program;
+}  // namespace cl
 
 namespace clarion {
 
-using ContextHandle = std::shared_ptr<_cl_context>;
-using EventHandle = std::shared_ptr<_cl_event>;
-using KernelHandle = std::shared_ptr<_cl_kernel>;
-using MemoryHandle = std::shared_ptr<_cl_mem>;
-using ProgramHandle = std::shared_ptr<_cl_program>;
-using QueueHandle = std::shared_ptr<_cl_command_queue>;
+using BufferHandle = std::shared_ptr<cl::Buffer>;
+using ContextHandle = std::shared_ptr<cl::Context>;
+using EventHandle = std::shared_ptr<cl::Event>;
+using ImageHandle = std::shared_ptr<cl::Image2D>;
+using KernelHandle = std::shared_ptr<cl::Kernel>;
+using ProgramHandle = std::shared_ptr<cl::Program>;
+using QueueHandle = std::shared_ptr<cl::CommandQueue>;
 
 }  // namespace clarion

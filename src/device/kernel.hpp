@@ -35,12 +35,12 @@ public:
 
     /// These do nothing if the argument has that value already.
     void set_buffer(std::size_t index, const DeviceBuffer& buffer);
-    void set_image(std::size_t index, const DeviceImage& image) { set_buffer(index, {image.handle}); }
+    void set_image(std::size_t index, const DeviceImage& image);
     void set_number(std::size_t index, std::int64_t number);
 
     std::size_t parameter_count() const { return arguments_.size(); }
     std::int64_t items() const { return items_; }
-    _cl_kernel* get() const { return handle_.get(); }
+    const KernelHandle& handle() const { return handle_; }
 
 private:
     struct Argument {

@@ -4,6 +4,7 @@
 #include "core/environment.hpp"
 #include "core/errors.hpp"
 #include "core/utility.hpp"
+#include "device/fork.hpp"
 
 #include <future>
 #include <thread>
@@ -40,6 +41,7 @@ KernelLibrary::KernelLibrary(const Device& device, const EngineOptions& options)
 
 std::vector<BuiltKernel> KernelLibrary::get(const std::string& prelude,
                                             const std::vector<KernelCode>& kernels) {
+    require_unforked();
     const std::string common = fingerprint(device_.found().identity + prelude);
     const std::vector<std::string> keys = map(kernels, [&](const KernelCode& kernel) {
         return fingerprint(fmt::format("{} {} {} {} {}\n{}", common, kernel.entry_point,
@@ -65,6 +67,7 @@ std::vector<BuiltKernel> KernelLibrary::get(const std::string& prelude,
 }
 
 void KernelLibrary::offer(const std::shared_ptr<const KernelBinaries>& binaries) {
+    require_unforked();
     const std::scoped_lock lock(mutex_);
     std::erase_if(offered_, [&](const auto& each) { return each.expired() || each.lock() == binaries; });
     offered_.push_back(binaries);

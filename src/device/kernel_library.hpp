@@ -54,7 +54,7 @@ private:
 
     /// Held throughout `get`, so that two threads do not build one kernel.
     std::mutex mutex_;
-    std::map<std::string, std::weak_ptr<_cl_program>> programs_;
+    std::map<std::string, std::weak_ptr<cl::Program>> programs_;
     /// Keeps the latest programs after their last use, since models that follow one another share kernels.
     std::deque<ProgramHandle> recent_;
     std::vector<std::weak_ptr<const KernelBinaries>> offered_;

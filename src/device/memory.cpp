@@ -30,9 +30,11 @@ DeviceBuffer DeviceBuffer::part(std::int64_t offset, std::optional<std::int64_t>
     if (size == bytes || size <= 0) return *this;
     if (kind != MemoryKind::buffer) return {{handle, address(offset)}, size, kind, usm};
     const cl_buffer_region region{static_cast<std::size_t>(offset), static_cast<std::size_t>(size)};
-    return {create<clReleaseMemObject>("create a sub-buffer", clCreateSubBuffer, object(), 0,
-                                       CL_BUFFER_CREATE_TYPE_REGION, &region),
-            size};
+    require_unforked();
+    cl_int status = CL_SUCCESS;
+    cl::Buffer inner = wrapper->createSubBuffer(0, CL_BUFFER_CREATE_TYPE_REGION, &region, &status);
+    check(status, "create a sub-buffer");
+    return memory_of(own(std::move(inner)), size);
 }
 
 void Device::require_kind(MemoryKind kind) const {
@@ -64,9 +66,11 @@ DeviceBuffer Device::allocate(std::int64_t bytes, MemoryKind kind) const {
     require_room(bytes, "a tensor");
     const std::size_t size = std::max<std::int64_t>(bytes, 1);
     if (kind == MemoryKind::buffer) {
-        const MemoryHandle buffer = create<clReleaseMemObject>("allocate a buffer", clCreateBuffer, context(),
-                                                               CL_MEM_READ_WRITE, size, nullptr);
-        return {counted(buffer, bytes), bytes};
+        DeviceBuffer buffer = memory_of(create<cl::Buffer>("allocate a buffer", use(context_),
+                                                           cl_mem_flags{CL_MEM_READ_WRITE}, size, nullptr),
+                                        bytes);
+        buffer.handle = counted(buffer.handle, bytes);
+        return buffer;
     }
 
     void* const pointer = allocate_pointer(*this, size, kind);
@@ -75,20 +79,22 @@ DeviceBuffer Device::allocate(std::int64_t bytes, MemoryKind kind) const {
              enum_name(kind));
     const auto usm = kind == MemoryKind::svm ? nullptr : found_.usm;
     const auto release = [context = context_, usm](void* released) {
+        if (is_forked()) return;
         if (usm)
-            usm->free(context.get(), released);
+            usm->free(context->get(), released);
         else
-            clSVMFree(context.get(), released);
+            clSVMFree(context->get(), released);
     };
     return {counted({pointer, release}, bytes), bytes, kind, usm};
 }
 
 DeviceImage Device::allocate_image(std::int64_t width, std::int64_t height, std::int64_t channels) const {
-    const cl_image_format format{order_of(channels), CL_UNORM_INT8};
-    std::vector<cl_image_format> formats;
-    if (query<cl_bool>(clGetDeviceInfo, id(), CL_DEVICE_IMAGE_SUPPORT) == CL_TRUE)
-        formats = list<cl_image_format>(clGetSupportedImageFormats, context(), CL_MEM_READ_WRITE,
-                                        CL_MEM_OBJECT_IMAGE2D);
+    const cl::Device device = device_of(id());
+    const cl::ImageFormat format(order_of(channels), CL_UNORM_INT8);
+    std::vector<cl::ImageFormat> formats;
+    if (query<CL_DEVICE_IMAGE_SUPPORT>(device) == CL_TRUE)
+        check(context_->getSupportedImageFormats(CL_MEM_READ_WRITE, CL_MEM_OBJECT_IMAGE2D, &formats),
+              "list its image formats");
     const auto is_wanted = [&](const cl_image_format& each) {
         return each.image_channel_order == format.image_channel_order &&
                each.image_channel_data_type == CL_UNORM_INT8;
@@ -97,18 +103,16 @@ DeviceImage Device::allocate_image(std::int64_t width, std::int64_t height, std:
         fail(ErrorCode::unsupported,
              "{} has no images with {} 8-bit channels; keep the frame in memory instead", info().name,
              channels);
-    const auto widest = query<std::size_t>(clGetDeviceInfo, id(), CL_DEVICE_IMAGE2D_MAX_WIDTH);
-    const auto highest = query<std::size_t>(clGetDeviceInfo, id(), CL_DEVICE_IMAGE2D_MAX_HEIGHT);
+    const std::size_t widest = query<CL_DEVICE_IMAGE2D_MAX_WIDTH>(device);
+    const std::size_t highest = query<CL_DEVICE_IMAGE2D_MAX_HEIGHT>(device);
     if (width > widest || height > highest)
         fail(ErrorCode::unsupported, "{} has images of at most {} x {} pixels, not {} x {}", info().name,
              widest, highest, width, height);
 
-    const cl_image_desc description{.image_type = CL_MEM_OBJECT_IMAGE2D,
-                                    .image_width = static_cast<std::size_t>(width),
-                                    .image_height = static_cast<std::size_t>(height)};
-    const MemoryHandle image = create<clReleaseMemObject>("allocate an image", clCreateImage, context(),
-                                                          CL_MEM_READ_WRITE, &format, &description, nullptr);
-    return {static_pointer_cast<_cl_mem>(counted(image, width * height * channels)), width, height, channels};
+    const ImageHandle image = create<cl::Image2D>("allocate an image", *context_, CL_MEM_READ_WRITE, format,
+                                                  width, height, 0, nullptr);
+    return {static_pointer_cast<cl::Image2D>(counted(image, width * height * channels)), width, height,
+            channels};
 }
 
 }  // namespace clarion

@@ -18,6 +18,8 @@ struct DeviceBuffer {
     MemoryKind kind = MemoryKind::buffer;
     /// Set for USM.
     std::shared_ptr<const UsmCalls> usm;
+    /// Set for a buffer. `handle` keeps it alive.
+    cl::Buffer* wrapper = nullptr;
 
     _cl_mem* object() const { return static_cast<_cl_mem*>(handle.get()); }
     std::byte* address(std::int64_t offset = 0) const {
@@ -31,7 +33,7 @@ struct DeviceBuffer {
 
 /// A 2-D image with 8 bits to a channel, which kernels read and write as 0 to 1.
 struct DeviceImage {
-    MemoryHandle handle;
+    ImageHandle handle;
     std::int64_t width = 0;
     std::int64_t height = 0;
     std::int64_t channels = 0;

@@ -14,12 +14,11 @@ constexpr std::size_t half_bytes = 2 << 20;
 
 /// Drivers pin the memory behind a mapped CL_MEM_ALLOC_HOST_PTR buffer.
 std::shared_ptr<std::byte> allocate_block(const QueueHandle& busy_queue) {
-    auto* const context = query<cl_context>(clGetCommandQueueInfo, busy_queue.get(), CL_QUEUE_CONTEXT);
-    auto* const device = query<cl_device_id>(clGetCommandQueueInfo, busy_queue.get(), CL_QUEUE_DEVICE);
+    const cl::Context context = query<CL_QUEUE_CONTEXT>(use(busy_queue));
     const QueueHandle queue =
-        create<clReleaseCommandQueue>("create a queue", clCreateCommandQueue, context, device, 0);
-    const MemoryHandle buffer = create<clReleaseMemObject>("allocate pinned memory", clCreateBuffer, context,
-                                                           CL_MEM_ALLOC_HOST_PTR, 2 * half_bytes, nullptr);
+        create<cl::CommandQueue>("create a queue", context, query<CL_QUEUE_DEVICE>(*busy_queue), 0);
+    const BufferHandle buffer = create<cl::Buffer>(
+        "allocate pinned memory", context, cl_mem_flags{CL_MEM_ALLOC_HOST_PTR}, 2 * half_bytes, nullptr);
     return map_buffer(queue, buffer, 2 * half_bytes);
 }
 
@@ -30,6 +29,7 @@ class PinnedPool::Loan {
 public:
     Loan(PinnedPool& pool, const QueueHandle& queue, std::size_t bytes, std::size_t unit)
         : pool_(pool), bytes_(bytes), piece_bytes_(half_bytes / unit * unit) {
+        require_unforked();
         const std::scoped_lock lock(pool.mutex_);
         if (pool.idle_.empty()) pool.idle_.push_back(allocate_block(queue));
         block_ = std::move(pool.idle_.back());
@@ -40,8 +40,7 @@ public:
 
     ~Loan() {
         for (const auto& copy : copies_)
-            if (cl_event event = copy ? copy->get() : nullptr)
-                clWaitForEvents(1, &event);  // After a failure.
+            if (copy) copy->wait_quietly();  // After a failure.
         const std::scoped_lock lock(pool_.mutex_);
         pool_.idle_.push_back(std::move(block_));
     }

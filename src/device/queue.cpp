@@ -9,18 +9,37 @@ namespace clarion {
 namespace {
 
 QueueHandle create_queue(const Device& device, cl_command_queue_properties properties) {
-    return create<clReleaseCommandQueue>("create a queue", clCreateCommandQueue, device.context(),
-                                         device.id(), properties);
+    return create<cl::CommandQueue>("create a queue", use(device.shared_context()), device_of(device.id()),
+                                    properties);
 }
 
+// What takes a `WaitList` goes through the C API, since a list of `cl::Event` would retain each one.
 const cl_event* first_of(WaitList waits) { return waits.empty() ? nullptr : waits.data(); }
 
-void enqueue(cl_command_queue queue, const Kernel& kernel, const WorkSize& size, WaitList waits,
+void enqueue(const QueueHandle& queue, const Kernel& kernel, const WorkSize& size, WaitList waits,
              cl_event* event) {
-    check(clEnqueueNDRangeKernel(queue, kernel.get(), size.dimensions, nullptr, size.global.data(),
-                                 size.local[0] == 0 ? nullptr : size.local.data(), waits.size(),
-                                 first_of(waits), event),
+    check(clEnqueueNDRangeKernel(use(queue).get(), kernel.handle()->get(), size.dimensions, nullptr,
+                                 size.global.data(), size.local[0] == 0 ? nullptr : size.local.data(),
+                                 waits.size(), first_of(waits), event),
           "launch a kernel");
+}
+
+/// NVIDIA's driver counts a pattern's repeats in 32 bits, and beyond that leaves memory unfilled with no
+/// error.
+constexpr std::int64_t most_repeats = 1 << 30;
+
+/// Repeats a pattern from `offset` on, as often as one call can, and gives the offset where it ended.
+template <typename Pattern>
+std::int64_t fill_from(const cl::CommandQueue& queue, const DeviceBuffer& buffer, std::int64_t offset,
+                       const Pattern& pattern) {
+    constexpr std::int64_t width = sizeof pattern;
+    const std::int64_t bytes = std::min((buffer.bytes - offset) / width, most_repeats) * width;
+    const auto fill_pointer = buffer.usm ? buffer.usm->fill : clEnqueueSVMMemFill;
+    check(buffer.kind == MemoryKind::buffer
+              ? queue.enqueueFillBuffer(*buffer.wrapper, pattern, offset, bytes)
+              : fill_pointer(queue(), buffer.address(offset), &pattern, width, bytes, 0, nullptr, nullptr),
+          "fill memory");
+    return offset + bytes;
 }
 
 }  // namespace
@@ -32,8 +51,7 @@ Queue::Queue(const Device& device, QueueHandle handle)
     : handle_(std::move(handle)), pinned_(device.pinned()) {}
 
 Queue Queue::out_of_order(const Device& device) {
-    const auto offered =
-        query<cl_command_queue_properties>(clGetDeviceInfo, device.id(), CL_DEVICE_QUEUE_PROPERTIES);
+    const cl_command_queue_properties offered = query<CL_DEVICE_QUEUE_PROPERTIES>(device_of(device.id()));
     if ((offered & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE) == 0)
         fail(ErrorCode::unsupported, "{} has no out-of-order queue", device.info().name);
     // Intel's CPU runtime deadlocks if such a queue is released just as its last kernel ends.
@@ -42,13 +60,11 @@ Queue Queue::out_of_order(const Device& device) {
 }
 
 bool Queue::is_in_order() const {
-    const auto properties =
-        query<cl_command_queue_properties>(clGetCommandQueueInfo, handle_.get(), CL_QUEUE_PROPERTIES);
-    return (properties & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE) == 0;
+    return (query<CL_QUEUE_PROPERTIES>(use(handle_)) & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE) == 0;
 }
 
 void Queue::launch(const Kernel& kernel, const WorkSize& size, WaitList waits) const {
-    enqueue(handle_.get(), kernel, size, waits, nullptr);
+    enqueue(handle_, kernel, size, waits, nullptr);
 }
 
 void Queue::launch(const Kernel& kernel, std::int64_t groups) const {
@@ -57,43 +73,40 @@ void Queue::launch(const Kernel& kernel, std::int64_t groups) const {
 }
 
 DeviceEvent Queue::launch_with_event(const Kernel& kernel, const WorkSize& size, WaitList waits) const {
-    cl_event event = nullptr;
-    enqueue(handle_.get(), kernel, size, waits, &event);
-    return DeviceEvent({event, clReleaseEvent});
+    cl::Event event;
+    enqueue(handle_, kernel, size, waits, &event());
+    return DeviceEvent(own(std::move(event)));
 }
 
 void Queue::fill(const DeviceBuffer& buffer, std::byte value) const {
-    if (buffer.bytes == 0) return;
-    if (buffer.kind == MemoryKind::buffer)
-        return check(clEnqueueFillBuffer(handle_.get(), buffer.object(), &value, 1, 0, buffer.bytes, 0,
-                                         nullptr, nullptr),
-                     "fill a buffer");
-    const auto fill = buffer.usm ? buffer.usm->fill : clEnqueueSVMMemFill;
-    check(fill(handle_.get(), buffer.address(), &value, 1, buffer.bytes, 0, nullptr, nullptr), "fill memory");
+    std::array<std::byte, 16> wide{};
+    wide.fill(value);
+    std::int64_t done = 0;
+    while (buffer.bytes - done > most_repeats) done = fill_from(use(handle_), buffer, done, wide);
+    if (done < buffer.bytes) fill_from(use(handle_), buffer, done, value);
 }
 
 void Queue::copy(const DeviceBuffer& source, const DeviceBuffer& target, std::size_t bytes) const {
     if (bytes == 0) return;
-    check(clEnqueueCopyBuffer(handle_.get(), source.object(), target.object(), 0, 0, bytes, 0, nullptr,
-                              nullptr),
-          "copy a buffer");
+    check(use(handle_).enqueueCopyBuffer(*source.wrapper, *target.wrapper, 0, 0, bytes), "copy a buffer");
 }
 
 void Queue::wait_for(const std::vector<DeviceEvent>& events) const {
     if (events.empty()) return;
     const std::vector<cl_event> list = map(events, std::mem_fn(&DeviceEvent::get));
-    check(clEnqueueBarrierWithWaitList(handle_.get(), list.size(), list.data(), nullptr), "wait for events");
+    check(clEnqueueBarrierWithWaitList(use(handle_).get(), list.size(), list.data(), nullptr),
+          "wait for events");
 }
 
 DeviceEvent Queue::mark(WaitList waits) const {
-    cl_event event = nullptr;
-    check(clEnqueueMarkerWithWaitList(handle_.get(), waits.size(), first_of(waits), &event),
+    cl::Event event;
+    check(clEnqueueMarkerWithWaitList(use(handle_).get(), waits.size(), first_of(waits), &event()),
           "enqueue a marker");
-    return DeviceEvent({event, clReleaseEvent});
+    return DeviceEvent(own(std::move(event)));
 }
 
-void Queue::flush() const { check(clFlush(handle_.get()), "start its work"); }
+void Queue::flush() const { check(use(handle_).flush(), "start its work"); }
 
-void Queue::finish() const { check(clFinish(handle_.get()), "finish its work"); }
+void Queue::finish() const { check(use(handle_).finish(), "finish its work"); }
 
 }  // namespace clarion

@@ -12,18 +12,22 @@ namespace {
 /// Kernels load and store vectors of up to this size.
 constexpr std::uintptr_t alignment = 64;
 
-template <auto Retain, auto Release, typename Object>
-std::shared_ptr<Object> retain(Object* object, std::string_view name) {
-    require(object != nullptr && Retain(object) == CL_SUCCESS, "the {} is not valid", name);
-    return {object, Release};
+/// `question` is one that every valid object of the class answers with a `cl_uint`.
+template <typename Object>
+std::shared_ptr<Object> share(typename Object::cl_type given, cl_uint question, std::string_view name) {
+    require_unforked();
+    Object object(given, true);
+    cl_uint answer = 0;
+    require(given != nullptr && object.getInfo(question, &answer) == CL_SUCCESS, "the {} is not valid", name);
+    return own(std::move(object));
 }
 
-MemoryHandle retain_memory(const Device& device, cl_mem object, cl_mem_object_type type,
-                           std::string_view name) {
-    MemoryHandle handle = retain<clRetainMemObject, clReleaseMemObject>(object, name);
-    require(query<cl_mem_object_type>(clGetMemObjectInfo, object, CL_MEM_TYPE) == type, "the cl_mem is no {}",
-            name);
-    require(query<cl_context>(clGetMemObjectInfo, object, CL_MEM_CONTEXT) == device.context(),
+template <typename Object>
+std::shared_ptr<Object> share_memory(const Device& device, cl_mem given, cl_mem_object_type type,
+                                     std::string_view name) {
+    std::shared_ptr<Object> handle = share<Object>(given, CL_MEM_REFERENCE_COUNT, name);
+    require(query<CL_MEM_TYPE>(*handle) == type, "the cl_mem is no {}", name);
+    require(query<cl_context>(*handle, CL_MEM_CONTEXT) == device.context(),
             "the {} belongs to another context than the engine", name);
     return handle;
 }
@@ -33,51 +37,58 @@ void require_alignment(const void* pointer) {
             "shared memory must start at a multiple of {} bytes", alignment);
 }
 
+/// USM has no class in the headers. This one answers queries as theirs do.
+struct UsmAllocation {
+    template <typename Answer>
+    cl_int getInfo(cl_uint name, Answer* answer) const {  // NOLINT(readability-identifier-naming)
+        return device.found().usm->describe(device.context(), pointer, name, sizeof(Answer), answer, nullptr);
+    }
+
+    const Device& device;
+    const void* pointer;
+};
+
 void check_usm(const Device& device, void* pointer, MemoryKind kind, std::int64_t bytes) {
-    const auto describe = device.found().usm->describe;
+    const UsmAllocation allocation{device, pointer};
     const cl_uint wanted = kind == MemoryKind::host_usm     ? CL_MEM_TYPE_HOST_INTEL
                            : kind == MemoryKind::shared_usm ? CL_MEM_TYPE_SHARED_INTEL
                                                             : CL_MEM_TYPE_DEVICE_INTEL;
-    require(query<cl_uint>(describe, device.context(), pointer, CL_MEM_ALLOC_TYPE_INTEL) == wanted,
+    require(query<cl_uint>(allocation, CL_MEM_ALLOC_TYPE_INTEL) == wanted,
             "the pointer is not to {} of the engine's context", enum_name(kind));
-    const std::int64_t room =
-        query<std::byte*>(describe, device.context(), pointer, CL_MEM_ALLOC_BASE_PTR_INTEL) +
-        query<std::size_t>(describe, device.context(), pointer, CL_MEM_ALLOC_SIZE_INTEL) -
-        static_cast<std::byte*>(pointer);
+    const std::int64_t room = query<std::byte*>(allocation, CL_MEM_ALLOC_BASE_PTR_INTEL) +
+                              query<std::size_t>(allocation, CL_MEM_ALLOC_SIZE_INTEL) -
+                              static_cast<std::byte*>(pointer);
     require(room >= bytes, "the tensor needs {} bytes, but the allocation has {} left", bytes, room);
 }
 
 }  // namespace
 
 ContextHandle share_context(cl_context context, cl_device_id device) {
-    ContextHandle handle = retain<clRetainContext, clReleaseContext>(context, "context");
-    std::vector<cl_device_id> devices(query<cl_uint>(clGetContextInfo, context, CL_CONTEXT_NUM_DEVICES));
-    check(clGetContextInfo(context, CL_CONTEXT_DEVICES, std::span(devices).size_bytes(), devices.data(),
-                           nullptr),
-          "list a context's devices");
-    require(contains(devices, device), "the device is not one of the context's");
+    ContextHandle handle = share<cl::Context>(context, CL_CONTEXT_REFERENCE_COUNT, "context");
+    require(contains(query<std::vector<cl_device_id>>(*handle, CL_CONTEXT_DEVICES), device),
+            "the device is not one of the context's");
     return handle;
 }
 
 Queue share_queue(const Device& device, cl_command_queue queue) {
-    QueueHandle handle = retain<clRetainCommandQueue, clReleaseCommandQueue>(queue, "queue");
-    require(query<cl_context>(clGetCommandQueueInfo, queue, CL_QUEUE_CONTEXT) == device.context() &&
-                query<cl_device_id>(clGetCommandQueueInfo, queue, CL_QUEUE_DEVICE) == device.id(),
+    QueueHandle handle = share<cl::CommandQueue>(queue, CL_QUEUE_REFERENCE_COUNT, "queue");
+    require(query<cl_context>(*handle, CL_QUEUE_CONTEXT) == device.context() &&
+                query<cl_device_id>(*handle, CL_QUEUE_DEVICE) == device.id(),
             "the queue belongs to another context or device than the engine");
     return {device, std::move(handle)};
 }
 
 DeviceEvent share_event(cl_event event) {
-    return DeviceEvent(retain<clRetainEvent, clReleaseEvent>(event, "event"));
+    return DeviceEvent(share<cl::Event>(event, CL_EVENT_REFERENCE_COUNT, "event"));
 }
 
 DeviceBuffer share_buffer(const Device& device, cl_mem buffer, std::int64_t bytes) {
-    MemoryHandle handle = retain_memory(device, buffer, CL_MEM_OBJECT_BUFFER, "buffer");
-    const auto size = query<std::size_t>(clGetMemObjectInfo, buffer, CL_MEM_SIZE);
+    const BufferHandle handle = share_memory<cl::Buffer>(device, buffer, CL_MEM_OBJECT_BUFFER, "buffer");
+    const std::size_t size = query<CL_MEM_SIZE>(*handle);
     require(size >= bytes, "the tensor needs {} bytes, but the buffer has {}", bytes, size);
     // A CPU device works in the very bytes of a CL_MEM_USE_HOST_PTR buffer.
-    if (device.facts().is_cpu) require_alignment(query<void*>(clGetMemObjectInfo, buffer, CL_MEM_HOST_PTR));
-    return {std::move(handle), bytes};
+    if (device.facts().is_cpu) require_alignment(query<CL_MEM_HOST_PTR>(*handle));
+    return memory_of(handle, bytes);
 }
 
 DeviceBuffer share_pointer(const Device& device, void* pointer, MemoryKind kind, std::int64_t bytes) {
@@ -90,17 +101,19 @@ DeviceBuffer share_pointer(const Device& device, void* pointer, MemoryKind kind,
 }
 
 DeviceImage share_image(const Device& device, cl_mem image, std::int64_t channels) {
-    MemoryHandle handle = retain_memory(device, image, CL_MEM_OBJECT_IMAGE2D, "2-D image");
-    const auto [order, data_type] = query<cl_image_format>(clGetImageInfo, image, CL_IMAGE_FORMAT);
+    const ImageHandle handle = share_memory<cl::Image2D>(device, image, CL_MEM_OBJECT_IMAGE2D, "2-D image");
+    const auto describe = [&]<typename Answer>(cl_image_info name, Answer answer) {
+        check(handle->getImageInfo(name, &answer), "answer a query");
+        return answer;
+    };
+    const auto [order, data_type] = describe(CL_IMAGE_FORMAT, cl_image_format{});
     const int found = order == CL_R ? 1 : order == CL_RG ? 2 : order == CL_RGBA || order == CL_BGRA ? 4 : 0;
     require(found == channels && data_type == CL_UNORM_INT8, "the image must be of {} and CL_UNORM_INT8",
             channels == 1   ? "CL_R"
             : channels == 2 ? "CL_RG"
                             : "CL_RGBA or CL_BGRA");
-    const auto size = [&](cl_image_info name) -> std::int64_t {
-        return query<std::size_t>(clGetImageInfo, image, name);
-    };
-    return {std::move(handle), size(CL_IMAGE_WIDTH), size(CL_IMAGE_HEIGHT), channels};
+    const auto size = [&](cl_image_info name) -> std::int64_t { return describe(name, std::size_t{}); };
+    return {handle, size(CL_IMAGE_WIDTH), size(CL_IMAGE_HEIGHT), channels};
 }
 
 }  // namespace clarion

@@ -4,6 +4,7 @@
 #include <dlfcn.h>
 
 #include <algorithm>
+#include <array>
 #include <cstdlib>
 #include <cstring>
 
@@ -96,6 +97,8 @@ using namespace clarion::testing;
 cl_int clGetDeviceInfo(cl_device_id device, cl_device_info name, size_t size, void* answer, size_t* length) {
     const cl_int status = REAL(clGetDeviceInfo)(device, name, size, answer, length);
     if (status == CL_SUCCESS && answer && small_device()) shrink(*small_device(), name, answer);
+    if (status == CL_SUCCESS && answer && name == CL_DEVICE_VERSION && std::getenv("CLARION_TEST_OPENCL_1_1"))
+        overwrite(static_cast<char*>(answer) + std::strlen("OpenCL "), std::array{'1', '.', '1'});
     return status;
 }
 
@@ -180,6 +183,7 @@ cl_int clEnqueueReadBuffer(cl_command_queue queue, cl_mem buffer, cl_bool blocks
 cl_int clEnqueueFillBuffer(cl_command_queue queue, cl_mem buffer, const void* pattern, size_t length,
                            size_t offset, size_t size, cl_uint count, const cl_event* waits,
                            cl_event* event) {
+    if (size / length > INT32_MAX) return CL_SUCCESS;  // As NVIDIA's driver does, with nothing filled.
     return enqueue(event, REAL(clEnqueueFillBuffer), queue, buffer, pattern, length, offset, size, count,
                    waits);
 }

@@ -4,7 +4,8 @@
 // imitates small devices, whose limits it also enforces.
 //
 // To run any other program on a small device, name it in LD_PRELOAD and set CLARION_TEST_ITEMS to 64 or 256.
-// CLARION_TEST_KERNEL_ITEMS then gives its kernels a lower limit.
+// CLARION_TEST_KERNEL_ITEMS then gives its kernels a lower limit. With CLARION_TEST_OPENCL_1_1 set, every
+// device reports that version.
 
 #include <atomic>
 #include <cstdint>

@@ -1,5 +1,6 @@
 // A driver that fails, refuses kernels, or has a small device.
 
+#include "runtime/engine.hpp"
 #include "tests/robustness/support.hpp"
 
 #include <algorithm>
@@ -92,6 +93,15 @@ TEST(Faults, HandlesGoInAnyOrderWhileARunWaits) {
         } while (std::ranges::next_permutation(order).found);
     }
     EXPECT_EQ(live_objects(), 0);
+}
+
+TEST(Long, AFillAbove2GiBReachesEveryByte) {
+    const Engine engine = fresh_engine();
+    const Memory memory = engine.allocate({ElementType::u8, {(std::int64_t{2} << 30) + 21}});
+    const DeviceBuffer& buffer = memory.impl().buffer;
+    engine.impl()->transfers.fill(buffer, std::byte{7});
+    const std::shared_ptr<std::byte> bytes = memory.lock();
+    EXPECT_EQ(std::count(bytes.get(), bytes.get() + buffer.bytes, std::byte{7}), buffer.bytes);
 }
 
 TEST(Threads, AnEndlessLoopCanBeCancelled) {
