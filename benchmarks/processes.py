@@ -36,7 +36,7 @@ class Process:
             self.child = subprocess.Popen(
                 [str(word) for word in command],
                 cwd=ROOT,
-                env={**os.environ, **environment},
+                env={"ORT_DISABLE_TELEMETRY": "1", **os.environ, **environment},
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=errors,

@@ -1,9 +1,10 @@
-"""One workload's course: prepare Clarion and the peers, check Clarion's result, then time them."""
+"""One workload's course: prepare Clarion and the peers, time them, and check Clarion's results."""
 
 import contextlib
 import shutil
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import Future
+from pathlib import Path
 
 import numpy as np
 
@@ -59,6 +60,7 @@ class Trial:
             with self._recording_failure():
                 figures = self.ready_runner.measure()
                 if self.passed:
+                    self._check_output("the last timed run", self.folder / "last")
                     self.result.clarion = figures
                     self._require_tensor_cores()
         if self.ready_peer:
@@ -74,7 +76,8 @@ class Trial:
         runner = self.start(f"{self.workload.name}.clarion", self._runner_command(), self.options.environment)
         runner.wait_until_ready()
         with self._recording_failure():
-            self._check_output()
+            self._check_output("the first run", self.folder)
+            self.passed = True
         if self.passed or self.options.profile:
             self.ready_runner = runner
         else:
@@ -94,13 +97,13 @@ class Trial:
             command.append("--profile")
         return [*command, *options.runner_flags]
 
-    def _check_output(self) -> None:
+    def _check_output(self, run: str, folder: Path) -> None:
         reference = np.load(self.files.reference(self.workload.batch))
-        self.result.error = worst_error(np.load(self.folder / "output_0.npy"), reference)
+        error = worst_error(np.load(folder / "output_0.npy"), reference)
+        self.result.error = max(error, self.result.error or 0)
         tolerance = TOLERANCES[self.options.precision]
-        if self.result.error > tolerance:
-            raise ValueError(f"the error is {self.result.error:.2g}, above {tolerance:g}")
-        self.passed = True
+        if error > tolerance:
+            raise ValueError(f"the error of {run} is {error:.2g}, above {tolerance:g}")
 
     def _require_tensor_cores(self) -> None:
         fallbacks = sorted(FALLBACK_KERNELS & self.result.clarion["kernels"].keys())

@@ -54,6 +54,15 @@ Timing time_runs(Network& network, const Transfers& transfers) {
     return {whole.samples.median() * 1e3, enqueue.median()};
 }
 
+/// Timed runs that wrote nothing would otherwise pass with the first run's results.
+void spoil_outputs(const Program& program, const Network& network) {
+    constexpr std::byte nan_in_any_float{0xff};
+    for (const Port& port : program.outputs()) {
+        const Memory output = network.output(port.name);
+        output.write(std::vector(memory_bytes(output.type()), nan_in_any_float));
+    }
+}
+
 std::map<std::string, int> count_kernels(const Program& program) {
     std::map<std::string, int> counts;
     for (const NodeInfo& node : program.nodes()) ++counts[node.kernel];
@@ -94,9 +103,11 @@ void run_benchmark(const BenchmarkOptions& options) {
     const std::filesystem::path folder = options.model.output_folder;
     write_outputs(program, network, folder);
 
+    spoil_outputs(program, network);
     if (options.wait) wait_for_turn();
     const Timing timing = time_runs(
         network, options.host_to_host ? bind_transfers(engine, program, job, network) : Transfers{});
+    write_outputs(program, network, folder / "last");
     const nlohmann::ordered_json report{
         {"device", engine.device().name},
         {"compile_seconds", compile_seconds},

@@ -13,7 +13,8 @@ struct BenchmarkOptions {
     bool wait = false;
 };
 
-/// Writes the outputs of one run, times further runs, and prints the figures as one line of JSON.
+/// Writes the outputs of one run, times further runs, writes the outputs of the last one to the subfolder
+/// "last", and prints the figures as one line of JSON.
 void run_benchmark(const BenchmarkOptions& options);
 
 }  // namespace clarion::cli

@@ -15,9 +15,10 @@ def test_outputs_figures_and_profile(tmp_path: Path) -> None:
     )
     assert process.returncode == 0, process.stderr
 
-    np.testing.assert_array_equal(
-        read_outputs(tmp_path)[0], (matrix @ matrix).astype(np.float16), strict=True
-    )
+    for folder in (tmp_path, tmp_path / "last"):
+        np.testing.assert_array_equal(
+            read_outputs(folder)[0], (matrix @ matrix).astype(np.float16), strict=True
+        )
     ready, line = process.stdout.splitlines()
     report = json.loads(line)
     assert ready == "ready"
