@@ -6,4 +6,7 @@ export PATH=$PWD/build/venv/bin:$PATH
 export CCACHE_BASEDIR=$PWD
 export CCACHE_NOHASHDIR=1
 
+# ONNX Runtime would otherwise report its use over the network.
+export ORT_DISABLE_TELEMETRY=1
+
 export CMAKE_BUILD_PARALLEL_LEVEL=${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}
