@@ -53,6 +53,13 @@ CLARION_C_API const char* clarion_error_node(void);
 /// The driver's output for a failed build, or "". Owned like the message.
 CLARION_C_API const char* clarion_error_log(void);
 
+/// Says, with a result other than 0, that the work should stop.
+typedef int (*clarion_interrupt_check)(void* context);
+/// Has this thread's imports, compilations, loops and long waits call `check`, at most every 50 ms. If it
+/// says so, they fail with CLARION_CANCELLED, and all handles stay usable. It must not call Clarion, and is
+/// kept with its context until the next one is set. NULL means none.
+CLARION_C_API clarion_status clarion_set_interrupt_check(clarion_interrupt_check check, void* context);
+
 /// For example "0.1.0". The text is static.
 CLARION_C_API const char* clarion_version(void);
 

@@ -4,6 +4,7 @@
 #include "compiler/chain.hpp"
 #include "compiler/passes/passes.hpp"
 #include "core/errors.hpp"
+#include "core/interrupt.hpp"
 #include "core/utility.hpp"
 #include "kernel_selector/selector.hpp"
 
@@ -69,6 +70,7 @@ CompiledProgram compile(const Topology& topology, const Target& target, const Co
     Compilation compilation{topology, target, options};
     for (const Pass& pass : pipeline) {
         if (pass.optimization == pass.name && !compilation.is_on(std::string(pass.name))) continue;
+        check_interrupt();
         pass.run(compilation);
         if (observer) observer(pass.name, compilation.graph);
     }

@@ -1,6 +1,7 @@
 #include "device/event.hpp"
 
 #include "core/errors.hpp"
+#include "core/interrupt.hpp"
 #include "device/calls.hpp"
 #include "device/device.hpp"
 
@@ -20,10 +21,13 @@ double time_of(const cl::Event& event, cl_profiling_info moment) {
 }  // namespace
 
 DeviceEvent DeviceEvent::for_user(const Device& device) {
-    return DeviceEvent(create<cl::UserEvent>("create an event", use(device.shared_context())));
+    return DeviceEvent(create<cl::UserEvent>("create an event", use(device.shared_context())), true);
 }
 
-void DeviceEvent::wait() const { check(use(handle_).wait(), "finish its work"); }
+void DeviceEvent::wait() const {
+    if (is_open_ended_ && can_be_interrupted() && !has_ended()) return wait_asleep();
+    check(use(handle_).wait(), "finish its work");
+}
 
 void DeviceEvent::wait_asleep() const {
     // An application's own command may not have been submitted yet.
@@ -33,8 +37,8 @@ void DeviceEvent::wait_asleep() const {
     const auto ended = std::make_shared<std::promise<void>>();
     const std::future<void> end = ended->get_future();
     on_complete([ended](bool) { ended->set_value(); });
-    end.wait();
-    wait();
+    while (end.wait_for(interrupt_period) == std::future_status::timeout && !has_ended()) check_interrupt();
+    check(handle_->wait(), "finish its work");
 }
 
 void DeviceEvent::wait_quietly() const noexcept {

@@ -3,6 +3,7 @@
 #include "core/checksum.hpp"
 #include "core/environment.hpp"
 #include "core/errors.hpp"
+#include "core/interrupt.hpp"
 #include "core/utility.hpp"
 #include "device/fork.hpp"
 
@@ -124,6 +125,7 @@ std::vector<KernelLibrary::Loaded> KernelLibrary::run_all(const std::string& pre
     std::vector<Loaded> all;
     std::deque<std::future<std::vector<Loaded>>> running;
     for (std::size_t next = 0, index = 0, done = 0; index < jobs.size(); ++index) {
+        check_interrupt();
         for (; next < jobs.size() && running.size() < thread_count(); ++next)
             running.push_back(std::async(std::launch::async, [&, next] { return run(prelude, jobs[next]); }));
         if (on_progress_) on_progress_(done, total);

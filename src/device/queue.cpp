@@ -48,7 +48,9 @@ Queue::Queue(const Device& device, Profiling profiling)
     : Queue(device, create_queue(device, profiling == Profiling::on ? CL_QUEUE_PROFILING_ENABLE : 0)) {}
 
 Queue::Queue(const Device& device, QueueHandle handle)
-    : handle_(std::move(handle)), pinned_(device.pinned()) {}
+    : handle_(std::move(handle)),
+      pinned_(device.pinned()),
+      is_open_ended_(device.info().kind == DeviceKind::cpu) {}
 
 Queue Queue::out_of_order(const Device& device) {
     const cl_command_queue_properties offered = query<CL_DEVICE_QUEUE_PROPERTIES>(device_of(device.id()));
@@ -75,7 +77,7 @@ void Queue::launch(const Kernel& kernel, std::int64_t groups) const {
 DeviceEvent Queue::launch_with_event(const Kernel& kernel, const WorkSize& size, WaitList waits) const {
     cl::Event event;
     enqueue(handle_, kernel, size, waits, &event());
-    return DeviceEvent(own(std::move(event)));
+    return DeviceEvent(own(std::move(event)), is_open_ended_);
 }
 
 void Queue::fill(const DeviceBuffer& buffer, std::byte value) const {
@@ -93,6 +95,8 @@ void Queue::copy(const DeviceBuffer& source, const DeviceBuffer& target, std::si
 
 void Queue::wait_for(const std::vector<DeviceEvent>& events) const {
     if (events.empty()) return;
+    for (const DeviceEvent& event : events)
+        if (!is_open_ended_ && event.is_open_ended() && !event.has_ended()) is_open_ended_ = true;
     const std::vector<cl_event> list = map(events, std::mem_fn(&DeviceEvent::get));
     check(clEnqueueBarrierWithWaitList(use(handle_).get(), list.size(), list.data(), nullptr),
           "wait for events");
@@ -102,7 +106,7 @@ DeviceEvent Queue::mark(WaitList waits) const {
     cl::Event event;
     check(clEnqueueMarkerWithWaitList(use(handle_).get(), waits.size(), first_of(waits), &event()),
           "enqueue a marker");
-    return DeviceEvent(own(std::move(event)));
+    return DeviceEvent(own(std::move(event)), is_open_ended_);
 }
 
 void Queue::flush() const { check(use(handle_).flush(), "start its work"); }

@@ -56,6 +56,8 @@ public:
 private:
     QueueHandle handle_;
     std::shared_ptr<PinnedPool> pinned_;
+    /// Whether its events are. Once it has had to wait for such an event, they stay so.
+    mutable bool is_open_ended_;
 };
 
 }  // namespace clarion

@@ -79,7 +79,7 @@ Queue share_queue(const Device& device, cl_command_queue queue) {
 }
 
 DeviceEvent share_event(cl_event event) {
-    return DeviceEvent(share<cl::Event>(event, CL_EVENT_REFERENCE_COUNT, "event"));
+    return DeviceEvent(share<cl::Event>(event, CL_EVENT_REFERENCE_COUNT, "event"), true);
 }
 
 DeviceBuffer share_buffer(const Device& device, cl_mem buffer, std::int64_t bytes) {

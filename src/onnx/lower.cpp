@@ -1,5 +1,6 @@
 #include "onnx/lower.hpp"
 
+#include "core/interrupt.hpp"
 #include "core/shape_rules.hpp"
 #include "core/utility.hpp"
 #include "onnx/failures.hpp"
@@ -95,6 +96,7 @@ private:
     }
 
     void add_node(const Node& node, bool owns_name) {
+        check_interrupt();
         support_.push_back({label_of(node), node.operator_name, lower_node(node, owns_name)});
         for (const std::string& output : node.outputs)
             if (!output.empty()) attempt(place_of(node), [&] { declare_tensor(output); });

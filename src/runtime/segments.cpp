@@ -2,6 +2,7 @@
 
 #include "core/binding.hpp"
 #include "core/errors.hpp"
+#include "core/interrupt.hpp"
 
 namespace clarion {
 
@@ -76,6 +77,7 @@ void SegmentRunner::carry_out(const Command::Branch& command) {
 void SegmentRunner::carry_out(const Command::Repeat& command) {
     while (read(command.condition)[0] != 0) {
         if (is_cancelled_) fail(ErrorCode::cancelled, "the run was cancelled");
+        check_interrupt();
         run(command.body);
     }
 }

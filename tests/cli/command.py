@@ -17,6 +17,16 @@ Process = subprocess.CompletedProcess[str]
 ROOT = Path(__file__).parents[2]
 CLARION = Path(os.environ.get("CLARION_COMMAND", ROOT / "build/release/bin/clarion")).resolve()
 
+# y = x + count, one step at a time.
+COUNT_UP = """(int64 count, float[1] x) => (float[1] y) {
+    y = Loop(count, "", x) <body = step (int64 index, bool goes, float[1] a) => (bool goes_on, float[1] b) {
+        goes_on = Identity(goes)
+        one = Constant<value_float = 1.0>()
+        b = Add(a, one)
+    }>
+}"""
+ENDLESS = 1 << 62
+
 
 def call(executable: str, *arguments: str | Path, stdin: str = "") -> Process:
     command = [CLARION.with_name(executable), *arguments]

@@ -130,14 +130,6 @@ def test_an_ordinary_run_has_progress_too(engine, unet):
     assert fractions[-1] == 1
 
 
-@pytest.fixture
-def ctrl_c_raises():
-    """A shell starts background jobs with SIGINT ignored, and Python then leaves it so."""
-    former = signal.signal(signal.SIGINT, signal.default_int_handler)
-    yield
-    signal.signal(signal.SIGINT, former)
-
-
 @pytest.mark.usefixtures("ctrl_c_raises")
 def test_ctrl_c_interrupts_tiles(engine, unet):
     network = unet.tiled(engine)

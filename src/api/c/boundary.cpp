@@ -1,5 +1,6 @@
 #include "api/c/boundary.hpp"
 
+#include "core/interrupt.hpp"
 #include "core/shape.hpp"
 
 namespace clarion::c {
@@ -63,6 +64,9 @@ clarion_status record_failure() noexcept {
     } catch (const Error& error) {
         last_failure = {std::current_exception(), error.what(), error.node().c_str(), error.log().c_str()};
         return static_cast<clarion_status>(error.code());
+    } catch (const Interrupted& interrupted) {
+        last_failure = {std::current_exception(), interrupted.what()};
+        return CLARION_CANCELLED;
     } catch (const std::bad_alloc&) {
         last_failure = {.message = "the host is out of memory"};
         return CLARION_OUT_OF_MEMORY;
@@ -118,5 +122,12 @@ const char* clarion_error_message() { return clarion::c::last_failure.message; }
 const char* clarion_error_node() { return clarion::c::last_failure.node; }
 
 const char* clarion_error_log() { return clarion::c::last_failure.log; }
+
+clarion_status clarion_set_interrupt_check(clarion_interrupt_check check, void* context) {
+    return clarion::c::guarded([&] {
+        const auto ask = [=] { return check(context) != 0; };
+        clarion::exchange_interrupt_check(check == nullptr ? nullptr : clarion::InterruptCheck(ask));
+    });
+}
 
 const char* clarion_version() { return CLARION_VERSION; }

@@ -1,6 +1,7 @@
 #include "compiler/kernel_chooser.hpp"
 #include "compiler/passes/passes.hpp"
 #include "core/errors.hpp"
+#include "core/interrupt.hpp"
 #include "core/utility.hpp"
 
 namespace clarion {
@@ -82,6 +83,7 @@ void select_kernels(Compilation& compilation) {
     KernelSelection selection(compilation);
     selection.decide_on_chains();
     compilation.graph.for_each([&](Node& node) {
+        check_interrupt();
         if (needs_kernel(node)) selection.select(node);
     });
 }

@@ -4,6 +4,7 @@ import ctypes
 import enum
 import numbers
 import os
+import threading
 import weakref
 from collections.abc import Callable, Generator, Sequence
 from pathlib import Path
@@ -18,6 +19,7 @@ _library = ctypes.CDLL(str(Path(__file__).with_name("libclarion.so")))
 
 _CRow = ctypes.CFUNCTYPE(None, ctypes.c_char_p, ctypes.c_char_p, ctypes.c_char_p, ctypes.c_void_p)
 _CProgress = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_double)  # It has no use for the context.
+_CInterruptCheck = ctypes.CFUNCTYPE(ctypes.c_int)
 
 
 class Status(enum.IntEnum):
@@ -76,9 +78,56 @@ def _to_c(argument: object) -> object:
     return argument
 
 
+class _Signals(threading.local):
+    """Lets Python's signal handlers run during a long call. One that raises, as on Ctrl-C, ends the call."""
+
+    def __init__(self) -> None:
+        self.raised: list[BaseException] = []
+        if threading.current_thread() is threading.main_thread():
+            self.watch()
+
+    def watch(self) -> None:
+        """Serves until a handler has raised."""
+        raised = self.raised
+
+        # Handlers run on entry to a function, before its `try`. A generator resumes inside one.
+        def answers() -> Generator[bool, None, None]:
+            try:
+                while True:
+                    yield False
+            except GeneratorExit:
+                return
+            except BaseException as exception:
+                raised.append(exception)
+            while True:
+                yield True
+
+        next(answerer := answers())
+        self.interrupt_if(answerer.__next__)
+
+    def interrupt_if(self, condition: Callable[[], bool]) -> None:
+        check = _CInterruptCheck(condition)
+        _library.clarion_set_interrupt_check(check, None)
+        self._check = check
+
+
+_signals = _Signals()
+
+
+def interrupt_if(condition: Callable[[], bool]) -> None:
+    """Has the long calls of a worker thread fail with `Status.CANCELLED` once the condition holds."""
+    _signals.interrupt_if(condition)
+
+
 def call(name: str, *arguments: object) -> None:
     """Calls `clarion_<name>`, and raises its failure."""
-    if status := getattr(_library, f"clarion_{name}")(*map(_to_c, arguments)):
+    raised = _signals.raised
+    status = getattr(_library, f"clarion_{name}")(*map(_to_c, arguments))
+    if raised:
+        exception = raised.pop()
+        _signals.watch()
+        raise exception from None
+    if status:
         raise Error(Status(status), *(_text_of(f"error_{part}") for part in ("message", "node", "log")))
 
 

@@ -1,6 +1,7 @@
 """A model that serves requests from many threads and devices, and travels between processes."""
 
 import collections
+import os
 import queue
 import threading
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -8,7 +9,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any
 
 from clarion._engine import Engine
-from clarion._library import FilePath
+from clarion._library import FilePath, interrupt_if
 from clarion._network import Network, Program
 from clarion._topology import Topology, load_onnx
 from clarion._types import Array
@@ -29,8 +30,7 @@ class Model:
         if not self.devices:
             raise ValueError("a model needs at least one device")
         self.options = options
-        self._lock = threading.Lock()
-        self._idle: queue.SimpleQueue[Network] | None = None
+        self._forget_devices()
 
     def run(self, inputs: Mapping[str, object] | None = None, /, **more: object) -> dict[str, Array]:
         """Like `Network.run`, but each request stands alone, and must give every input."""
@@ -47,18 +47,32 @@ class Model:
 
     def map(self, requests: Iterable[Mapping[str, object]]) -> Iterator[dict[str, Array]]:
         """The results of `run` in order. It keeps all devices busy, and reads only a few requests ahead."""
-        with ThreadPoolExecutor(len(self.devices)) as threads:
+        abandoned = threading.Event()
+        threads = ThreadPoolExecutor(
+            len(self.devices), initializer=interrupt_if, initargs=(abandoned.is_set,)
+        )
+        try:
             pending: collections.deque[Future[dict[str, Array]]] = collections.deque()
             for request in requests:
                 pending.append(threads.submit(self.run, request))
                 if len(pending) > 2 * len(self.devices):
                     yield pending.popleft().result()
             yield from (future.result() for future in pending)
+        finally:
+            abandoned.set()
+            threads.shutdown(cancel_futures=True)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Model, (self.topology, self.devices), {"options": self.options}
 
+    def _forget_devices(self) -> None:
+        self._lock = threading.Lock()
+        self._idle: queue.SimpleQueue[Network] | None = None
+        self._process = os.getpid()
+
     def _start(self) -> queue.SimpleQueue[Network]:
+        if self._process != os.getpid():
+            self._forget_devices()  # Threads that the fork left behind may hold the lock and the networks.
         with self._lock:
             if self._idle is None:
                 idle: queue.SimpleQueue[Network] = queue.SimpleQueue()

@@ -3,6 +3,8 @@
 from pathlib import Path
 from typing import Any
 
+from clarion._engine import list_devices
+
 PROVIDER = "ClarionExecutionProvider"
 
 
@@ -23,6 +25,7 @@ def get_devices(tensors: str = "host") -> list[Any]:
     """
     import onnxruntime
 
+    list_devices()  # The provider is a library of its own, and a fork must be noticed by both.
     if not any(device.ep_name == PROVIDER for device in onnxruntime.get_ep_devices()):
         onnxruntime.register_execution_provider_library(PROVIDER, get_library_path())
     offered = (device for device in onnxruntime.get_ep_devices() if device.ep_name == PROVIDER)
