@@ -26,6 +26,7 @@ class Options:
     output_dir: Path
     work_dir: Path
     runner: Path
+    baseline: Path | None
     runner_flags: list[str]
 
     @property
@@ -80,6 +81,7 @@ def make_parser() -> argparse.ArgumentParser:
     add("--output-dir", type=absolute_path, default=ROOT / "build/benchmarks/results")
     add("--work-dir", type=absolute_path, default=ROOT / "build/benchmarks/work", help="keeps the exports")
     add("--runner", type=absolute_path, default=ROOT / "build/release/bin/clarion_benchmark")
+    add("--baseline", type=absolute_path, help="another build's runner, to be the only peer")
     add("runner_flags", nargs="*", metavar="-- FLAG", help="passed on to the runner")
     return parser
 
@@ -94,6 +96,8 @@ def parse_options() -> Options:
     if not set(peers) <= set(TORCH_MODES) and ",".join(peers) not in ["none", *ONNX_PEERS]:
         parser.error(f"--peers takes none, one of {','.join(ONNX_PEERS)}, or some of {','.join(TORCH_MODES)}")
     arguments.peers = [peer for peer in TORCH_MODES + ONNX_PEERS if peer in peers]
+    if arguments.baseline:
+        arguments.peers = ["baseline"]
 
     try:
         arguments.workloads = parse_workloads(arguments.workloads)

@@ -1,6 +1,6 @@
 """Times a workload in PyTorch on CUDA, at its best: channels-last, batch norm folded, cuDNN's autotuner.
 
-Usage: python3 -m benchmarks.peer_torch WORKLOAD f16|tf32|f32 eager|graph|compile...
+Usage: python3 -m benchmarks.peer_torch WORKLOAD PRECISION eager|graph|compile...
 """
 
 import functools

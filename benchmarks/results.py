@@ -73,7 +73,7 @@ def to_markdown(results: list[Result], options: Options) -> str:
             cell(result.clarion.get("median_ms"), ".3f"),
             cell(result.clarion.get("launches"), "d"),
             *(cell(result.peers.get("median_ms", {}).get(peer), ".3f") for peer in options.peers),
-            cell(result.ratio, ".2f"),
+            cell(result.ratio, ".3f" if options.baseline else ".2f"),
         ]
         for result in results
     ]

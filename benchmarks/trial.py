@@ -41,13 +41,16 @@ class Trial:
         self.folder.mkdir(parents=True)
         name, peers = self.workload.name, self.options.peers
         peer = None
-        if peers and not self.options.has_onnx_peer:
+        if peers and not self.options.has_onnx_peer and not self.options.baseline:
             command = python_module("benchmarks.peer_torch", name, self.options.precision, *peers)
             peer = self.start(f"{name}.peer", command, thread_limits)
         with self._recording_failure():
             export.result()
             if self.options.has_onnx_peer:
                 command = python_module(f"benchmarks.peer_{peers[0]}", name, self.files.onnx)
+                peer = self.start(f"{name}.peer", command, self.options.environment)
+            if self.options.baseline:
+                command = self._runner_command(self.options.baseline, self.folder / "baseline")
                 peer = self.start(f"{name}.peer", command, self.options.environment)
             self._prepare_runner()
         if peer:
@@ -66,6 +69,8 @@ class Trial:
         if self.ready_peer:
             with self._recording_failure():
                 self.result.peers = self.ready_peer.measure()
+                if self.options.baseline:
+                    self.result.peers["median_ms"] = {"baseline": self.result.peers["median_ms"]}
                 self.result.failures += self.result.peers.pop("failures", [])
 
     def profile(self) -> str:
@@ -73,7 +78,8 @@ class Trial:
         return f"## {self.workload.name}\n\n{path.read_text()}\n" if path.exists() else ""
 
     def _prepare_runner(self) -> None:
-        runner = self.start(f"{self.workload.name}.clarion", self._runner_command(), self.options.environment)
+        command = self._runner_command(self.options.runner, self.folder)
+        runner = self.start(f"{self.workload.name}.clarion", command, self.options.environment)
         runner.wait_until_ready()
         with self._recording_failure():
             self._check_output("the first run", self.folder)
@@ -83,9 +89,9 @@ class Trial:
         else:
             runner.stop()
 
-    def _runner_command(self) -> list[object]:
+    def _runner_command(self, runner: Path, folder: Path) -> list[object]:
         options = self.options
-        command: list[object] = [options.runner, self.files.onnx, "--wait", "--output-dir", self.folder]
+        command: list[object] = [runner, self.files.onnx, "--wait", "--output-dir", folder]
         command += ["--device", options.device, "--precision", options.precision]
         for name, path in self.files.inputs(self.workload.batch).items():
             command += ["--input", f"{name}={path}"]

@@ -11,6 +11,22 @@
 namespace clarion {
 namespace {
 
+/// The functions are the forms that the formulas of core/functions.cpp take.
+struct EpilogueParameters {
+    Literal width;
+    Code relu, clamp_floats, sigmoid, gelu, divide;
+
+    static constexpr std::string_view file = "common.cl";
+    static void fields(auto& self, auto&& field) {
+        field("WIDTH", self.width);
+        field("RELU", self.relu);
+        field("CLAMP_FLOATS", self.clamp_floats);
+        field("SIGMOID", self.sigmoid);
+        field("GELU", self.gelu);
+        field("DIVIDE", self.divide);
+    }
+};
+
 std::string term_name(std::size_t term) { return fmt::format("value_{}", term); }
 
 std::string literal_code(const Tensor& literal) {
@@ -32,10 +48,13 @@ public:
         const bool is_rounded = problem_.output.element == ElementType::f16 &&
                                 !contains(map(expression, std::mem_fn(&Term::element)), ElementType::f64);
         const std::string quality = is_rounded ? "FAST" : "PRECISE";
-        for (const char* function : {"RELU", "CLAMP_FLOATS", "SIGMOID", "GELU"})
-            builder_.define(function, quality + "_" + function);
-        builder_.define("DIVIDE", is_rounded || problem_.device.is_cpu ? "PLAIN_DIVIDE" : "CORRECTED_DIVIDE");
-        builder_.constant("WIDTH", width_);
+        builder_.plan_.source.definitions += definitions_of(EpilogueParameters{
+            .width = width_,
+            .relu = quality + "_RELU",
+            .clamp_floats = quality + "_CLAMP_FLOATS",
+            .sigmoid = quality + "_SIGMOID",
+            .gelu = quality + "_GELU",
+            .divide = is_rounded || problem_.device.is_cpu ? "PLAIN_DIVIDE" : "CORRECTED_DIVIDE"});
 
         std::string produced_type = "int";  // Pointwise kernels produce nothing, and pass 0.
         for (std::size_t index = 0; index < expression.size(); ++index) {

@@ -4,8 +4,6 @@
 #include "core/errors.hpp"
 #include "core/utility.hpp"
 
-#include <cmath>
-
 namespace clarion {
 
 std::string storage_type(ElementType element) {
@@ -13,12 +11,6 @@ std::string storage_type(ElementType element) {
 }
 
 std::string scalar_type(ElementType element) { return is_float(element) ? "float" : storage_type(element); }
-
-std::string float_literal(float value) {
-    if (std::isnan(value)) return "NAN";
-    if (std::isinf(value)) return value < 0 ? "(-INFINITY)" : "INFINITY";
-    return fmt::format("({:#.9g}f)", value);
-}
 
 std::string upper_case(std::string name) {
     for (char& letter : name)
@@ -33,21 +25,7 @@ KernelBuilder::KernelBuilder(const Problem& problem, std::string family)
 }
 
 void KernelBuilder::define(std::string_view name, std::string_view text) {
-    plan_.source.definitions += fmt::format("#define {} {}\n", name, text);
-}
-
-void KernelBuilder::constant(std::string_view name, std::int64_t value) {
-    define(name, std::to_string(value));
-}
-
-void KernelBuilder::number(std::string_view name, float value) { define(name, float_literal(value)); }
-
-void KernelBuilder::size(std::string_view name, const Dimension& value) { define(name, code(value)); }
-
-void KernelBuilder::sizes(std::string_view name, const std::vector<Dimension>& values) {
-    std::string list;
-    for (const Dimension& value : values) list += code(value) + ", ";
-    define(name, "{" + list + "0}");
+    plan_.source.definitions += definition(name, text);
 }
 
 std::string KernelBuilder::code(const Dimension& size) {
@@ -59,7 +37,19 @@ std::string KernelBuilder::code(const Dimension& size) {
 }
 
 void KernelBuilder::read(const std::string& name, std::size_t input) {
-    pointer(name, plan_.inputs[input].element, {KernelPlan::Target::Kind::input, input});
+    const ElementType element = plan_.inputs[input].element;
+    pointer(name, element, {KernelPlan::Target::Kind::input, input});
+    define(fmt::format("READ_{}(offset)", upper_case(name)),
+           is_float(element) ? fmt::format("LOAD({}, 1, {} + (offset))", element, name) : name + "[offset]");
+}
+
+void KernelBuilder::read_strided(const std::string& name, std::size_t input, const Layout& view) {
+    read(name, input);
+    ParameterWriter writer{size_code()};
+    writer(upper_case(name) + "_SIZES", Sizes(view.shape));
+    writer(upper_case(name) + "_STRIDES", Sizes(view.strides));
+    writer(upper_case(name) + "_OFFSET", Size(view.offset));
+    plan_.source.definitions += writer.text;
 }
 
 void KernelBuilder::read(const std::string& name, std::size_t input, const Layout& view,
@@ -80,12 +70,10 @@ void KernelBuilder::keep_counters(std::int64_t count) {
 
 void KernelBuilder::report_faults() { pointer("fault", ElementType::u32, {KernelPlan::Target::Kind::fault}); }
 
-KernelPlan KernelBuilder::finish(std::vector<std::string_view> files, std::int64_t items,
-                                 const Dimension& tiles, std::int64_t local_bytes) {
-    plan_.source.is_reversible = problem_.specialize && !problem_.in_chain && !problem_.device.is_cpu;
+KernelPlan KernelBuilder::finish(std::int64_t items, const Dimension& tiles, std::int64_t local_bytes) {
+    plan_.source.is_reversible = problem_.specialize && !problem_.in_megakernel && !problem_.device.is_cpu;
     define("BACKWARD", plan_.source.is_reversible ? fmt::format("size_{}", plan_.sizes.size()) : "0");
     if (plan_.source.is_reversible) plan_.sizes.emplace_back(0);
-    plan_.source.files = std::move(files);
     plan_.source.size_count = plan_.sizes.size();
     plan_.source.items = items;
     plan_.source.local_bytes = local_bytes;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "kernel_selector/addressing.hpp"
+#include "kernel_selector/parameters.hpp"
 #include "kernel_selector/plan.hpp"
 
 namespace clarion {
@@ -23,23 +24,23 @@ public:
     /// Makes all later sizes arguments, so that nodes that differ only in those share one build.
     void generalize() { specializes_ = false; }
 
-    void define(std::string_view name, std::string_view text);
-    /// A parameter that the preprocessor may test.
-    void constant(std::string_view name, std::int64_t value);
-    void number(std::string_view name, float value);
-    /// A size that may be an argument.
-    void size(std::string_view name, const Dimension& value);
-    /// An array initializer, with a spare last entry since C has no empty arrays.
-    void sizes(std::string_view name, const std::vector<Dimension>& values);
-    /// Code for a size: a number, or the name of an argument.
-    std::string code(const Dimension& size);
+    /// Appends a file under kernels/, with its parameters if it has any.
+    void include(std::string_view file) { plan_.source.files.push_back(file); }
+    template <typename Parameters>
+        requires requires { Parameters::file; }
+    void include(const Parameters& parameters) {
+        plan_.source.definitions += definitions_of(parameters, size_code());
+        include(Parameters::file);
+    }
 
     /// Has the compiler supply an input in another layout.
     void demand(std::size_t input, const Layout& layout) { plan_.inputs[input] = layout; }
-    /// Declares the pointer `name` to an input, NAME_TYPE, and NAME_AT over the groups of a view of it.
+    /// Declares the pointer `name` to an input as below, and NAME_AT over the groups of a view of it.
     void read(const std::string& name, std::size_t input, const Layout& view, const Grouping& groups);
-    /// Declares the pointer alone, with NAME_TYPE.
+    /// Declares the pointer alone, with NAME_TYPE and READ_NAME(offset), the value of an element.
     void read(const std::string& name, std::size_t input);
+    /// Declares a tensor that is addressed by coordinates, with NAME_SIZES, NAME_STRIDES and NAME_OFFSET.
+    void read_strided(const std::string& name, std::size_t input, const Layout& view);
     /// Declares `partials`, for groups that add up their results.
     void share_partials(const Dimension& floats);
     /// Declares `counters`; see `KernelPlan::counters`.
@@ -49,11 +50,14 @@ public:
     /// Declares the output and the epilogue's operands, WIDTH, and the epilogue's functions.
     void epilogue(const ResultSpace& space, std::int64_t width);
 
-    KernelPlan finish(std::vector<std::string_view> files, std::int64_t items, const Dimension& tiles,
-                      std::int64_t local_bytes = 0);
+    KernelPlan finish(std::int64_t items, const Dimension& tiles, std::int64_t local_bytes = 0);
 
 private:
     friend class EpilogueWriter;
+    void define(std::string_view name, std::string_view text);
+    /// A number, or the name of an argument.
+    std::string code(const Dimension& size);
+    SizeCode size_code() { return std::bind_front(&KernelBuilder::code, this); }
     void pointer(const std::string& name, ElementType element, KernelPlan::Target target);
     void define_offset(const std::string& name, const Layout& view, const Grouping& groups);
     std::string offset_in_group(const Layout& view, const Integers& axes, const std::string& index);
@@ -67,8 +71,6 @@ private:
 std::string storage_type(ElementType element);
 /// The type in which kernels compute with an element.
 std::string scalar_type(ElementType element);
-/// A float as OpenCL C, exactly and whatever the locale.
-std::string float_literal(float value);
 std::string upper_case(std::string name);
 
 }  // namespace clarion

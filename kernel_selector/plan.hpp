@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/device_facts.hpp"
+#include "core/device_profile.hpp"
 #include "core/kernel_code.hpp"
 #include "core/layout.hpp"
 #include "core/operation.hpp"
@@ -16,13 +16,13 @@ struct Problem {
     /// For each input, whether a copy in another layout would be made only once, ahead of all runs.
     std::vector<bool> packable;
     Layout output;
-    DeviceFacts device;
+    DeviceProfile device;
     /// Without it, even constant sizes become arguments, so that nodes that run once can share a kernel.
     bool specialize = true;
     /// The outputs after the first, which are row-major and have no epilogue.
     std::vector<Layout> further_outputs;
-    /// The node is so small that it should become a stage of a chain.
-    bool in_chain = false;
+    /// The node is so small that it should become a stage of a megakernel.
+    bool in_megakernel = false;
 };
 
 /// The text of a kernel and its calling convention. Nodes whose sources are equal share one build.
@@ -35,7 +35,8 @@ struct KernelSource {
 
     /// The stem of the entry point's name.
     std::string family;
-    /// Generated macros and the epilogue; they precede `files`, which are paths under kernels/.
+    /// The files' parameters, the tensors' macros and the epilogue; they precede `files`, which are paths
+    /// under kernels/.
     std::string definitions;
     std::vector<std::string_view> files;
     /// The entry point takes a buffer and a byte offset for each pointer, then the sizes.
@@ -51,7 +52,7 @@ struct KernelSource {
     bool is_reversible = false;
     /// It calls AWAIT_INPUTS() itself, after work that needs only weights.
     bool awaits_inputs = false;
-    /// Text that goes before all else, as it is: the stages of a chain.
+    /// Text that goes before all else, as it is: the stages of a megakernel.
     std::string preamble;
     /// A user's own kernel, instead of all the text above. It takes its pointers alone, with no offsets.
     std::optional<KernelCode> whole;

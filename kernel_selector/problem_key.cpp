@@ -55,7 +55,7 @@ std::string problem_key(const Problem& problem) {
         join(map(problem.inputs, describe_layout), " "), describe_layout(problem.output),
         join(map(problem.further_outputs, describe_layout), " "),
         join(map(operation.epilogue, describe_term), " "), describe(problem.packable), problem.specialize,
-        problem.in_chain);
+        problem.in_megakernel);
 }
 
 }  // namespace clarion

@@ -46,14 +46,14 @@ std::string body_text(const KernelSource& source, bool is_stage) {
         parameters.push_back("index_t " + arguments.back());
     }
     if (is_stage) {
-        parameters.emplace_back("Gate chain_gate");
-        arguments.emplace_back("chain_gate");
+        parameters.emplace_back("Gate stage_gate");
+        arguments.emplace_back("stage_gate");
     }
     std::string text = fmt::format(
         "#define PARAMETERS {}\n#define ARGUMENTS {}\n#define ITEMS {}\n#define AWAIT_INPUTS() {}\n{}",
-        join(parameters), join(arguments), source.items, is_stage ? "await_gate(chain_gate)" : "",
+        join(parameters), join(arguments), source.items, is_stage ? "await_gate(stage_gate)" : "",
         source.definitions);
-    for (const std::string_view file : source.files) text.append(kernel_file(file)).append("\n");
+    for (const std::string_view file : source.files) text += quoted_file(file);
     return text;
 }
 
@@ -76,10 +76,14 @@ std::string isolate(const std::string& body, const std::string& prefix) {
 
 }  // namespace
 
-std::string program_prelude(const DeviceFacts& device, IndexWidth width) {
+std::string quoted_file(std::string_view path) {
+    return fmt::format("// File kernels/{}\n{}// End of file\n\n", path, kernel_file(path));
+}
+
+std::string program_prelude(const DeviceProfile& device, IndexWidth width) {
     return fmt::format("typedef {0} index_t;\ntypedef u{0} uindex_t;\n#define USE_PTX {1:d}\n\n{2}",
-                       width == IndexWidth::narrow ? "int" : "long", device.tensor_cores != TensorCores::none,
-                       kernel_file("common.cl"));
+                       width == IndexWidth::narrow ? "int" : "long", device.has_inline_ptx,
+                       quoted_file("common.cl"));
 }
 
 StageBody stage_body(const KernelSource& source) {
@@ -92,7 +96,7 @@ KernelCode kernel_code(const KernelSource& source) {
     if (source.whole) return *source.whole;
     const std::string body = body_text(source, false);
     const std::string name = name_of(source, body);
-    // The stages of a chain read through one pointer what other groups wrote through the same.
+    // The stages of a megakernel read through one pointer what other groups wrote through the same.
     const std::string_view qualifier = source.preamble.empty() ? " restrict" : "";
 
     std::vector<std::string> parameters;

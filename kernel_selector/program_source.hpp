@@ -12,12 +12,16 @@ namespace clarion {
 enum class IndexWidth { narrow, wide };
 constexpr std::int64_t narrow_index_limit = std::int64_t{1} << 30;
 
+/// The text of a file under kernels/, between comments that say where it is from.
+std::string quoted_file(std::string_view path);
+
 /// What stands once at the top of a program.
-std::string program_prelude(const DeviceFacts& device, IndexWidth width);
+std::string program_prelude(const DeviceProfile& device, IndexWidth width);
 
 KernelCode kernel_code(const KernelSource& source);
 
-/// A kernel without an entry point, whose function NAME_run_tile takes a chain's gate after its pointers.
+/// A kernel without an entry point, whose function NAME_run_tile takes a megakernel's gate after its
+/// pointers.
 struct StageBody {
     std::string name;
     std::string text;

@@ -27,7 +27,7 @@ bool reduces(const Problem& problem) {
 
 enum class Role {
     regular,
-    fallback,   ///< On a device with tensor cores it comes after the others, whatever its estimate.
+    fallback,   ///< On a device with matrix instructions it comes after the others, whatever its estimate.
     emulation,  ///< For tests, and never chosen unless it is forced.
 };
 
@@ -119,7 +119,7 @@ Selection select_kernel(const Problem& problem, const std::vector<std::string>& 
 
     std::ranges::stable_sort(selection.offers, {},
                              [](const KernelOffer& offer) { return offer.offer.seconds; });
-    if (problem.device.tensor_cores != TensorCores::none)
+    if (!problem.device.matrix_instructions.empty())
         std::ranges::stable_partition(selection.offers, std::not_fn(is_fallback));
     put_forced_first(selection.offers, forced);
     const KernelOffer& taken = selection.offers.front();

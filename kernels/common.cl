@@ -14,8 +14,8 @@
 // Under BACKWARD the groups get the tiles in reverse order. A kernel whose groups loop over tiles does
 // likewise.
 //
-// A kernel may become a stage of chain.cl. One whose source `awaits_inputs` starts before its inputs exist,
-// and all its items call AWAIT_INPUTS() before they touch anything but weights.
+// A kernel may become a stage of megakernel.cl. One whose source `awaits_inputs` starts before its inputs
+// exist, and all its items call AWAIT_INPUTS() before they touch anything but weights.
 
 #define FUNCTION static inline __attribute__((always_inline))
 #define UNROLL _Pragma("unroll")

@@ -6,6 +6,48 @@
 #include "kernel_selector/candidates/candidates.hpp"
 
 namespace clarion {
+namespace {
+
+struct AttentionParameters {
+    Size heads, queries, keys, depth, columns;
+    Number scale;
+    Literal has_mask;
+
+    static constexpr std::string_view file = "attention/attention.cl";
+    static void fields(auto& self, auto&& field) {
+        field("HEADS", self.heads);
+        field("QUERIES", self.queries);
+        field("KEYS", self.keys);
+        field("DEPTH", self.depth);
+        field("COLUMNS", self.columns);
+        field("SCALE", self.scale);
+        field("HAS_MASK", self.has_mask);
+    }
+};
+
+struct PlainParameters {
+    Literal results, depth_width;
+
+    static constexpr std::string_view file = "attention/plain.cl";
+    static void fields(auto& self, auto&& field) {
+        field("RESULTS", self.results);
+        field("DEPTH_WIDTH", self.depth_width);
+    }
+};
+
+struct VectorParameters {
+    Literal lanes;
+
+    static constexpr std::string_view file = "attention/vector.cl";
+    static void fields(auto& self, auto&& field) { field("LANES", self.lanes); }
+};
+
+/// The vector kernel keeps a head's queries and sums on the stack.
+constexpr std::int64_t largest_vector_head = 256;
+/// Of its loads, which are of neighbours and do not wait for each other.
+constexpr double vector_loads_at_once = 4;
+
+}  // namespace
 
 Grouping head_groups(const Problem& problem) {
     const std::int64_t last = problem.output.shape.size() - 1;
@@ -19,29 +61,29 @@ AttentionSizes::AttentionSizes(const Problem& problem)
       depth(problem.inputs[0].shape.back()),
       columns(problem.output.shape.back()) {}
 
+Layout mask_view(const Problem& problem) {
+    Shape scores = problem.output.shape;
+    scores.back() = AttentionSizes(problem).keys;
+    return problem.inputs[3].broadcast(scores);
+}
+
 void define_attention(KernelBuilder& builder, const Problem& problem, const std::vector<Layout>& inputs,
                       std::int64_t width) {
     const AttentionSizes sizes(problem);
     const Grouping groups = head_groups(problem);
-    builder.size("HEADS", sizes.heads);
-    builder.size("QUERIES", sizes.queries);
-    builder.size("KEYS", sizes.keys);
-    builder.size("DEPTH", sizes.depth);
-    builder.size("COLUMNS", sizes.columns);
-    builder.number("SCALE", std::get<Attention>(problem.operation.primitive).scale);
+    builder.include(AttentionParameters{.heads = sizes.heads,
+                                        .queries = sizes.queries,
+                                        .keys = sizes.keys,
+                                        .depth = sizes.depth,
+                                        .columns = sizes.columns,
+                                        .scale = std::get<Attention>(problem.operation.primitive).scale,
+                                        .has_mask = has_mask(problem)});
     for (std::size_t input = 0; const char* name : {"query", "key", "value"}) {
         builder.demand(input, inputs[input]);
         builder.read(name, input, inputs[input], groups);
         ++input;
     }
-    builder.constant("HAS_MASK", has_mask(problem));
-    if (has_mask(problem)) {
-        Shape scores = problem.output.shape;
-        scores.back() = sizes.keys;
-        const Layout mask = inputs[3].broadcast(scores);
-        builder.read("mask", 3, mask, groups);
-        builder.constant("MASK_WIDTH", widest_vector(mask, groups, 2));
-    }
+    if (has_mask(problem)) builder.read("mask", 3, mask_view(problem), groups);
     builder.epilogue({problem.output.shape, groups}, width);
 }
 
@@ -49,21 +91,23 @@ Answer attention_vector(const Problem& problem) {
     if (!problem.device.is_cpu) return Declined{"the device is not a CPU"};
     const AttentionSizes sizes(problem);
     for (const Dimension& size : {sizes.depth, sizes.columns})
-        if (!problem.specialize || !size.is_constant() || size.value() > 256 || size == 0)
+        if (!problem.specialize || !size.is_constant() || size.value() > largest_vector_head || size == 0)
             return Declined{"the sizes of a head are no constants up to 256"};
     const std::int64_t lanes = std::clamp<std::int64_t>(problem.device.vector_width, 4, 16);
     const Dimension tiles = sizes.heads * ceil_divide(sizes.queries, lanes);
 
     const auto plan = [=, &problem] {
         KernelBuilder builder(problem, "attention_vector");
-        builder.constant("LANES", lanes);
         define_attention(builder, problem, problem.inputs, 1);
-        KernelPlan result = builder.finish({"attention/vector.cl"}, 1, tiles);
+        builder.include(VectorParameters{.lanes = lanes});
+        KernelPlan result = builder.finish(1, tiles);
         result.operations = sizes.operations();
         return result;
     };
     return std::vector<Offer>{
-        {"", streaming_seconds(problem, typical(tiles), typical(sizes.keys * sizes.depth) / 4), plan}};
+        {"",
+         streaming_seconds(problem, typical(tiles), typical(sizes.keys * sizes.depth) / vector_loads_at_once),
+         plan}};
 }
 
 Answer attention_plain(const Problem& problem) {
@@ -78,11 +122,10 @@ Answer attention_plain(const Problem& problem) {
 
     const auto plan = [=, &problem] {
         KernelBuilder builder(problem, "attention_plain");
-        builder.constant("RESULTS", results);
-        builder.constant("DEPTH_WIDTH", depth_width);
         define_attention(builder, problem, problem.inputs, width);
+        builder.include(PlainParameters{.results = results, .depth_width = depth_width});
         const std::int64_t items = usual_items(problem.device);
-        KernelPlan result = builder.finish({"attention/plain.cl"}, items, ceil_divide(parts, items));
+        KernelPlan result = builder.finish(items, ceil_divide(parts, items));
         result.operations = sizes.operations();
         return result;
     };

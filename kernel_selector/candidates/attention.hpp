@@ -9,6 +9,9 @@ Grouping head_groups(const Problem& problem);
 
 inline bool has_mask(const Problem& problem) { return problem.operation.arity == 4; }
 
+/// The mask, broadcast to the scores.
+Layout mask_view(const Problem& problem);
+
 struct AttentionSizes {
     explicit AttentionSizes(const Problem& problem);
 

@@ -1,20 +1,75 @@
-// Offers for kernels/attention/tensor_core.cl and persistent.cl.
+// Offers for kernels/attention/flash.cl and flash_persistent.cl.
 
 #include "core/errors.hpp"
 #include "core/utility.hpp"
 #include "kernel_selector/candidates/attention.hpp"
 #include "kernel_selector/candidates/candidates.hpp"
 #include "kernel_selector/candidates/tensor_core.hpp"
-#include "kernel_selector/chain_source.hpp"
+#include "kernel_selector/megakernel_source.hpp"
 
 #include <cmath>
 
 namespace clarion {
 namespace {
 
+struct OnlineSoftmaxParameters {
+    Literal keys_are_constant, mask_width;
+
+    static constexpr std::string_view file = "attention/online_softmax.cl";
+    static void fields(auto& self, auto&& field) {
+        field("KEYS_ARE_CONSTANT", self.keys_are_constant);
+        field("MASK_WIDTH", self.mask_width);
+    }
+};
+
+struct FlashParameters {
+    Literal stages;
+
+    static constexpr std::string_view file = "attention/flash.cl";
+    static void fields(auto& self, auto&& field) { field("STAGES", self.stages); }
+};
+
+struct PersistentFlashParameters {
+    Literal consumers, consumer_registers, stages, stage_bytes;
+    Size tiles, groups;
+
+    static constexpr std::string_view file = "attention/flash_persistent.cl";
+    static void fields(auto& self, auto&& field) {
+        field("CONSUMERS", self.consumers);
+        field("CONSUMER_REGISTERS", self.consumer_registers);
+        field("STAGES", self.stages);
+        field("STAGE_BYTES", self.stage_bytes);
+        field("TILES", self.tiles);
+        field("GROUPS", self.groups);
+    }
+};
+
 /// Operands in local memory, and sums in registers, come in blocks of 64 x 64.
 constexpr WarpTiling block{64, 64, 4, 1};
-constexpr std::int64_t block_bytes = 64 * 128;
+constexpr std::int64_t block_bytes = 64 * k_tile_bytes;
+
+/// An item's registers, counted from the assembler's reports.
+struct Registers {
+    std::int64_t fixed, per_depth_block, per_column_block, for_mask;
+};
+constexpr Registers flash_registers{88, 0, 32, 40};
+constexpr Registers persistent_registers{64, 16, 32, 32};
+
+/// The costs of a step of 64 keys, and around the steps, in cycles of one compute unit. All are fitted.
+namespace cost {
+constexpr double softmax = 220;
+constexpr double block_product = 100;
+constexpr double mma_sync_factor = 1.5;
+/// A group alone takes so much longer than its share of a busy unit, and also waits for its copies.
+constexpr double alone_factor = 2;
+constexpr double copy_latency = 400;
+constexpr double steps_around_the_loop = 2;
+
+constexpr double persistent_softmax = 360;
+constexpr double persistent_block_product = 112;
+constexpr double persistent_start = 3500;
+constexpr double persistent_steps_around_the_loop = 1;
+}  // namespace cost
 
 struct BlockedSizes : AttentionSizes {
     using AttentionSizes::AttentionSizes;
@@ -25,6 +80,12 @@ struct BlockedSizes : AttentionSizes {
     std::int64_t step_blocks = depth_blocks + column_blocks;
 };
 
+std::int64_t count_registers(const Problem& problem, const Registers& registers) {
+    const BlockedSizes sizes(problem);
+    return registers.fixed + registers.per_depth_block * sizes.depth_blocks +
+           registers.per_column_block * sizes.column_blocks + (has_mask(problem) ? registers.for_mask : 0);
+}
+
 std::optional<Declined> check_attention(const Problem& problem, Multiplier multiplier) {
     if (auto declined = check_tensor_cores(problem, multiplier)) return declined;
     const AttentionSizes sizes(problem);
@@ -34,58 +95,59 @@ std::optional<Declined> check_attention(const Problem& problem, Multiplier multi
     return {};
 }
 
-/// Defines what kernels/attention/softmax.cl needs, and gives the files that go before the kernel's own.
-std::vector<std::string_view> define_blocks(KernelBuilder& builder, Multiplier multiplier) {
+/// Includes the files that go before the kernel's own.
+void include_blocks(KernelBuilder& builder, Multiplier multiplier) {
     const Problem& problem = builder.problem();
     std::vector<Layout> inputs = problem.inputs;
     for (Layout& input : std::span(inputs).first(3))
         if (input.element != ElementType::f16 || !is_aligned(input, head_groups(problem), 8))
             input = Layout::row_major({ElementType::f16, input.shape});
-    builder.constant("KEYS_ARE_CONSTANT", problem.specialize && AttentionSizes(problem).keys.is_constant());
     define_attention(builder, problem, inputs, 8);
-    std::vector<std::string_view> files = define_tile(builder, block, multiplier);
-    files.insert(files.end(),
-                 {"attention/softmax.cl", multiplier == Multiplier::wgmma ? "attention/weigh_wgmma.cl"
-                                                                          : "attention/weigh_mma_sync.cl"});
-    return files;
+    include_tile(builder, block, multiplier);
+    builder.include(OnlineSoftmaxParameters{
+        .keys_are_constant = problem.specialize && AttentionSizes(problem).keys.is_constant(),
+        .mask_width = has_mask(problem) ? widest_vector(mask_view(problem), head_groups(problem), 2) : 1});
+    builder.include(multiplier == Multiplier::wgmma ? "attention/weigh_wgmma.cl"
+                                                    : "attention/weigh_mma_sync.cl");
 }
 
-Answer offer_rings(const Problem& problem, Multiplier multiplier) {
+Answer offer_flash(const Problem& problem, Multiplier multiplier) {
     if (const auto declined = check_attention(problem, multiplier)) return *declined;
     const BlockedSizes sizes(problem);
     const Dimension tiles = sizes.heads * ceil_divide(sizes.queries, 64);
-    const std::int64_t registers = 88 + 32 * sizes.column_blocks + (has_mask(problem) ? 40 : 0);
+    const std::int64_t registers = count_registers(problem, flash_registers);
     std::vector<Offer> offers;
     for (const std::int64_t stages : {2, 3, 5}) {
         const std::int64_t local_bytes = (sizes.depth_blocks + stages * sizes.step_blocks) * block_bytes;
         const std::int64_t resident = resident_groups(problem.device, block.items(), registers, local_bytes);
-        if (resident == 0 || (problem.in_chain && local_bytes > chain_local_bytes)) continue;
+        if (resident == 0 || (problem.in_megakernel && local_bytes > most_stage_local_bytes(problem.device)))
+            continue;
         const auto plan = [=, &problem] {
             KernelBuilder builder(problem, "attention_tensor_core");
-            builder.constant("STAGES", stages);
-            std::vector<std::string_view> files = define_blocks(builder, multiplier);
-            files.emplace_back("attention/tensor_core.cl");
-            KernelPlan result = builder.finish(files, block.items(), tiles, local_bytes);
+            include_blocks(builder, multiplier);
+            builder.include(FlashParameters{.stages = stages});
+            KernelPlan result = builder.finish(block.items(), tiles, local_bytes);
             result.source.needs_sm_90a = multiplier == Multiplier::wgmma;
             result.source.resident_groups = resident;
             result.operations = sizes.operations();
             return result;
         };
-        const double per_unit = std::ceil(typical(tiles) / problem.device.compute_units);
-        const double step = (multiplier == Multiplier::wgmma ? 1 : 1.5) * (220 + 100 * sizes.step_blocks);
-        const double steps = std::ceil(typical(sizes.keys) / 64) + 2;
-        const double cycles = steps * std::hypot(per_unit * step, std::max(1.0, per_unit / resident) *
-                                                                      (2 * step + 400.0 / stages));
-        offers.push_back(
-            {fmt::format("stages={}", stages), cycles / Rates(problem.device).cycles_per_second, plan});
+        const double per_unit = groups_per_unit(problem.device, tiles);
+        const double step = (multiplier == Multiplier::wgmma ? 1 : cost::mma_sync_factor) *
+                            (cost::softmax + cost::block_product * sizes.step_blocks);
+        const double step_alone = cost::alone_factor * step + cost::copy_latency / stages;
+        const double steps = std::ceil(typical(sizes.keys) / 64) + cost::steps_around_the_loop;
+        const double cycles =
+            steps * std::hypot(per_unit * step, std::max(1.0, per_unit / resident) * step_alone);
+        offers.push_back({fmt::format("stages={}", stages), seconds_of_cycles(problem.device, cycles), plan});
     }
     if (offers.empty()) return Declined{"no tile fits the device's local memory"};
     return offers;
 }
 
-struct Teams {
+struct Consumers {
     std::int64_t count;
-    /// What each item can have, when the feeding warps keep 32.
+    /// What each item can have, when the producer keeps 32.
     std::int64_t registers;
 
     Dimension tiles(const AttentionSizes& sizes) const {
@@ -93,60 +155,61 @@ struct Teams {
     }
 };
 
-KernelPlan plan_persistent(const Problem& problem, const Teams& teams) {
+KernelPlan plan_persistent(const Problem& problem, const Consumers& consumers) {
     const BlockedSizes sizes(problem);
     const std::int64_t stage_bytes =
-        std::max(teams.count * sizes.depth_blocks, sizes.step_blocks) * block_bytes;
-    const std::int64_t other_bytes = 1024 + teams.count * block_bytes;
-    const std::int64_t stages =
-        (problem.device.unit_local_bytes - reserved_local_bytes - other_bytes) / stage_bytes;
-    const Dimension groups = min(teams.tiles(sizes), problem.device.compute_units);
+        std::max(consumers.count * sizes.depth_blocks, sizes.step_blocks) * block_bytes;
+    constexpr std::int64_t barrier_bytes = 1024;
+    const std::int64_t other_bytes = barrier_bytes + consumers.count * block_bytes;
+    const std::int64_t stages = (most_local_bytes(problem.device) - other_bytes) / stage_bytes;
+    const Dimension groups = min(consumers.tiles(sizes), problem.device.compute_units);
 
     KernelBuilder builder(problem, "attention_persistent");
-    builder.constant("TEAMS", teams.count);
-    builder.constant("TEAM_REGISTERS", teams.registers);
-    builder.constant("STAGES", stages);
-    builder.constant("STAGE_BYTES", stage_bytes);
-    builder.size("TILES", teams.tiles(sizes));
-    builder.size("GROUPS", groups);
     builder.report_faults();
-    std::vector<std::string_view> files = define_blocks(builder, Multiplier::wgmma);
-    files.insert(files.end(), {"tensor_core/barriers.cl", "attention/persistent.cl"});
+    include_blocks(builder, Multiplier::wgmma);
+    builder.include("tensor_core/mbarrier.cl");
+    builder.include(PersistentFlashParameters{.consumers = consumers.count,
+                                              .consumer_registers = consumers.registers,
+                                              .stages = stages,
+                                              .stage_bytes = stage_bytes,
+                                              .tiles = consumers.tiles(sizes),
+                                              .groups = groups});
     KernelPlan plan =
-        builder.finish(files, (teams.count + 1) * block.items(), groups, stages * stage_bytes + other_bytes);
+        builder.finish((consumers.count + 1) * warpgroup_items, groups, stages * stage_bytes + other_bytes);
     plan.source.needs_sm_90a = true;
     plan.source.resident_groups = 1;
     plan.operations = sizes.operations();
     return plan;
 }
 
-double estimate_persistent(const Problem& problem, const Teams& teams) {
+double estimate_persistent(const Problem& problem, const Consumers& consumers) {
     const BlockedSizes sizes(problem);
-    const double rounds = std::ceil(typical(teams.tiles(sizes)) / problem.device.compute_units);
-    const double steps = std::ceil(typical(sizes.keys) / 64) + 1;
-    const double step = teams.count * (360 + 112 * sizes.step_blocks);
-    return (3500 + rounds * steps * step) / Rates(problem.device).cycles_per_second;
+    const double rounds = groups_per_unit(problem.device, consumers.tiles(sizes));
+    const double steps = std::ceil(typical(sizes.keys) / 64) + cost::persistent_steps_around_the_loop;
+    const double step =
+        consumers.count * (cost::persistent_softmax + cost::persistent_block_product * sizes.step_blocks);
+    return seconds_of_cycles(problem.device, cost::persistent_start + rounds * steps * step);
 }
 
 }  // namespace
 
-Answer attention_mma_sync(const Problem& problem) { return offer_rings(problem, Multiplier::mma_sync); }
-Answer attention_wgmma(const Problem& problem) { return offer_rings(problem, Multiplier::wgmma); }
+Answer attention_mma_sync(const Problem& problem) { return offer_flash(problem, Multiplier::mma_sync); }
+Answer attention_wgmma(const Problem& problem) { return offer_flash(problem, Multiplier::wgmma); }
 
 Answer attention_persistent(const Problem& problem) {
     if (const auto declined = check_attention(problem, Multiplier::wgmma)) return *declined;
-    if (problem.in_chain) return Declined{"it cannot be a stage of a chain"};
+    if (problem.in_megakernel) return Declined{"it cannot be a stage of a megakernel"};
     const BlockedSizes sizes(problem);
     if (sizes.step_blocks == 2)
         return Declined{"for heads up to 64, the softmax takes longer than what it spares"};
 
-    const std::int64_t registers =
-        64 + 16 * sizes.depth_blocks + 32 * sizes.column_blocks + (has_mask(problem) ? 32 : 0);
+    const std::int64_t registers = count_registers(problem, persistent_registers);
     std::vector<Offer> offers;
-    for (const Teams& teams : {Teams{2, 232}, Teams{3, 160}})
-        if (registers <= teams.registers)
-            offers.push_back({fmt::format("teams={}", teams.count), estimate_persistent(problem, teams),
-                              [teams, &problem] { return plan_persistent(problem, teams); }});
+    for (const Consumers& consumers : {Consumers{2, 232}, Consumers{3, 160}})
+        if (registers <= consumers.registers)
+            offers.push_back({fmt::format("teams={}", consumers.count),
+                              estimate_persistent(problem, consumers),
+                              [consumers, &problem] { return plan_persistent(problem, consumers); }});
     return offers;
 }
 

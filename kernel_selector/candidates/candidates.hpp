@@ -1,8 +1,10 @@
 #pragma once
 
-// The candidates of the table in selector.cpp, and what they have in common.
+// The candidates of the table in selector.cpp.
 
+#include "kernel_selector/cost_model.hpp"
 #include "kernel_selector/kernel_builder.hpp"
+#include "kernel_selector/occupancy.hpp"
 
 namespace clarion {
 
@@ -36,31 +38,7 @@ Answer scatter(const Problem& problem);
 Answer recurrent(const Problem& problem);
 Answer suppress(const Problem& problem);
 
-/// Defines READ_NAME(offset), the scalar value of an element of the tensor `name`.
-void define_reader(KernelBuilder& builder, const std::string& name, ElementType element);
-
-/// The work-group size of kernels that need no particular one.
-std::int64_t usual_items(const DeviceFacts& device);
-/// The widest vector worth using for this problem's output: 16 bytes on a GPU, a register on a CPU.
-std::int64_t usual_width(const Problem& problem);
-
-/// Rough rates for cost estimates. They rank offers, so only their proportions matter.
-struct Rates {
-    explicit Rates(const DeviceFacts& device);
-
-    double cycles_per_second;
-    /// Of the whole device.
-    double bytes_per_second;
-    double scalar_operations_per_second;
-    /// The work-items that it takes to hide the latency of memory.
-    double items_to_fill;
-    /// Of one dependent load.
-    double latency_seconds;
-};
-
-/// The time to read each input and write the output once.
-double memory_seconds(const Problem& problem);
-/// The time for `items` work-items that each make `loads` dependent loads, and the problem's traffic.
-double streaming_seconds(const Problem& problem, double items, double loads);
+/// For kernels in which an item makes `width` elements, numbered in the output's memory order.
+KernelPlan finish_elementwise(KernelBuilder& builder, std::int64_t width);
 
 }  // namespace clarion

@@ -2,13 +2,48 @@
 
 #include "core/errors.hpp"
 #include "core/utility.hpp"
-#include "kernel_selector/candidates/candidates.hpp"
 #include "kernel_selector/candidates/window.hpp"
+#include "kernel_selector/cost_model.hpp"
 
 #include <numeric>
 
 namespace clarion {
 namespace {
+
+struct ContractionParameters {
+    Size batches, rows, columns, depth;
+
+    static constexpr std::string_view file = "contraction/contraction.cl";
+    static void fields(auto& self, auto&& field) {
+        field("BATCHES", self.batches);
+        field("ROWS", self.rows);
+        field("COLUMNS", self.columns);
+        field("DEPTH", self.depth);
+    }
+};
+
+struct MatrixRowsParameters {
+    Size left_depth_stride;
+
+    static constexpr std::string_view file = "contraction/matrix_rows.cl";
+    static void fields(auto& self, auto&& field) { field("LEFT_DEPTH_STRIDE", self.left_depth_stride); }
+};
+
+struct ImageRowsParameters {
+    Literal group_channels;
+    Code source_address;
+
+    static constexpr std::string_view file = "contraction/image_rows.cl";
+    static void fields(auto& self, auto&& field) {
+        field("GROUP_CHANNELS", self.group_channels);
+        field("SOURCE_ADDRESS(image, z, y, x, channel)", self.source_address);
+    }
+};
+
+// A reorder adds about half a launch to a run, since the host is ahead, and moves its bytes three times: it
+// reads and writes them, at less than the full rate.
+constexpr double reorder_launches = 0.5;
+constexpr double reorder_passes = 3;
 
 Shape with_one_at(Shape shape, std::size_t position) {
     shape.insert(shape.begin() + position, 1);
@@ -171,12 +206,12 @@ void Contraction::align_operands(std::int64_t width) {
 }
 
 double Contraction::reorder_seconds() const {
-    constexpr double launch_seconds = 4e-6;
+    const DeviceProfile& device = problem_.device;
     double seconds = 0;
     for (std::size_t input = 0; input <= right_input_; ++input)
         if (!problem_.packable[input] && inputs_[input] != problem_.inputs[input])
-            seconds += launch_seconds +
-                       3 * typical(inputs_[input].bytes()) / Rates(problem_.device).bytes_per_second;
+            seconds += reorder_launches * device.launch_seconds +
+                       seconds_of_bytes(device, reorder_passes * typical(inputs_[input].bytes()));
     return seconds;
 }
 
@@ -189,8 +224,7 @@ Shape Contraction::image_shape() const {
 
 void Contraction::define_image(KernelBuilder& builder) const {
     const Shape& weights = inputs_[right_input_].shape;
-    define_window(builder, convolution_->window, image_shape(), weights, problem_.output.shape);
-    builder.constant("GROUP_CHANNELS", weights[1].value());
+    include_window(builder, convolution_->window, image_shape(), weights, problem_.output.shape);
 
     std::string address;
     Dimension first_channel = 0;
@@ -210,27 +244,25 @@ void Contraction::define_image(KernelBuilder& builder) const {
         address +=
             source + 1 < right_input_ ? fmt::format("(channel) < {} ? {} : ", first_channel, found) : found;
     }
-    builder.define("SOURCE_ADDRESS(image, z, y, x, channel)", "(" + address + ")");
+    builder.include(
+        ImageRowsParameters{.group_channels = weights[1].value(), .source_address = "(" + address + ")"});
 }
 
-std::vector<std::string_view> Contraction::define(KernelBuilder& builder, std::int64_t width) const {
+void Contraction::define(KernelBuilder& builder, std::int64_t width) const {
     for (std::size_t input = 0; input <= right_input_; ++input) builder.demand(input, inputs_[input]);
-    builder.size("BATCHES", batches);
-    builder.size("ROWS", rows);
-    builder.size("COLUMNS", columns);
-    builder.size("DEPTH", depth);
+    builder.include(
+        ContractionParameters{.batches = batches, .rows = rows, .columns = columns, .depth = depth});
     if (has_window_) {
         define_image(builder);
     } else {
         const View left = left_view(0);
         builder.read("left", 0, left.layout, left.groups);
-        builder.size("LEFT_DEPTH_STRIDE", left.layout.strides[left.groups.back()[0]]);
+        builder.include(
+            MatrixRowsParameters{.left_depth_stride = left.layout.strides[left.groups.back()[0]]});
     }
     const View right = right_view();
     builder.read("right", right_input_, right.layout, right.groups);
     builder.epilogue(space_, width);
-    if (has_window_) return {"window/window.cl", "contraction/image_rows.cl"};
-    return {"contraction/matrix_rows.cl"};
 }
 
 }  // namespace clarion

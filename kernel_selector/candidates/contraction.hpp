@@ -45,8 +45,8 @@ public:
     /// The time that those requests add to every run.
     double reorder_seconds() const;
 
-    /// Defines the sizes, both operands and the epilogue. Gives the files that find the left operand.
-    std::vector<std::string_view> define(KernelBuilder& builder, std::int64_t width) const;
+    /// Defines the sizes, both operands and the epilogue, and includes the files that find the left operand.
+    void define(KernelBuilder& builder, std::int64_t width) const;
 
     /// The shape of a convolution's image, with all its sources.
     Shape image_shape() const;

@@ -11,14 +11,34 @@
 namespace clarion {
 namespace {
 
+struct HaloParameters {
+    Literal warpgroups, halo_y, halo_x, plane_chunks;
+    Size images, groups;
+
+    static constexpr std::string_view file = "tensor_core/halo.cl";
+    static void fields(auto& self, auto&& field) {
+        field("WARPGROUPS", self.warpgroups);
+        field("HALO_Y", self.halo_y);
+        field("HALO_X", self.halo_x);
+        field("PLANE_CHUNKS", self.plane_chunks);
+        field("IMAGES", self.images);
+        field("GROUPS", self.groups);
+    }
+};
+
+/// For the loop and its addresses, counted from the assembler's reports.
+constexpr std::int64_t loop_registers = 56;
+constexpr std::int64_t most_sums_per_item = 128;
+/// A warpgroup's items must be enough to give each plane of 8 channels one.
+constexpr std::int64_t most_channels = 8 * warpgroup_items;
 /// The multiplications of a patch are spelt out one by one.
 constexpr std::int64_t most_depth = 2048;
 
 /// One way to cut a convolution into patches.
 struct Patching {
     Patching(const Contraction& contraction, std::int64_t bands, std::int64_t columns,
-             std::int64_t team_count)
-        : tiling{64 * bands, columns, 4, 1}, teams(team_count) {
+             std::int64_t warpgroup_count)
+        : tiling{64 * bands, columns, 4, 1}, warpgroups(warpgroup_count) {
         const Problem& problem = contraction.problem();
         const Window& window = std::get<Convolution>(problem.operation.primitive).window;
         const Shape& weights = problem.inputs[problem.operation.arity - 1].shape;
@@ -29,56 +49,73 @@ struct Patching {
         weight_bytes = round_up(contraction.depth.value(), 16) * columns * 2;
         patches = output[0] * ceil_divide(output[2], 8) * ceil_divide(output[3], 8 * bands);
         column_tiles = ceil_divide(contraction.columns.value(), columns);
-        const std::int64_t registers = tiling.sums_per_item() + 56 + operand_registers(problem, tiling, 1);
-        resident = resident_groups(problem.device, 128 * teams, registers, local_bytes());
+        const std::int64_t registers =
+            tiling.sums_per_item() + loop_registers + operand_registers(problem, tiling, 1);
+        resident = resident_groups(problem.device, warpgroup_items * warpgroups, registers, local_bytes());
         groups_per_tile = problem.device.compute_units * resident / column_tiles;
     }
 
     /// Odd, so that the planes start in different banks.
     std::int64_t plane_chunks() const { return halo_y * halo_x | 1; }
-    std::int64_t local_bytes() const { return weight_bytes + teams * halo_bytes; }
+    std::int64_t local_bytes() const { return weight_bytes + warpgroups * halo_bytes; }
 
     WarpTiling tiling;
-    std::int64_t teams;
+    std::int64_t warpgroups;
     std::int64_t halo_y, halo_x;
     std::int64_t halo_bytes, weight_bytes;
     Dimension patches;
     std::int64_t column_tiles, groups_per_tile, resident;
 };
 
+/// The costs of this kernel, in cycles of one compute unit. All but the first are fitted.
+namespace cost {
+/// A narrow multiplication waits for its operands, at the rate of 32 banks of 4 bytes.
+constexpr double local_bytes_per_cycle = 128;
+constexpr double halo_bytes_per_cycle = 64;
+constexpr double weight_bytes_per_cycle = 24;
+constexpr double start = 3000;
+constexpr double halo_latency = 1500;
+/// Of `memory_seconds`, and what each tile of columns adds by reading the image again.
+constexpr double traffic_share = 0.7;
+constexpr double reread_share = 0.1;
+}  // namespace cost
+
 double estimate(const Contraction& contraction, const Patching& patching) {
     const Problem& problem = contraction.problem();
     const WarpTiling& tiling = patching.tiling;
-    const double teams = static_cast<double>(patching.teams * patching.resident);
-    const double rounds = std::ceil(typical(patching.patches) / (patching.groups_per_tile * patching.teams));
+    const double warpgroups = static_cast<double>(patching.warpgroups * patching.resident);
+    const double rounds =
+        std::ceil(typical(patching.patches) / (patching.groups_per_tile * patching.warpgroups));
 
-    // All in cycles of one compute unit. A narrow multiplication waits for local memory.
-    const double multiply = typical(contraction.depth) / 16 * tiling.rows / 64 *
-                            std::max(tiling.columns / 2.0, 16 + tiling.columns / 4.0);
-    const double copy = patching.halo_bytes / 64.0;
+    const double depth_bytes = typical(contraction.depth_bytes());
+    const double operand_bytes = tiling.rows / 64.0 * (64 + tiling.columns) * depth_bytes;
+    const double multiply =
+        std::max(multiply_cycles(problem.device, Multiplier::wgmma, tiling.rows, tiling.columns, depth_bytes),
+                 operand_bytes / cost::local_bytes_per_cycle);
+    const double copy = patching.halo_bytes / cost::halo_bytes_per_cycle;
     const double store = tiling.sums_per_item() * epilogue_cycles(problem);
-    const double round = std::hypot(teams * (multiply + copy), 1500 + multiply + store);
-    const double cycles = 3000 + patching.resident * patching.weight_bytes / 24.0 + rounds * round;
-    return std::hypot(cycles / Rates(problem.device).cycles_per_second,
-                      memory_seconds(problem) * (0.7 + 0.1 * patching.column_tiles)) +
+    const double round = std::hypot(warpgroups * (multiply + copy), cost::halo_latency + multiply + store);
+    const double cycles = cost::start +
+                          patching.resident * patching.weight_bytes / cost::weight_bytes_per_cycle +
+                          rounds * round;
+    return std::hypot(seconds_of_cycles(problem.device, cycles),
+                      memory_seconds(problem) *
+                          (cost::traffic_share + cost::reread_share * patching.column_tiles)) +
            contraction.reorder_seconds();
 }
 
 KernelPlan plan(const Contraction& contraction, const Patching& patching) {
     const Dimension groups = min(patching.patches, patching.groups_per_tile) * patching.column_tiles;
     KernelBuilder builder(contraction.problem(), "contraction_halo");
-    builder.constant("TEAMS", patching.teams);
-    builder.constant("HALO_Y", patching.halo_y);
-    builder.constant("HALO_X", patching.halo_x);
-    builder.constant("PLANE_CHUNKS", patching.plane_chunks());
-    builder.size("IMAGES", contraction.problem().output.shape[0]);
-    builder.size("GROUPS", groups);
-
-    std::vector<std::string_view> files = contraction.define(builder, 8);
-    for (const std::string_view file : define_tile(builder, patching.tiling, Multiplier::wgmma))
-        files.push_back(file);
-    files.emplace_back("tensor_core/halo.cl");
-    KernelPlan result = builder.finish(files, 128 * patching.teams, groups, patching.local_bytes());
+    contraction.define(builder, 8);
+    include_tile(builder, patching.tiling, Multiplier::wgmma);
+    builder.include(HaloParameters{.warpgroups = patching.warpgroups,
+                                   .halo_y = patching.halo_y,
+                                   .halo_x = patching.halo_x,
+                                   .plane_chunks = patching.plane_chunks(),
+                                   .images = contraction.problem().output.shape[0],
+                                   .groups = groups});
+    KernelPlan result = builder.finish(warpgroup_items * patching.warpgroups, groups, patching.local_bytes());
     result.source.needs_sm_90a = true;
     result.source.resident_groups = patching.resident;
     result.operations = contraction.operations();
@@ -89,7 +126,7 @@ KernelPlan plan(const Contraction& contraction, const Patching& patching) {
 
 Answer contraction_halo(const Problem& problem) {
     if (const auto declined = check_tensor_cores(problem, Multiplier::wgmma)) return *declined;
-    if (problem.in_chain) return Declined{"it cannot be a stage of a chain"};
+    if (problem.in_megakernel) return Declined{"it cannot be a stage of a megakernel"};
     Contraction contraction(problem);
     const Convolution& convolution = std::get<Convolution>(problem.operation.primitive);
     if (convolution.groups != 1 || convolution.window.strides.size() != 2 ||
@@ -102,17 +139,18 @@ Answer contraction_halo(const Problem& problem) {
     if (contraction.left_width(8) < 8 || contraction.right_width(8) < 8)
         return Declined{"the channels are no multiple of 8"};
     if (!contraction.columns.is_constant() || !contraction.depth.is_constant() ||
-        contraction.depth.value() > most_depth || contraction.image_shape()[1].value() > 1024)
+        contraction.depth.value() > most_depth || contraction.image_shape()[1].value() > most_channels)
         return Declined{"the filters are too large"};
 
     std::vector<Offer> offers;
     for (const std::int64_t columns : {32, 64, 96, 128, 160, 192}) {
         if (columns >= contraction.columns.value() + 32) break;
         for (const std::int64_t bands : {1, 2, 4}) {
-            for (const std::int64_t teams : {2, 3, 4, 6, 8}) {
-                const Patching patching(contraction, bands, columns, teams);
-                if (patching.groups_per_tile == 0 || patching.tiling.sums_per_item() > 128) continue;
-                offers.push_back({fmt::format("tile={}x{} teams={}", 64 * bands, columns, teams),
+            for (const std::int64_t warpgroups : {2, 3, 4, 6, 8}) {
+                const Patching patching(contraction, bands, columns, warpgroups);
+                if (patching.groups_per_tile == 0 || patching.tiling.sums_per_item() > most_sums_per_item)
+                    continue;
+                offers.push_back({fmt::format("tile={}x{} teams={}", 64 * bands, columns, warpgroups),
                                   estimate(contraction, patching),
                                   [contraction, patching] { return plan(contraction, patching); }});
             }

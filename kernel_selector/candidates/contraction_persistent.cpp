@@ -12,13 +12,34 @@
 namespace clarion {
 namespace {
 
-/// Two warpgroups multiply, and one warp of a third feeds them.
-constexpr std::int64_t items = 384;
+struct PersistentParameters {
+    Literal stages, consumers, slices;
+    Size tiles, groups, left_row_bytes, right_row_bytes;
+
+    static constexpr std::string_view file = "tensor_core/persistent.cl";
+    static void fields(auto& self, auto&& field) {
+        field("STAGES", self.stages);
+        field("CONSUMERS", self.consumers);
+        field("SLICES", self.slices);
+        field("TILES", self.tiles);
+        field("GROUPS", self.groups);
+        field("LEFT_ROW_BYTES", self.left_row_bytes);
+        field("RIGHT_ROW_BYTES", self.right_row_bytes);
+    }
+};
+
+/// Two warpgroups consume, and one item of a third produces.
+constexpr std::int64_t items = 3 * warpgroup_items;
+/// What the kernel gives each item of a consumer, and what its loop takes of that.
 constexpr std::int64_t registers = 232;
+constexpr std::int64_t loop_registers = 40;
+constexpr std::int64_t most_stages = 8;
 constexpr std::int64_t barrier_bytes = 256;
 constexpr std::int64_t counters_per_tensor_map = 64;
+/// Beside a costlier epilogue, sizes in registers would spill.
+constexpr double most_general_epilogue_cycles = 20;
 
-/// Those of four warps make two teams.
+/// Those of one warpgroup make two consumers.
 constexpr auto tilings = std::to_array<WarpTiling>({
     {128, 256, 8, 1},
     {256, 128, 8, 1},
@@ -33,25 +54,40 @@ constexpr auto tilings = std::to_array<WarpTiling>({
     {256, 32, 4, 1},
 });
 
-std::int64_t teams_of(const WarpTiling& tiling) { return 256 / tiling.items(); }
+std::int64_t consumers_of(const WarpTiling& tiling) { return 2 * warpgroup_items / tiling.items(); }
+
+/// The costs of this kernel, in cycles of one compute unit. All are fitted.
+namespace cost {
+constexpr double multiply_efficiency = 0.90625;
+constexpr double copied_bytes_per_cycle = 56;
+constexpr double start = 4000;
+constexpr double store_latency = 400;
+/// How much longer the epilogue takes when both warpgroups are in it at once.
+constexpr double joint_store_factor = 1.4;
+/// Of `memory_seconds`, since TMA comes closer to the full bandwidth.
+constexpr double traffic_share = 0.8;
+}  // namespace cost
 
 double estimate(const Contraction& contraction, const WarpTiling& tiling) {
     const Problem& problem = contraction.problem();
-    const double rounds =
-        std::ceil(typical(contraction.tiles(tiling.rows, tiling.columns)) / problem.device.compute_units);
-    const double step =
-        std::max(tiling.rows * tiling.columns / 29.0, (tiling.rows + tiling.columns) * 128 / 56.0);
-    const double multiply = std::ceil(typical(contraction.depth) / 64) * step;
-    const double store =
-        400 + tiling.sums_per_item() * epilogue_cycles(problem) * (teams_of(tiling) == 2 ? 1 : 1.4);
-    const double round =
-        teams_of(tiling) == 2 ? std::max(multiply, (multiply + store) / 2) : multiply + store;
-    const double cycles = 4000 + (rounds - 1) * round + multiply + store;
-    return std::hypot(cycles / Rates(problem.device).cycles_per_second, memory_seconds(problem) * 0.8) +
+    const bool takes_turns = consumers_of(tiling) == 2;
+    const double rounds = groups_per_unit(problem.device, contraction.tiles(tiling.rows, tiling.columns));
+    const double step = std::max(
+        multiply_cycles(problem.device, Multiplier::wgmma, tiling.rows, tiling.columns, k_tile_bytes) /
+            cost::multiply_efficiency,
+        (tiling.rows + tiling.columns) * k_tile_bytes / cost::copied_bytes_per_cycle);
+    const double multiply = std::ceil(typical(contraction.depth_bytes()) / k_tile_bytes) * step;
+    const double store = cost::store_latency + tiling.sums_per_item() * epilogue_cycles(problem) *
+                                                   (takes_turns ? 1 : cost::joint_store_factor);
+    const double round = takes_turns ? std::max(multiply, (multiply + store) / 2) : multiply + store;
+    const double cycles = cost::start + (rounds - 1) * round + multiply + store;
+    return std::hypot(seconds_of_cycles(problem.device, cycles),
+                      memory_seconds(problem) * cost::traffic_share) +
            contraction.reorder_seconds();
 }
 
 std::int64_t panels_of(const Contraction& contraction, const WarpTiling& tiling) {
+    // A third of Hopper's L2 cache, whose two halves each keep a copy of what all units read.
     constexpr double cached_bytes = 16 << 20;
     if (!contraction.columns.is_constant()) return 1;
     const std::int64_t across = ceil_divide(contraction.columns.value(), tiling.columns);
@@ -64,35 +100,34 @@ std::int64_t panels_of(const Contraction& contraction, const WarpTiling& tiling)
 
 KernelPlan plan(const Contraction& contraction, const WarpTiling& tiling) {
     const Problem& problem = contraction.problem();
-    const std::int64_t stage_bytes = (tiling.rows + tiling.columns) * 128;
-    const std::int64_t stages = std::min<std::int64_t>(
-        (problem.device.unit_local_bytes - reserved_local_bytes - barrier_bytes) / stage_bytes, 8);
+    const std::int64_t stage_bytes = (tiling.rows + tiling.columns) * k_tile_bytes;
+    const std::int64_t stages =
+        std::min((most_local_bytes(problem.device) - barrier_bytes) / stage_bytes, most_stages);
     const Dimension tiles = contraction.tiles(tiling.rows, tiling.columns);
     const Dimension groups = min(tiles, problem.device.compute_units);
     std::int64_t fetch_ahead = tiling.halves();
     while (fetch_ahead > 0 &&
-           tiling.sums_per_item() + 40 + operand_registers(problem, tiling, fetch_ahead + 1) > registers)
+           tiling.sums_per_item() + loop_registers + operand_registers(problem, tiling, fetch_ahead + 1) >
+               registers)
         --fetch_ahead;
 
     KernelBuilder builder(problem, "contraction_persistent");
-    // Beside a costly epilogue, sizes in registers would spill.
-    if (epilogue_cycles(problem) < 20) builder.generalize();
-    builder.constant("STAGES", stages);
-    define_results(builder, contraction, tiling, panels_of(contraction, tiling), fetch_ahead);
-    builder.constant("TEAMS", teams_of(tiling));
-    builder.constant("SLICES", slices_of(contraction.depth_bytes()));
-    builder.size("TILES", tiles);
-    builder.size("GROUPS", groups);
-    builder.size("LEFT_ROW_BYTES", *contraction.left_pitch() * 2);
-    builder.size("RIGHT_ROW_BYTES", *contraction.right_pitch() * 2);
+    if (epilogue_cycles(problem) < most_general_epilogue_cycles) builder.generalize();
     builder.keep_counters(2 * counters_per_tensor_map * problem.device.compute_units);
     builder.report_faults();
-
-    std::vector<std::string_view> files = contraction.define(builder, 8);
-    for (const std::string_view file : define_tile(builder, tiling, Multiplier::wgmma)) files.push_back(file);
-    files.insert(files.end(), {"tensor_core/results.cl", "tensor_core/barriers.cl",
-                               "tensor_core/tensor_map.cl", "tensor_core/persistent.cl"});
-    KernelPlan result = builder.finish(files, items, groups, stages * stage_bytes + barrier_bytes);
+    contraction.define(builder, 8);
+    include_tile(builder, tiling, Multiplier::wgmma);
+    include_results(builder, contraction, tiling, panels_of(contraction, tiling), fetch_ahead);
+    builder.include("tensor_core/mbarrier.cl");
+    builder.include("tensor_core/tma.cl");
+    builder.include(PersistentParameters{.stages = stages,
+                                         .consumers = consumers_of(tiling),
+                                         .slices = slices_of(contraction.depth_bytes()),
+                                         .tiles = tiles,
+                                         .groups = groups,
+                                         .left_row_bytes = *contraction.left_pitch() * 2,
+                                         .right_row_bytes = *contraction.right_pitch() * 2});
+    KernelPlan result = builder.finish(items, groups, stages * stage_bytes + barrier_bytes);
     result.source.needs_sm_90a = true;
     result.source.resident_groups = 1;
     result.operations = contraction.operations();
@@ -103,7 +138,8 @@ KernelPlan plan(const Contraction& contraction, const WarpTiling& tiling) {
 
 Answer contraction_persistent(const Problem& problem) {
     if (const auto declined = check_tensor_cores(problem, Multiplier::wgmma)) return *declined;
-    if (problem.in_chain) return Declined{"it cannot be a stage of a chain"};
+    if (!problem.device.has_tma) return Declined{"it needs TMA"};
+    if (problem.in_megakernel) return Declined{"it cannot be a stage of a megakernel"};
     Contraction contraction(problem);
     if (contraction.has_window() || contraction.batches != 1)
         return Declined{"it multiplies two plain matrices"};
@@ -114,7 +150,7 @@ Answer contraction_persistent(const Problem& problem) {
         return Declined{"an operand is not evenly spaced rows of a multiple of 8"};
 
     return map(tilings, [&](const WarpTiling& tiling) {
-        return Offer{fmt::format("tile={}x{} teams={}", tiling.rows, tiling.columns, teams_of(tiling)),
+        return Offer{fmt::format("tile={}x{} teams={}", tiling.rows, tiling.columns, consumers_of(tiling)),
                      estimate(contraction, tiling),
                      [contraction, tiling] { return plan(contraction, tiling); }};
     });

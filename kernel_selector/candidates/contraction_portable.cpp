@@ -4,7 +4,7 @@
 #include "core/utility.hpp"
 #include "kernel_selector/candidates/candidates.hpp"
 #include "kernel_selector/candidates/contraction.hpp"
-#include "kernel_selector/chain_source.hpp"
+#include "kernel_selector/megakernel_source.hpp"
 
 #include <array>
 #include <cmath>
@@ -12,12 +12,36 @@
 namespace clarion {
 namespace {
 
-KernelPlan finish(KernelBuilder& builder, const Contraction& contraction, std::string_view file,
-                  std::int64_t width, std::int64_t items, const Dimension& tiles,
-                  std::int64_t local_bytes = 0) {
-    std::vector<std::string_view> files = contraction.define(builder, width);
-    files.push_back(file);
-    KernelPlan plan = builder.finish(files, items, tiles, local_bytes);
+struct TiledParameters {
+    Literal tile_rows, tile_columns, tile_depth, row_blocks, column_blocks, left_width, right_width;
+
+    static constexpr std::string_view file = "contraction/tiled.cl";
+    static void fields(auto& self, auto&& field) {
+        field("TILE_ROWS", self.tile_rows);
+        field("TILE_COLUMNS", self.tile_columns);
+        field("TILE_DEPTH", self.tile_depth);
+        field("ROW_BLOCKS", self.row_blocks);
+        field("COLUMN_BLOCKS", self.column_blocks);
+        field("LEFT_WIDTH", self.left_width);
+        field("RIGHT_WIDTH", self.right_width);
+    }
+};
+
+struct VectorParameters {
+    Literal tile_rows, vectors;
+    Size run;
+
+    static constexpr std::string_view file = "contraction/vector.cl";
+    static void fields(auto& self, auto&& field) {
+        field("TILE_ROWS", self.tile_rows);
+        field("VECTORS", self.vectors);
+        field("RUN", self.run);
+    }
+};
+
+KernelPlan finish(KernelBuilder& builder, const Contraction& contraction, std::int64_t items,
+                  const Dimension& tiles, std::int64_t local_bytes = 0) {
+    KernelPlan plan = builder.finish(items, tiles, local_bytes);
     plan.operations = contraction.operations();
     return plan;
 }
@@ -51,32 +75,38 @@ constexpr auto tilings = std::to_array<Tiling>({
 });
 
 double estimate_tiled(const Contraction& contraction, const Tiling& tiling) {
-    const DeviceFacts& device = contraction.problem().device;
-    const Rates rates(device);
-    const double steps = std::ceil(typical(contraction.depth) / tiling.depth) + 2;
-    const double rounds =
-        std::ceil(typical(contraction.tiles(tiling.rows, tiling.columns)) / device.compute_units);
-    // Small blocks and narrow tiles spend more of their time on loads.
-    const double overhead =
-        1 + 0.3 / tiling.row_blocks + 0.3 / tiling.column_blocks + 8.0 / tiling.rows + 8.0 / tiling.columns;
-    const double step_seconds = 2.0 * tiling.rows * tiling.columns * tiling.depth * overhead *
-                                device.compute_units / rates.scalar_operations_per_second;
-    return steps * (rounds * step_seconds + rates.latency_seconds) + 8 * rates.latency_seconds +
-           contraction.reorder_seconds();
+    // All fitted. Small blocks spend more of their time on local memory, and narrow tiles on global memory.
+    constexpr double block_overhead = 0.3;
+    constexpr double edge_overhead = 8;
+    constexpr double steps_around_the_loop = 2;
+    constexpr double loads_around_the_loop = 8;
+
+    const DeviceProfile& device = contraction.problem().device;
+    const double steps = std::ceil(typical(contraction.depth) / tiling.depth) + steps_around_the_loop;
+    const double rounds = groups_per_unit(device, contraction.tiles(tiling.rows, tiling.columns));
+    const double overhead = 1 + block_overhead / tiling.row_blocks + block_overhead / tiling.column_blocks +
+                            edge_overhead / tiling.rows + edge_overhead / tiling.columns;
+    const double step_operations = 2.0 * tiling.rows * tiling.columns * tiling.depth * overhead;
+    return steps * rounds * seconds_of_operations(device, step_operations * device.compute_units) +
+           (steps + loads_around_the_loop) * device.latency_seconds + contraction.reorder_seconds();
 }
 
 KernelPlan plan_tiled(const Contraction& contraction, const Tiling& tiling) {
     KernelBuilder builder(contraction.problem(), "contraction_tiled");
-    builder.constant("TILE_ROWS", tiling.rows);
-    builder.constant("TILE_COLUMNS", tiling.columns);
-    builder.constant("TILE_DEPTH", tiling.depth);
-    builder.constant("ROW_BLOCKS", tiling.row_blocks);
-    builder.constant("COLUMN_BLOCKS", tiling.column_blocks);
-    builder.constant("LEFT_WIDTH", contraction.left_width(4));
-    builder.constant("RIGHT_WIDTH", contraction.right_width(4));
-    return finish(builder, contraction, "contraction/tiled.cl", 4, tiling.items(),
-                  contraction.tiles(tiling.rows, tiling.columns), tiling.local_bytes());
+    contraction.define(builder, 4);
+    builder.include(TiledParameters{.tile_rows = tiling.rows,
+                                    .tile_columns = tiling.columns,
+                                    .tile_depth = tiling.depth,
+                                    .row_blocks = tiling.row_blocks,
+                                    .column_blocks = tiling.column_blocks,
+                                    .left_width = contraction.left_width(4),
+                                    .right_width = contraction.right_width(4)});
+    return finish(builder, contraction, tiling.items(), contraction.tiles(tiling.rows, tiling.columns),
+                  tiling.local_bytes());
 }
+
+/// A core starts two multiply-adds, or two loads, in a cycle, and nearly keeps that up.
+constexpr double cycles_per_vector_instruction = 0.6;
 
 }  // namespace
 
@@ -87,7 +117,9 @@ Answer contraction_plain(const Problem& problem) {
     const auto plan = [contraction, results] {
         const std::int64_t items = usual_items(contraction.problem().device);
         KernelBuilder builder(contraction.problem(), "contraction_plain");
-        return finish(builder, contraction, "contraction/plain.cl", 1, items, ceil_divide(results, items));
+        contraction.define(builder, 1);
+        builder.include("contraction/plain.cl");
+        return finish(builder, contraction, items, ceil_divide(results, items));
     };
     return std::vector<Offer>{
         {"", streaming_seconds(problem, typical(results), typical(contraction.depth)), plan}};
@@ -101,7 +133,7 @@ Answer contraction_tiled(const Problem& problem) {
     for (const Tiling& tiling : tilings) {
         if (tiling.items() > problem.device.max_items || tiling.local_bytes() > problem.device.local_bytes)
             continue;
-        if (problem.in_chain && tiling.items() != chain_items) continue;
+        if (problem.in_megakernel && tiling.items() != megakernel_items) continue;
         offers.push_back({fmt::format("tile={}x{}", tiling.rows, tiling.columns),
                           estimate_tiled(contraction, tiling),
                           [contraction, tiling] { return plan_tiled(contraction, tiling); }});
@@ -127,16 +159,16 @@ Answer contraction_vector(const Problem& problem) {
         Contraction blocked = contraction;
         blocked.block_right(vectors * width);
         const Dimension tiles = blocked.tiles(rows, vectors * width);
-        const double cycles = typical(tiles * blocked.depth) * std::max(rows * vectors, rows + vectors) * 0.6;
+        const double cycles = typical(tiles * blocked.depth) * std::max(rows * vectors, rows + vectors) *
+                              cycles_per_vector_instruction;
         const auto plan = [blocked, rows, vectors, width, tiles] {
             KernelBuilder builder(blocked.problem(), "contraction_vector");
-            builder.constant("TILE_ROWS", rows);
-            builder.constant("VECTORS", vectors);
-            builder.size("RUN", blocked.left_run());
-            return finish(builder, blocked, "contraction/vector.cl", width, 1, tiles);
+            blocked.define(builder, width);
+            builder.include(
+                VectorParameters{.tile_rows = rows, .vectors = vectors, .run = blocked.left_run()});
+            return finish(builder, blocked, 1, tiles);
         };
-        const double seconds =
-            cycles / problem.device.compute_units / Rates(problem.device).cycles_per_second;
+        const double seconds = seconds_of_cycles(problem.device, cycles / problem.device.compute_units);
         offers.push_back(
             {fmt::format("tile={}x{}", rows, vectors * width), seconds + blocked.reorder_seconds(), plan});
     }

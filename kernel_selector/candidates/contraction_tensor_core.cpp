@@ -1,18 +1,34 @@
-// Offers for kernels/tensor_core/contraction.cl: tile shapes, pipeline depths and splits of the depth.
+// Offers for kernels/tensor_core/contraction.cl: tile shapes, pipeline depths and split-K.
 
 #include "core/errors.hpp"
 #include "core/utility.hpp"
 #include "kernel_selector/candidates/candidates.hpp"
 #include "kernel_selector/candidates/contraction.hpp"
 #include "kernel_selector/candidates/tensor_core.hpp"
-#include "kernel_selector/chain_source.hpp"
+#include "kernel_selector/megakernel_source.hpp"
 
 #include <cmath>
 
 namespace clarion {
 namespace {
 
-constexpr std::int64_t slab_bytes = 128;
+struct PipelineParameters {
+    Literal stages, ahead, k_tiles_under_way, slices, is_asynchronous, split_k, splits_at_once, rereads_left,
+        preloads_right;
+
+    static constexpr std::string_view file = "tensor_core/contraction.cl";
+    static void fields(auto& self, auto&& field) {
+        field("STAGES", self.stages);
+        field("AHEAD", self.ahead);
+        field("K_TILES_UNDER_WAY", self.k_tiles_under_way);
+        field("SLICES", self.slices);
+        field("IS_ASYNCHRONOUS", self.is_asynchronous);
+        field("SPLIT_K", self.split_k);
+        field("SPLITS_AT_ONCE", self.splits_at_once);
+        field("REREADS_LEFT", self.rereads_left);
+        field("PRELOADS_RIGHT", self.preloads_right);
+    }
+};
 
 std::vector<WarpTiling> tilings_for(Multiplier multiplier) {
     if (multiplier == Multiplier::mma_sync)
@@ -31,85 +47,120 @@ struct Pipeline {
     bool fetch_early;
     std::int64_t resident;
 
-    std::int64_t local_bytes() const { return stages * (tiling.rows + tiling.columns) * slab_bytes; }
+    std::int64_t local_bytes() const { return stages * (tiling.rows + tiling.columns) * k_tile_bytes; }
 };
 
 Pipeline make_pipeline(const Contraction& contraction, const WarpTiling& tiling, std::int64_t stages,
                        std::int64_t ahead, std::int64_t splits, bool fetch_early) {
     const Problem& problem = contraction.problem();
     Pipeline pipeline{tiling, stages, ahead, splits, fetch_early};
+    // Counted from the assembler's reports: for the loop, and for each row that an item copies a chunk of.
+    constexpr std::int64_t loop_registers = 36;
+    constexpr std::int64_t window_registers = 3;
     const std::int64_t addresses =
-        (tiling.rows * (contraction.has_window() ? 3 : 1) + tiling.columns) * 8 / tiling.items();
-    const std::int64_t registers = tiling.sums_per_item() + addresses + 36 +
+        (tiling.rows * (contraction.has_window() ? window_registers : 1) + tiling.columns) * 8 /
+        tiling.items();
+    const std::int64_t registers = tiling.sums_per_item() + addresses + loop_registers +
                                    (fetch_early ? operand_registers(problem, tiling, tiling.halves()) : 0);
-    const bool suits_chain = tiling.items() == chain_items && pipeline.local_bytes() <= chain_local_bytes;
-    if (registers <= 255 && (suits_chain || !problem.in_chain))
+    const bool suits_megakernel = tiling.items() == megakernel_items &&
+                                  pipeline.local_bytes() <= most_stage_local_bytes(problem.device);
+    if (registers <= most_registers && (suits_megakernel || !problem.in_megakernel))
         pipeline.resident =
             resident_groups(problem.device, tiling.items(), registers, pipeline.local_bytes());
     return pipeline;
 }
 
+/// The costs of this kernel, in cycles of one compute unit. All are fitted.
+namespace cost {
+/// Of the matrix instruction's full rate. A narrower tile than this waits for local memory.
+constexpr double multiply_efficiency = 0.9375;
+constexpr double narrowest_columns = 48;
+constexpr double copied_bytes_per_cycle = 40;
+constexpr double copy_latency = 1100;
+/// A step's barrier, where the last multiplication runs on through it, and where it must end first.
+constexpr double overlapped_barrier = 40;
+constexpr double exposed_barrier = 160;
+/// From the launch to the first K tile, and what the epilogue's operands add if they are fetched late.
+constexpr double start = 1800;
+constexpr double late_fetch = 800;
+constexpr double results_per_cycle = 24;
+/// Split-K: the counter's round trip, and the rate at which the last group reads all partial sums.
+constexpr double split_k_latency = 2200;
+constexpr double partials_per_cycle = 10;
+/// How much of the stores' time holds up the unit's other groups, without split-K and with it.
+constexpr double store_share = 0.5;
+constexpr double split_k_store_share = 3;
+}  // namespace cost
+
+/// A unit is bound by the work of all its groups or by the latency of each, and `hypot` blends the two.
 double estimate(const Contraction& contraction, const Pipeline& pipeline, Multiplier multiplier) {
     const Problem& problem = contraction.problem();
-    const auto [rows, columns, warps_down, warps_across] = pipeline.tiling;
-    const double steps = std::ceil(typical(contraction.depth_bytes()) / slab_bytes / pipeline.splits);
-    const double filled = std::min(1.0, typical(contraction.depth_bytes()) / slab_bytes);
-    const double groups = typical(contraction.tiles(rows, columns)) * pipeline.splits;
-    const double per_unit = std::ceil(groups / problem.device.compute_units);
+    const double rows = pipeline.tiling.rows;
+    const double columns = pipeline.tiling.columns;
+    const double steps = std::ceil(typical(contraction.depth_bytes()) / k_tile_bytes / pipeline.splits);
+    const double step_bytes = std::min<double>(k_tile_bytes, typical(contraction.depth_bytes()));
+    const double per_unit = groups_per_unit(
+        problem.device, contraction.tiles(pipeline.tiling.rows, pipeline.tiling.columns) * pipeline.splits);
+    const bool is_split = pipeline.splits > 1;
 
-    // All in cycles of one compute unit.
-    const double multiply =
-        rows * std::max<std::int64_t>(columns, 48) / (multiplier == Multiplier::wgmma ? 30.0 : 16.0) * filled;
-    const double copy = (rows + columns) * 128 / 40.0 * filled;
-    const double store = rows * columns / 24.0;
-    const double gather = pipeline.splits == 1 ? 0 : 2200 + pipeline.splits * rows * columns / 10.0;
-    const double step_alone = std::max(
-        {multiply + (pipeline.stages > pipeline.ahead + 1 ? 40 : 160), copy, 1100.0 / pipeline.ahead});
-    const double alone = (pipeline.fetch_early ? 1800 : 2600) + steps * step_alone + store + gather;
-    const double busy = steps * std::max(multiply, copy) + store * (pipeline.splits == 1 ? 0.5 : 3);
+    const double multiply = multiply_cycles(problem.device, multiplier, rows,
+                                            std::max(columns, cost::narrowest_columns), step_bytes) /
+                            cost::multiply_efficiency;
+    const double copy = (rows + columns) * step_bytes / cost::copied_bytes_per_cycle;
+    const double barrier =
+        pipeline.stages > pipeline.ahead + 1 ? cost::overlapped_barrier : cost::exposed_barrier;
+    const double store = rows * columns / cost::results_per_cycle;
+    const double gather =
+        is_split ? cost::split_k_latency + pipeline.splits * rows * columns / cost::partials_per_cycle : 0;
+
+    const double step_alone = std::max({multiply + barrier, copy, cost::copy_latency / pipeline.ahead});
+    const double alone =
+        cost::start + (pipeline.fetch_early ? 0 : cost::late_fetch) + steps * step_alone + store + gather;
+    const double busy =
+        steps * std::max(multiply, copy) + store * (is_split ? cost::split_k_store_share : cost::store_share);
     const double cycles =
         std::hypot(per_unit * busy, std::max(1.0, per_unit / pipeline.resident) * (alone - busy / 2));
-    return std::hypot(cycles / Rates(problem.device).cycles_per_second, memory_seconds(problem)) +
+    return std::hypot(seconds_of_cycles(problem.device, cycles), memory_seconds(problem)) +
            contraction.reorder_seconds();
 }
 
-/// The assembler starts all the loads that it can, and would spill a chain's own registers for them. Those
-/// then come back from the L2 cache after every gate.
-std::int64_t splits_at_once(const Pipeline& pipeline, bool in_chain) {
+/// The assembler starts all the loads that it can, and would spill a megakernel's own registers for them.
+/// Those then come back from the L2 cache after every gate.
+std::int64_t splits_at_once(const Pipeline& pipeline, bool in_megakernel) {
     constexpr std::int64_t most_sums = 96;
     std::int64_t count = pipeline.splits;
-    while (in_chain && count > 1 &&
+    while (in_megakernel && count > 1 &&
            (count * pipeline.tiling.sums_per_item() > most_sums || pipeline.splits % count != 0))
         --count;
     return count;
 }
 
 KernelPlan plan(const Contraction& contraction, const Pipeline& pipeline, Multiplier multiplier) {
+    const Problem& problem = contraction.problem();
     const WarpTiling& tiling = pipeline.tiling;
     const Dimension tiles = contraction.tiles(tiling.rows, tiling.columns);
-    KernelBuilder builder(contraction.problem(), "contraction_tensor_core");
-    builder.constant("STAGES", pipeline.stages);
-    builder.constant("AHEAD", pipeline.ahead);
     const bool holds_all =
-        (pipeline.stages * slab_bytes * pipeline.splits - contraction.depth_bytes()).is_non_negative();
-    builder.constant("SLABS_UNDER_WAY", pipeline.stages > pipeline.ahead + 1 || holds_all);
-    builder.constant("SPLITS", pipeline.splits);
-    define_results(builder, contraction, tiling, 1, pipeline.fetch_early ? tiling.halves() : 0);
-    builder.constant("SLICES", slices_of(contraction.depth_bytes()));
-    builder.constant("REREADS_LEFT", contraction.has_window() && !contraction.problem().in_chain);
-    const bool preloads = contraction.problem().in_chain && contraction.is_right_packable();
-    builder.constant("PRELOADS_RIGHT", preloads);
+        (pipeline.stages * k_tile_bytes * pipeline.splits - contraction.depth_bytes()).is_non_negative();
+    const bool preloads = problem.in_megakernel && contraction.is_right_packable();
+
+    KernelBuilder builder(problem, "contraction_tensor_core");
     if (pipeline.splits > 1) {
-        builder.constant("SPLITS_AT_ONCE", splits_at_once(pipeline, contraction.problem().in_chain));
         builder.share_partials(tiles * pipeline.splits * tiling.rows * tiling.columns);
         builder.keep_counters(tiles.value());
     }
-
-    std::vector<std::string_view> files = contraction.define(builder, 8);
-    for (const std::string_view file : define_tile(builder, tiling, multiplier)) files.push_back(file);
-    files.insert(files.end(), {"tensor_core/results.cl", "tensor_core/contraction.cl"});
-    KernelPlan result =
-        builder.finish(files, tiling.items(), tiles * pipeline.splits, pipeline.local_bytes());
+    contraction.define(builder, 8);
+    include_tile(builder, tiling, multiplier);
+    include_results(builder, contraction, tiling, 1, pipeline.fetch_early ? tiling.halves() : 0);
+    builder.include(PipelineParameters{.stages = pipeline.stages,
+                                       .ahead = pipeline.ahead,
+                                       .k_tiles_under_way = pipeline.stages > pipeline.ahead + 1 || holds_all,
+                                       .slices = slices_of(contraction.depth_bytes()),
+                                       .is_asynchronous = multiplier == Multiplier::wgmma,
+                                       .split_k = pipeline.splits,
+                                       .splits_at_once = splits_at_once(pipeline, problem.in_megakernel),
+                                       .rereads_left = contraction.has_window() && !problem.in_megakernel,
+                                       .preloads_right = preloads});
+    KernelPlan result = builder.finish(tiling.items(), tiles * pipeline.splits, pipeline.local_bytes());
     result.source.needs_sm_90a = multiplier == Multiplier::wgmma;
     result.source.resident_groups = multiplier == Multiplier::emulated ? 0 : pipeline.resident;
     result.source.awaits_inputs = preloads;
@@ -121,16 +172,20 @@ KernelPlan plan(const Contraction& contraction, const Pipeline& pipeline, Multip
 std::vector<Pipeline> pipelines_for(const Contraction& contraction, const WarpTiling& tiling,
                                     Multiplier multiplier) {
     const Dimension tiles = contraction.tiles(tiling.rows, tiling.columns);
-    const Dimension slabs = ceil_divide(contraction.depth_bytes(), slab_bytes);
-    const bool can_split = tiles.is_constant() && slabs.is_constant();
-    const std::int64_t units = std::max<std::int64_t>(contraction.problem().device.compute_units, 16);
+    const Dimension k_tiles = ceil_divide(contraction.depth_bytes(), k_tile_bytes);
+    const bool can_split = tiles.is_constant() && k_tiles.is_constant();
+    // So that tests on a few cores split too.
+    constexpr std::int64_t fewest_units = 16;
+    constexpr std::int64_t long_depth_steps = 64;
+    const std::int64_t units = std::max(contraction.problem().device.compute_units, fewest_units);
 
     std::vector<Pipeline> pipelines;
     for (const std::int64_t splits : {1, 2, 3, 4, 6, 8, 12}) {
-        if (splits > 1 && (!can_split || tiles.value() * splits > 2 * units || slabs.value() < 2 * splits))
+        if (splits > 1 && (!can_split || tiles.value() * splits > 2 * units || k_tiles.value() < 2 * splits))
             break;
-        const std::int64_t steps =
-            slabs.is_constant() ? std::max<std::int64_t>(ceil_divide(slabs.value(), splits), 1) : 64;
+        const std::int64_t steps = k_tiles.is_constant()
+                                       ? std::max<std::int64_t>(ceil_divide(k_tiles.value(), splits), 1)
+                                       : long_depth_steps;
         // A short depth is copied all at once. A longer one needs a stage to spare, or two to overlap.
         std::vector<std::pair<std::int64_t, std::int64_t>> rings{{2, 1}, {3, 2}, {4, 3}, {6, 5}};
         if (multiplier != Multiplier::mma_sync) rings.insert(rings.end(), {{4, 2}, {5, 3}});

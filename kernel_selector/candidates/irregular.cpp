@@ -1,8 +1,7 @@
-// Kernels that walk along lines of any element type, recurrent cells, and suppression.
+// Kernels that walk along lines of any element type, and suppression.
 
 #include "core/element_type.hpp"
 #include "core/errors.hpp"
-#include "core/functions.hpp"
 #include "core/utility.hpp"
 #include "kernel_selector/candidates/candidates.hpp"
 
@@ -11,6 +10,74 @@
 
 namespace clarion {
 namespace {
+
+struct LinesParameters {
+    Code scalar;
+    Size lines, length;
+    Literal lanes;
+
+    static constexpr std::string_view file = "irregular/lines.cl";
+    static void fields(auto& self, auto&& field) {
+        field("SCALAR", self.scalar);
+        field("LINES", self.lines);
+        field("LENGTH", self.length);
+        field("LANES", self.lanes);
+    }
+};
+
+struct ReduceParameters {
+    Code combine, neutral;
+    Literal mean;
+
+    static constexpr std::string_view file = "irregular/reduce.cl";
+    static void fields(auto& self, auto&& field) {
+        field("COMBINE", self.combine);
+        field("NEUTRAL", self.neutral);
+        field("MEAN", self.mean);
+    }
+};
+
+struct CumulateParameters {
+    Code combine, neutral;
+    Literal exclusive, reverse;
+
+    static constexpr std::string_view file = "irregular/cumulate.cl";
+    static void fields(auto& self, auto&& field) {
+        field("COMBINE", self.combine);
+        field("NEUTRAL", self.neutral);
+        field("EXCLUSIVE", self.exclusive);
+        field("REVERSE", self.reverse);
+    }
+};
+
+struct TopParameters {
+    Size count;
+    Literal largest;
+
+    static constexpr std::string_view file = "irregular/top_indices.cl";
+    static void fields(auto& self, auto&& field) {
+        field("COUNT", self.count);
+        field("LARGEST", self.largest);
+    }
+};
+
+struct ScatterParameters {
+    Size updates;
+    Code combine;
+
+    static constexpr std::string_view file = "irregular/scatter.cl";
+    static void fields(auto& self, auto&& field) {
+        field("UPDATES", self.updates);
+        field("COMBINE", self.combine);
+    }
+};
+
+struct SuppressParameters {
+    Size count;
+
+    static constexpr std::string_view file = "irregular/suppress.cl";
+    static void fields(auto& self, auto&& field) { field("COUNT", self.count); }
+};
 
 /// The first input, seen as lines along some of its axes, as kernels/irregular/lines.cl describes.
 struct Lines {
@@ -21,18 +88,17 @@ struct Lines {
           length(extent(node.inputs[0].shape, axes)) {}
 
     /// `result` is the output's shape with all of the input's axes.
-    KernelPlan finish(KernelBuilder& builder, std::string_view file, const Shape& result,
+    KernelPlan finish(KernelBuilder& builder, const auto& parameters, const Shape& result,
                       std::int64_t lanes = 1, std::int64_t local_bytes = 0) const {
         const std::int64_t items = usual_items(problem.device);
         builder.read("input", 0, problem.inputs[0], groups);
-        define_reader(builder, "input", problem.inputs[0].element);
-        builder.define("SCALAR", scalar_type(problem.inputs[0].element));
-        builder.size("LINES", count);
-        builder.size("LENGTH", length);
-        builder.constant("LANES", lanes);
+        builder.include(LinesParameters{.scalar = scalar_type(problem.inputs[0].element),
+                                        .lines = count,
+                                        .length = length,
+                                        .lanes = lanes});
+        builder.include(parameters);
         builder.epilogue({result, {{}, groups[0], groups[1]}}, 1);
-        return builder.finish({"irregular/lines.cl", file}, items, ceil_divide(count, items / lanes),
-                              local_bytes);
+        return builder.finish(items, ceil_divide(count, items / lanes), local_bytes);
     }
 
     double seconds(std::int64_t lanes, double steps) const {
@@ -53,17 +119,13 @@ std::string extreme_value(ElementType element, bool highest) {
     return fmt::format("{:#x}UL", highest ? sign - 1 : sign);
 }
 
-void define_reduction(KernelBuilder& builder, Reduction reduction, ElementType element) {
-    const auto define = [&](std::string_view combine, const std::string& neutral) {
-        builder.define("COMBINE", combine);
-        builder.define("NEUTRAL", "(SCALAR)" + neutral);
-    };
+/// The macro that combines two values, and the value that changes nothing.
+std::pair<std::string, std::string> combination_of(Reduction reduction, ElementType element) {
     switch (reduction) {
-        case Reduction::sum:
-        case Reduction::mean: define("ADD", "0"); break;
-        case Reduction::product: define("MULTIPLY", "1"); break;
-        case Reduction::max: define("MAXIMUM", extreme_value(element, false)); break;
-        case Reduction::min: define("MINIMUM", extreme_value(element, true)); break;
+        case Reduction::product: return {"MULTIPLY", "(SCALAR)1"};
+        case Reduction::max: return {"MAXIMUM", "(SCALAR)" + extreme_value(element, false)};
+        case Reduction::min: return {"MINIMUM", "(SCALAR)" + extreme_value(element, true)};
+        default: return {"ADD", "(SCALAR)0"};
     }
 }
 
@@ -75,10 +137,8 @@ Answer offer_top(const Problem& problem, std::int64_t lanes) {
     const auto plan = [&problem, &top, lines, lanes] {
         constexpr std::int64_t entry_bytes = 16;
         KernelBuilder builder(problem, "top_indices");
-        builder.size("COUNT", top.count);
-        builder.constant("LARGEST", top.largest);
-        return lines.finish(builder, "irregular/top_indices.cl", problem.output.shape, lanes,
-                            lanes > 1 ? lanes * entry_bytes : 0);
+        return lines.finish(builder, TopParameters{.count = top.count, .largest = top.largest},
+                            problem.output.shape, lanes, lanes > 1 ? lanes * entry_bytes : 0);
     };
     return std::vector<Offer>{{fmt::format("lanes={}", lanes), lines.seconds(lanes, steps), plan}};
 }
@@ -94,47 +154,10 @@ KernelPlan plan_scatter(const Lines& lines, std::int64_t lanes) {
     KernelBuilder builder(problem, "scatter");
     builder.read("indices", 1, problem.inputs[1].broadcast(updates.shape), lines.groups);
     builder.read("updates", 2, updates, lines.groups);
-    define_reader(builder, "updates", updates.element);
-    builder.size("UPDATES", updates.shape[scatter.axis]);
-    builder.define("COMBINE", combinations.at(static_cast<std::size_t>(scatter.mode)));
     builder.share_partials(lines.count * lines.length * (size_of(updates.element) == 8 ? 2 : 1));
-    return lines.finish(builder, "irregular/scatter.cl", problem.output.shape, lanes);
-}
-
-KernelPlan plan_recurrent(const Problem& problem, std::int64_t local_bytes) {
-    const auto& cell = std::get<Recurrent>(problem.operation.primitive);
-    const std::int64_t hidden = problem.inputs[1].shape[1].value();
-    KernelBuilder builder(problem, "recurrent");
-    const std::array<std::string, 5> names{"gates", "weights", "first", "lengths", "extra"};
-    for (std::size_t input = 0; input < problem.operation.arity; ++input) {
-        Layout layout = problem.inputs[input];
-        // Neighbouring items of a GPU take neighbouring rows of the weights.
-        if (input == 1 && problem.packable[1] && !problem.device.is_cpu)
-            layout = Layout::dense(layout.type(), {1, 0});
-        builder.demand(input, layout);
-        const auto alone = [](std::int64_t axis) { return Integers{axis}; };
-        builder.read(names.at(input), input, layout, map(axis_range(0, layout.shape.size()), alone));
-        define_reader(builder, names.at(input), layout.element);
-    }
-    for (std::size_t index = 0; index < cell.activations.size(); ++index)
-        builder.define(fmt::format("ACTIVATION_{}(x)", index),
-                       fmt::format(fmt::runtime(info_of(cell.activations[index]).formula), "x",
-                                   fmt::arg("type", "float")));
-    builder.constant("LSTM", cell.cell == Cell::lstm);
-    builder.constant("GRU", cell.cell == Cell::gru || cell.cell == Cell::gru_reset_after);
-    builder.constant("RESET_AFTER", cell.cell == Cell::gru_reset_after);
-    builder.constant("REVERSE", cell.reverse);
-    builder.constant("HAS_EXTRA", problem.operation.arity == 5);
-    builder.constant("HIDDEN", hidden);
-    builder.constant("STATES", info_of(cell.cell).states);
-    builder.number("CLIP", cell.clip);
-    const Shape& shape = problem.output.shape;
-    builder.size("STEPS", shape[0]);
-    builder.epilogue({shape, {{0}, {1}, {2}}}, 1);
-    const std::int64_t items = problem.device.is_cpu ? 1 : usual_items(problem.device);
-    KernelPlan plan = builder.finish({"irregular/recurrent.cl"}, items, shape[1], local_bytes);
-    plan.operations = element_count(problem.inputs[0].shape) * hidden * 2;
-    return plan;
+    const ScatterParameters parameters{.updates = updates.shape[scatter.axis],
+                                       .combine = combinations.at(static_cast<std::size_t>(scatter.mode))};
+    return lines.finish(builder, parameters, problem.output.shape, lanes);
 }
 
 KernelPlan plan_suppress(const Problem& problem) {
@@ -148,13 +171,11 @@ KernelPlan plan_suppress(const Problem& problem) {
                                                                   {"limit", {{}}}}};
     for (std::size_t input = 0; input < inputs.size(); ++input) {
         builder.read(inputs.at(input).first, input, problem.inputs[input], inputs.at(input).second);
-        define_reader(builder, inputs.at(input).first, problem.inputs[input].element);
     }
-    builder.size("COUNT", shape.back());
+    builder.include(SuppressParameters{.count = shape.back()});
     builder.share_partials(element_count(shape));
     builder.epilogue({shape, {{}, lists, {last}}}, 1);
-    return builder.finish({"irregular/suppress.cl"}, problem.device.is_cpu ? 1 : usual_items(problem.device),
-                          extent(shape, lists));
+    return builder.finish(problem.device.is_cpu ? 1 : usual_items(problem.device), extent(shape, lists));
 }
 
 }  // namespace
@@ -166,9 +187,10 @@ Answer reduce_exact(const Problem& problem) {
         Shape result = problem.inputs[0].shape;
         for (const std::int64_t axis : reduce.axes) result[axis] = 1;
         KernelBuilder builder(problem, "reduce_exact");
-        define_reduction(builder, reduce.reduction, problem.inputs[0].element);
-        builder.constant("MEAN", reduce.reduction == Reduction::mean);
-        return lines.finish(builder, "irregular/reduce.cl", result);
+        const auto [combine, neutral] = combination_of(reduce.reduction, problem.inputs[0].element);
+        const ReduceParameters parameters{
+            .combine = combine, .neutral = neutral, .mean = reduce.reduction == Reduction::mean};
+        return lines.finish(builder, parameters, result);
     };
     return std::vector<Offer>{{"", lines.seconds(1, typical(lines.length)), plan}};
 }
@@ -178,10 +200,12 @@ Answer cumulate(const Problem& problem) {
     const Lines lines(problem, {running.axis});
     const auto plan = [&problem, &running, lines] {
         KernelBuilder builder(problem, "cumulate");
-        define_reduction(builder, running.reduction, problem.inputs[0].element);
-        builder.constant("EXCLUSIVE", running.exclusive);
-        builder.constant("REVERSE", running.reverse);
-        return lines.finish(builder, "irregular/cumulate.cl", problem.output.shape);
+        const auto [combine, neutral] = combination_of(running.reduction, problem.inputs[0].element);
+        const CumulateParameters parameters{.combine = combine,
+                                            .neutral = neutral,
+                                            .exclusive = running.exclusive,
+                                            .reverse = running.reverse};
+        return lines.finish(builder, parameters, problem.output.shape);
     };
     return std::vector<Offer>{{"", lines.seconds(1, typical(lines.length)), plan}};
 }
@@ -205,14 +229,6 @@ Answer scatter(const Problem& problem) {
 
 Answer suppress(const Problem& problem) {
     return std::vector<Offer>{{"", memory_seconds(problem), [&problem] { return plan_suppress(problem); }}};
-}
-
-Answer recurrent(const Problem& problem) {
-    const std::int64_t states = info_of(std::get<Recurrent>(problem.operation.primitive).cell).states;
-    const std::int64_t local_bytes = (2 * states + 1) * problem.inputs[1].shape[1].value() * 4;
-    if (local_bytes > problem.device.local_bytes) return Declined{"the state does not fit in local memory"};
-    return std::vector<Offer>{{"", memory_seconds(problem),
-                               [&problem, local_bytes] { return plan_recurrent(problem, local_bytes); }}};
 }
 
 }  // namespace clarion

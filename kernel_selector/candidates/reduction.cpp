@@ -10,6 +10,50 @@
 namespace clarion {
 namespace {
 
+struct ReduceParameters {
+    Size reduced, kept;
+    Literal lanes, loads, across_kept, mean;
+    Code combine;
+    Number neutral;
+
+    static constexpr std::string_view file = "reduction/reduce.cl";
+    static void fields(auto& self, auto&& field) {
+        field("REDUCED", self.reduced);
+        field("KEPT", self.kept);
+        field("LANES", self.lanes);
+        field("LOADS", self.loads);
+        field("ACROSS_KEPT", self.across_kept);
+        field("MEAN", self.mean);
+        field("COMBINE", self.combine);
+        field("NEUTRAL", self.neutral);
+    }
+};
+
+struct RowsParameters {
+    Size rows, columns;
+    Literal lanes;
+    Code column_loop;
+
+    static constexpr std::string_view file = "reduction/rows.cl";
+    static void fields(auto& self, auto&& field) {
+        field("ROWS", self.rows);
+        field("COLUMNS", self.columns);
+        field("LANES", self.lanes);
+        field("COLUMN_LOOP", self.column_loop);
+    }
+};
+
+struct NormalizeParameters {
+    Number epsilon;
+    Literal preloads_operands;
+
+    static constexpr std::string_view file = "reduction/normalize.cl";
+    static void fields(auto& self, auto&& field) {
+        field("EPSILON", self.epsilon);
+        field("PRELOADS_OPERANDS", self.preloads_operands);
+    }
+};
+
 /// The work of a kernel: `vectors` independent rows, each of `steps` loads.
 struct Rows {
     double vectors;
@@ -18,18 +62,33 @@ struct Rows {
     bool is_across = false;
 };
 
+/// The costs of these kernels, in latencies of a load. All are fitted.
+namespace cost {
+/// One step of combining the lanes, by a shuffle within a warp and through local memory beyond it.
+constexpr double warp_lanes = 32;
+constexpr double shuffle = 0.1;
+constexpr double barrier = 0.4;
+/// The loads that overlap, along a row and across rows.
+constexpr double loads_along = 2;
+constexpr double loads_across = 8;
+/// The neighbouring vectors that use up what a GPU fetches, along a row and across rows.
+constexpr double coalesced_along = 8;
+constexpr double coalesced_across = 4;
+}  // namespace cost
+
 double estimate(const Problem& problem, const Rows& rows, std::int64_t lanes) {
     const double turns = std::ceil(rows.steps / lanes);
-    const double exchanges = std::log2(lanes) * (lanes > 32 ? 0.4 : 0.1);
+    const double exchanges = std::log2(lanes) * (lanes > cost::warp_lanes ? cost::barrier : cost::shuffle);
     if (rows.is_across && !problem.device.is_cpu) {
         // Many lanes leave a group few neighbouring rows, and so only a part of each cache line.
-        const double waste = std::max(1.0, 4.0 * lanes / usual_items(problem.device));
-        return streaming_seconds(problem, rows.vectors * lanes, turns / 8 + exchanges) +
+        const double waste = std::max(1.0, cost::coalesced_across * lanes / usual_items(problem.device));
+        return streaming_seconds(problem, rows.vectors * lanes, turns / cost::loads_across + exchanges) +
                (waste - 1) * memory_seconds(problem);
     }
     // Few lanes leave a GPU's loads uncoalesced, and many spend their time on exchanges.
-    const double waste = problem.device.is_cpu ? lanes : std::max(1.0, std::min(8.0, rows.steps) / lanes);
-    return streaming_seconds(problem, rows.vectors * lanes, turns / 2 + exchanges) * waste;
+    const double waste =
+        problem.device.is_cpu ? lanes : std::max(1.0, std::min(cost::coalesced_along, rows.steps) / lanes);
+    return streaming_seconds(problem, rows.vectors * lanes, turns / cost::loads_along + exchanges) * waste;
 }
 
 /// An offer for each number of lanes: 1, or else the powers of two above it.
@@ -52,19 +111,14 @@ std::int64_t loads_at_once(const Problem& problem, double loads) {
     return static_cast<std::int64_t>(std::ceil(loads / std::ceil(loads / most_loads)));
 }
 
-void define_reduction(KernelBuilder& builder, Reduction reduction) {
-    const auto define = [&](std::string_view combine, float neutral) {
-        builder.define("COMBINE", combine);
-        builder.number("NEUTRAL", neutral);
-    };
+/// The macro that combines two values, and the value that changes nothing.
+std::pair<std::string, float> combination_of(Reduction reduction) {
     switch (reduction) {
-        case Reduction::sum:
-        case Reduction::mean: define("ADD", 0); break;
-        case Reduction::product: define("MULTIPLY", 1); break;
-        case Reduction::max: define("LARGER", -INFINITY); break;
-        case Reduction::min: define("SMALLER", INFINITY); break;
+        case Reduction::product: return {"MULTIPLY", 1};
+        case Reduction::max: return {"LARGER", -INFINITY};
+        case Reduction::min: return {"SMALLER", INFINITY};
+        default: return {"ADD", 0};
     }
-    builder.constant("MEAN", reduction == Reduction::mean);
 }
 
 Answer offer_reduce(const Problem& problem, bool shared) {
@@ -85,15 +139,18 @@ Answer offer_reduce(const Problem& problem, bool shared) {
 
         KernelBuilder builder(problem, "reduce");
         builder.read("input", 0, input, {reduced, kept});
-        builder.size("REDUCED", extent(input.shape, reduced));
-        builder.size("KEPT", extent(input.shape, kept));
-        builder.constant("LANES", lanes);
-        builder.constant("LOADS", loads_at_once(problem, typical(extent(input.shape, reduced)) / lanes));
-        builder.constant("ACROSS_KEPT", is_across);
-        define_reduction(builder, reduce.reduction);
+        const auto [combine, neutral] = combination_of(reduce.reduction);
+        builder.include(
+            ReduceParameters{.reduced = extent(input.shape, reduced),
+                             .kept = extent(input.shape, kept),
+                             .lanes = lanes,
+                             .loads = loads_at_once(problem, typical(extent(input.shape, reduced)) / lanes),
+                             .across_kept = is_across,
+                             .mean = reduce.reduction == Reduction::mean,
+                             .combine = combine,
+                             .neutral = neutral});
         builder.epilogue(space, width);
-        return builder.finish({"reduction/reduce.cl"}, items, ceil_divide(vectors, items / lanes),
-                              lanes > 1 ? items * width * 4 : 0);
+        return builder.finish(items, ceil_divide(vectors, items / lanes), lanes > 1 ? items * width * 4 : 0);
     };
     return offer_lanes(problem, {typical(vectors), typical(extent(input.shape, reduced)), is_across}, shared,
                        plan);
@@ -101,7 +158,9 @@ Answer offer_reduce(const Problem& problem, bool shared) {
 
 /// True if a stage's operands are all weights, and few enough for an item to hold its share.
 bool can_preload(const Problem& problem, const Dimension& columns, std::int64_t columns_per_turn) {
-    return problem.in_chain && columns.is_constant() && columns.value() <= 4 * columns_per_turn &&
+    constexpr std::int64_t most_turns = 4;
+    return problem.in_megakernel && columns.is_constant() &&
+           columns.value() <= most_turns * columns_per_turn &&
            std::all_of(problem.packable.begin() + 1, problem.packable.end(), std::identity());
 }
 
@@ -119,20 +178,23 @@ Answer offer_rows(const Problem& problem, bool shared) {
     const auto plan = [&problem, normalize, &input, groups, width, rows, columns](std::int64_t lanes) {
         const std::int64_t items = usual_items(problem.device);
         // Unrolled, the later passes find a short row still in registers.
-        const bool is_short = columns.is_constant() && columns.value() <= 6 * lanes * width;
+        constexpr std::int64_t most_turns = 6;
+        const bool is_short = columns.is_constant() && columns.value() <= most_turns * lanes * width;
         KernelBuilder builder(problem, normalize ? "normalize" : "softmax");
         builder.read("input", 0, input, groups);
-        builder.size("ROWS", rows);
-        builder.size("COLUMNS", columns);
-        builder.constant("LANES", lanes);
-        builder.define("COLUMN_LOOP", is_short && problem.specialize ? "UNROLL" : "");
-        if (normalize) builder.number("EPSILON", normalize->epsilon);
+        builder.include(RowsParameters{.rows = rows,
+                                       .columns = columns,
+                                       .lanes = lanes,
+                                       .column_loop = is_short && problem.specialize ? "UNROLL" : ""});
         const bool preloads = normalize && can_preload(problem, columns, lanes * width);
-        builder.constant("PRELOADS_OPERANDS", preloads);
+        if (normalize)
+            builder.include(
+                NormalizeParameters{.epsilon = normalize->epsilon, .preloads_operands = preloads});
+        else
+            builder.include("reduction/softmax.cl");
         builder.epilogue({input.shape, {{}, groups[0], groups[1]}}, width);
-        KernelPlan result = builder.finish(
-            {"reduction/rows.cl", normalize ? "reduction/normalize.cl" : "reduction/softmax.cl"}, items,
-            ceil_divide(rows, items / lanes), lanes > 1 ? items * 4 : 0);
+        KernelPlan result =
+            builder.finish(items, ceil_divide(rows, items / lanes), lanes > 1 ? items * 4 : 0);
         result.source.awaits_inputs = preloads;
         return result;
     };

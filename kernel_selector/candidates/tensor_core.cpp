@@ -5,12 +5,70 @@
 
 namespace clarion {
 
+namespace {
+
+struct TileParameters {
+    Literal tile_rows, tile_columns, warps_down, warps_across;
+
+    static constexpr std::string_view file = "tensor_core/tile.cl";
+    static void fields(auto& self, auto&& field) {
+        field("TILE_ROWS", self.tile_rows);
+        field("TILE_COLUMNS", self.tile_columns);
+        field("WARPS_DOWN", self.warps_down);
+        field("WARPS_ACROSS", self.warps_across);
+    }
+};
+
+struct MmaSyncParameters {
+    Literal is_tf32;
+
+    static constexpr std::string_view file = "tensor_core/mma_sync.cl";
+    static void fields(auto& self, auto&& field) { field("IS_TF32", self.is_tf32); }
+};
+
+struct WgmmaParameters {
+    Code wgmma_shape, sum_places, matrix_places, sum_operands;
+
+    static constexpr std::string_view file = "tensor_core/wgmma.cl";
+    static void fields(auto& self, auto&& field) {
+        field("WGMMA_SHAPE", self.wgmma_shape);
+        field("SUM_PLACES", self.sum_places);
+        field("MATRIX_PLACES", self.matrix_places);
+        field("SUM_OPERANDS(band)", self.sum_operands);
+    }
+};
+
+struct ResultsParameters {
+    Literal rows_fit, columns_fit, panels, fetch_ahead;
+
+    static constexpr std::string_view file = "tensor_core/results.cl";
+    static void fields(auto& self, auto&& field) {
+        field("ROWS_FIT", self.rows_fit);
+        field("COLUMNS_FIT", self.columns_fit);
+        field("PANELS", self.panels);
+        field("FETCH_AHEAD", self.fetch_ahead);
+    }
+};
+
+/// Spells out the instruction for a band of so many columns.
+WgmmaParameters spell_wgmma(std::int64_t columns) {
+    const Integers sums = axis_range(0, columns / 2);
+    return {.wgmma_shape = fmt::format(R"("m64n{}k16")", columns),
+            .sum_places = '"' + join(map(sums, [](auto sum) { return fmt::format("%{}", sum); }), ",") + '"',
+            .matrix_places = fmt::format(R"("%{}, %{}")", sums.size(), sums.size() + 1),
+            .sum_operands = join(map(sums, [](auto sum) { return fmt::format(R"("+f"(band[{}]))", sum); }))};
+}
+
+MatrixInstruction instruction_of(Multiplier multiplier) {
+    return multiplier == Multiplier::wgmma ? MatrixInstruction::wgmma : MatrixInstruction::mma_sync;
+}
+
+}  // namespace
+
 std::optional<Declined> check_tensor_cores(const Problem& problem, Multiplier multiplier) {
-    const TensorCores present = problem.device.tensor_cores;
-    if (multiplier == Multiplier::mma_sync && present < TensorCores::mma_sync)
-        return Declined{"it needs NVIDIA sm_80 or later, with vendor kernels allowed"};
-    if (multiplier == Multiplier::wgmma && present < TensorCores::wgmma)
-        return Declined{"it needs NVIDIA sm_90, with vendor kernels allowed"};
+    if (multiplier != Multiplier::emulated && !problem.device.has(instruction_of(multiplier)))
+        return Declined{fmt::format("it needs NVIDIA {}, with vendor kernels allowed",
+                                    multiplier == Multiplier::wgmma ? "sm_90" : "sm_80 or later")};
     const bool takes_tf32 = multiplier == Multiplier::mma_sync && problem.operation.allows_tf32 &&
                             !std::holds_alternative<Attention>(problem.operation.primitive);
     if (problem.operation.precision != ElementType::f16 && !takes_tf32)
@@ -18,39 +76,30 @@ std::optional<Declined> check_tensor_cores(const Problem& problem, Multiplier mu
     return {};
 }
 
-std::vector<std::string_view> define_tile(KernelBuilder& builder, const WarpTiling& tiling,
-                                          Multiplier multiplier) {
-    builder.constant("TILE_ROWS", tiling.rows);
-    builder.constant("TILE_COLUMNS", tiling.columns);
-    builder.constant("WARPS_DOWN", tiling.warps_down);
-    builder.constant("WARPS_ACROSS", tiling.warps_across);
-    builder.constant("IS_TF32", builder.problem().operation.allows_tf32);
-    builder.constant("IS_ASYNCHRONOUS", multiplier == Multiplier::wgmma);
-    if (multiplier == Multiplier::emulated) return {"tensor_core/tile.cl", "tensor_core/emulated.cl"};
+void include_tile(KernelBuilder& builder, const WarpTiling& tiling, Multiplier multiplier) {
+    builder.include(TileParameters{.tile_rows = tiling.rows,
+                                   .tile_columns = tiling.columns,
+                                   .warps_down = tiling.warps_down,
+                                   .warps_across = tiling.warps_across});
+    if (multiplier == Multiplier::emulated) return builder.include("tensor_core/emulated.cl");
+    builder.include("tensor_core/copy_ptx.cl");
     if (multiplier == Multiplier::mma_sync)
-        return {"tensor_core/tile.cl", "tensor_core/copy_ptx.cl", "tensor_core/mma_sync.cl"};
-
-    const std::int64_t columns = tiling.columns / tiling.warps_across;
-    const Integers sums = axis_range(0, columns / 2);
-    builder.define("WGMMA_SHAPE", fmt::format(R"("m64n{}k16")", columns));
-    builder.define("SUM_PLACES",
-                   '"' + join(map(sums, [](auto sum) { return fmt::format("%{}", sum); }), ",") + '"');
-    builder.define("MATRIX_PLACES", fmt::format(R"("%{}, %{}")", sums.size(), sums.size() + 1));
-    builder.define("SUM_OPERANDS(band)",
-                   join(map(sums, [](auto sum) { return fmt::format(R"("+f"(band[{}]))", sum); })));
-    return {"tensor_core/tile.cl", "tensor_core/copy_ptx.cl", "tensor_core/wgmma.cl"};
+        builder.include(MmaSyncParameters{.is_tf32 = builder.problem().operation.allows_tf32});
+    else
+        builder.include(spell_wgmma(tiling.columns / tiling.warps_across));
 }
 
-void define_results(KernelBuilder& builder, const Contraction& contraction, const WarpTiling& tiling,
-                    std::int64_t panels, std::int64_t fetch_ahead) {
-    builder.constant("ROWS_FIT", is_multiple(contraction.rows, tiling.rows));
-    builder.constant("COLUMNS_FIT", is_multiple(contraction.columns, tiling.columns));
-    builder.constant("PANELS", panels);
-    builder.constant("FETCH_AHEAD", fetch_ahead);
+void include_results(KernelBuilder& builder, const Contraction& contraction, const WarpTiling& tiling,
+                     std::int64_t panels, std::int64_t fetch_ahead) {
+    builder.include(ResultsParameters{.rows_fit = is_multiple(contraction.rows, tiling.rows),
+                                      .columns_fit = is_multiple(contraction.columns, tiling.columns),
+                                      .panels = panels,
+                                      .fetch_ahead = fetch_ahead});
 }
 
 std::int64_t slices_of(const Dimension& depth_bytes) {
-    return depth_bytes.is_constant() ? std::min<std::int64_t>(ceil_divide(depth_bytes.value(), 32), 4) : 4;
+    const std::int64_t bytes = depth_bytes.is_constant() ? depth_bytes.value() : k_tile_bytes;
+    return ceil_divide(std::min(bytes, k_tile_bytes), slice_bytes);
 }
 
 std::int64_t operand_registers(const Problem& problem, const WarpTiling& tiling, std::int64_t halves) {
@@ -65,24 +114,14 @@ std::int64_t operand_registers(const Problem& problem, const WarpTiling& tiling,
     return registers;
 }
 
-double epilogue_cycles(const Problem& problem) {
-    double cycles = 4;
-    for (const Term& term : problem.operation.epilogue) {
-        const bool is_transcendental =
-            term.kind == Term::Kind::apply && term.function >= Function::reciprocal &&
-            term.function <= Function::gelu_tanh && term.function != Function::relu;
-        cycles += is_transcendental ? 18 : 1.5;
-    }
-    return cycles;
-}
-
-std::int64_t resident_groups(const DeviceFacts& device, std::int64_t items, std::int64_t registers,
-                             std::int64_t local_bytes) {
-    constexpr std::int64_t unit_registers = 65536;
-    if (device.unit_local_bytes == 0)
-        return items <= device.max_items && local_bytes <= device.local_bytes ? 1 : 0;
-    return std::min(unit_registers / (items * round_up(std::min<std::int64_t>(registers, 255), 8)),
-                    device.unit_local_bytes / (local_bytes + reserved_local_bytes));
+double multiply_cycles(const DeviceProfile& device, Multiplier multiplier, double rows, double columns,
+                       double depth_bytes) {
+    // The emulation takes the tiles that an A100 would.
+    constexpr double emulated_operations_per_cycle = 2048;
+    const double operations_per_cycle = multiplier == Multiplier::emulated
+                                            ? emulated_operations_per_cycle
+                                            : device.matrix_instructions.at(instruction_of(multiplier));
+    return rows * columns * depth_bytes / operations_per_cycle;  // Two operations for two bytes.
 }
 
 }  // namespace clarion

@@ -8,8 +8,10 @@ namespace clarion {
 
 enum class Multiplier { mma_sync, wgmma, emulated };
 
-/// What a group takes beyond its own local memory: the driver's kilobyte, and as much for alignment.
-constexpr std::int64_t reserved_local_bytes = 2048;
+/// A row of a K tile, and what one instruction takes of it.
+constexpr std::int64_t k_tile_bytes = 128;
+constexpr std::int64_t slice_bytes = 32;
+constexpr std::int64_t warpgroup_items = 128;
 
 struct WarpTiling {
     std::int64_t rows;
@@ -25,24 +27,20 @@ struct WarpTiling {
 /// Why this problem cannot use the multiplier, if it cannot.
 std::optional<Declined> check_tensor_cores(const Problem& problem, Multiplier multiplier);
 
-/// Defines the tile, and gives the files that copy and multiply it.
-std::vector<std::string_view> define_tile(KernelBuilder& builder, const WarpTiling& tiling,
-                                          Multiplier multiplier);
+/// Includes the files that lay out, copy and multiply the tile.
+void include_tile(KernelBuilder& builder, const WarpTiling& tiling, Multiplier multiplier);
+/// Includes the file that hands a contraction's tile to the epilogue.
+void include_results(KernelBuilder& builder, const Contraction& contraction, const WarpTiling& tiling,
+                     std::int64_t panels, std::int64_t fetch_ahead);
 
-/// Defines what kernels/tensor_core/results.cl needs.
-void define_results(KernelBuilder& builder, const Contraction& contraction, const WarpTiling& tiling,
-                    std::int64_t panels, std::int64_t fetch_ahead);
-
-/// The multiplications of 32 bytes of the depth that a slab needs.
+/// The slices of a K tile that hold any of the depth.
 std::int64_t slices_of(const Dimension& depth_bytes);
 
 /// The registers that hold the epilogue's operands for so many of an item's half bands.
 std::int64_t operand_registers(const Problem& problem, const WarpTiling& tiling, std::int64_t halves);
-/// Roughly what one warp spends on the epilogue of one sum in each lane.
-double epilogue_cycles(const Problem& problem);
 
-/// How many groups fit on a compute unit at once.
-std::int64_t resident_groups(const DeviceFacts& device, std::int64_t items, std::int64_t registers,
-                             std::int64_t local_bytes);
+/// What a compute unit needs for rows x columns sums over `depth_bytes`, at the instruction's full rate.
+double multiply_cycles(const DeviceProfile& device, Multiplier multiplier, double rows, double columns,
+                       double depth_bytes);
 
 }  // namespace clarion

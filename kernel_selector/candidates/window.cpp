@@ -11,21 +11,63 @@
 namespace clarion {
 namespace {
 
-/// Defines NAME_Z, NAME_Y and NAME_X from the last `count` values, and `missing` for the axes before them.
-template <typename Item>
-void define_axes(KernelBuilder& builder, std::string_view name, const std::vector<Item>& values,
-                 std::size_t count, std::int64_t missing) {
-    for (std::size_t from_end = 1; const char axis : {'X', 'Y', 'Z'}) {
-        const Dimension value = from_end <= count ? Dimension(values[values.size() - from_end]) : missing;
-        const std::string macro = fmt::format("{}_{}", name, axis);
-        builder.define(macro, value.is_constant() ? value.to_string() : builder.code(value));
-        ++from_end;
+struct WindowParameters {
+    PerAxis input, output, kernel, stride, dilation, pad;
+
+    static constexpr std::string_view file = "window/window.cl";
+    static void fields(auto& self, auto&& field) {
+        field("INPUT", self.input);
+        field("OUTPUT", self.output);
+        field("KERNEL", self.kernel);
+        field("STRIDE", self.stride);
+        field("DILATION", self.dilation);
+        field("PAD", self.pad);
     }
+};
+
+struct PoolingParameters {
+    Size pixels, channels;
+    PerAxis padded;
+    Literal maximum, count_padding;
+
+    static constexpr std::string_view file = "window/pooling.cl";
+    static void fields(auto& self, auto&& field) {
+        field("PIXELS", self.pixels);
+        field("CHANNELS", self.channels);
+        field("PADDED", self.padded);
+        field("MAXIMUM", self.maximum);
+        field("COUNT_PADDING", self.count_padding);
+    }
+};
+
+struct DepthwiseParameters {
+    Size images, channels;
+    Literal block_y, block_x;
+
+    static constexpr std::string_view file = "window/depthwise.cl";
+    static void fields(auto& self, auto&& field) {
+        field("IMAGES", self.images);
+        field("CHANNELS", self.channels);
+        field("BLOCK_Y", self.block_y);
+        field("BLOCK_X", self.block_x);
+    }
+};
+
+/// The last `count` values, and `missing` for the axes before them.
+template <typename Item>
+PerAxis last_axes(const std::vector<Item>& values, std::size_t count, std::int64_t missing) {
+    std::array<Dimension, 3> axes{missing, missing, missing};
+    std::copy(values.end() - count, values.end(), axes.end() - count);
+    return axes;
 }
 
 ResultSpace pixels_by_channels(const Layout& output) {
     return {output.shape, {{}, other_axes({1}, output.shape.size()), {1}}};
 }
+
+/// What an item can keep in a GPU's registers: the inputs of one line, and its sums.
+constexpr std::int64_t longest_window_row = 32;
+constexpr std::int64_t most_sums = 32;
 
 struct DepthwiseBlock {
     std::int64_t down;
@@ -52,16 +94,13 @@ KernelPlan plan_depthwise(const Problem& problem, const DepthwiseBlock& block) {
     builder.demand(1, weights);
     builder.read("input", 0, input, image_groups(output.size()));
     builder.read("weights", 1, weights, {taps, {0}});
-    define_window(builder, std::get<Convolution>(problem.operation.primitive).window, input.shape, filters,
-                  output);
-    builder.size("IMAGES", output[0]);
-    builder.size("CHANNELS", output[1]);
-    builder.constant("BLOCK_Y", block.down);
-    builder.constant("BLOCK_X", block.across);
+    include_window(builder, std::get<Convolution>(problem.operation.primitive).window, input.shape, filters,
+                   output);
+    builder.include(DepthwiseParameters{
+        .images = output[0], .channels = output[1], .block_y = block.down, .block_x = block.across});
     builder.epilogue(pixels_by_channels(problem.output), block.width);
     const std::int64_t items = usual_items(problem.device);
-    KernelPlan plan = builder.finish({"window/window.cl", "window/depthwise.cl"}, items,
-                                     ceil_divide(depthwise_items(output, block), items));
+    KernelPlan plan = builder.finish(items, ceil_divide(depthwise_items(output, block), items));
     plan.operations = 2 * element_count(output) * extent(filters, taps);
     return plan;
 }
@@ -77,26 +116,30 @@ double estimate_depthwise(const Problem& problem, const DepthwiseBlock& block) {
     const double products = block.down * block.across * kernel_x * kernel_y;
     const double items = typical(depthwise_items(problem.output.shape, block));
 
-    const Rates rates(problem.device);
-    const double instructions =
-        (products + loads) * (problem.device.is_cpu ? 1 : block.width) + 6 * loads + 60;
-    // A stage of a chain has too few warps to hide the latency of their instructions.
-    const double one_item = instructions * (problem.in_chain ? 4 : 1) / rates.cycles_per_second;
+    // Counted roughly: a load's address and bounds, and an item's coordinates and epilogue.
+    constexpr double instructions_per_load = 6;
+    constexpr double instructions_per_item = 60;
+    // A stage of a megakernel has too few warps to hide the latency of their instructions. Fitted.
+    constexpr double stage_cycles_per_instruction = 4;
+    const double instructions = (products + loads) * (problem.device.is_cpu ? 1 : block.width) +
+                                instructions_per_load * loads + instructions_per_item;
+    const double one_item = seconds_of_cycles(
+        problem.device, instructions * (problem.in_megakernel ? stage_cycles_per_instruction : 1));
     return memory_seconds(problem) +
-           std::max(one_item, items * instructions * 2 / rates.scalar_operations_per_second);
+           std::max(one_item, seconds_of_operations(problem.device, 2 * items * instructions));
 }
 
 }  // namespace
 
-void define_window(KernelBuilder& builder, const Window& window, const Shape& input, const Shape& kernel,
-                   const Shape& output) {
+void include_window(KernelBuilder& builder, const Window& window, const Shape& input, const Shape& kernel,
+                    const Shape& output) {
     const std::size_t count = window.strides.size();
-    define_axes(builder, "INPUT", input, count, 1);
-    define_axes(builder, "OUTPUT", output, count, 1);
-    define_axes(builder, "KERNEL", kernel, count, 1);
-    define_axes(builder, "STRIDE", window.strides, count, 1);
-    define_axes(builder, "DILATION", window.dilations, count, 1);
-    define_axes(builder, "PAD", window.pads_begin, count, 0);
+    builder.include(WindowParameters{.input = last_axes(input, count, 1),
+                                     .output = last_axes(output, count, 1),
+                                     .kernel = last_axes(kernel, count, 1),
+                                     .stride = last_axes(window.strides, count, 1),
+                                     .dilation = last_axes(window.dilations, count, 1),
+                                     .pad = last_axes(window.pads_begin, count, 0)});
 }
 
 Grouping image_groups(std::size_t rank) {
@@ -120,16 +163,15 @@ Answer pooling(const Problem& problem) {
 
         KernelBuilder builder(problem, "pooling");
         builder.read("input", 0, input, groups);
-        define_window(builder, pool.window, input.shape, {pool.kernel.begin(), pool.kernel.end()}, output);
-        define_axes(builder, "PADDED", padded, padded.size(), 1);
-        builder.size("PIXELS", extent(output, space.groups[1]));
-        builder.size("CHANNELS", output[1]);
-        builder.constant("MAXIMUM", pool.mode == PoolingMode::max);
-        builder.constant("COUNT_PADDING", pool.mode == PoolingMode::average_with_padding);
+        include_window(builder, pool.window, input.shape, {pool.kernel.begin(), pool.kernel.end()}, output);
+        builder.include(PoolingParameters{.pixels = extent(output, space.groups[1]),
+                                          .channels = output[1],
+                                          .padded = last_axes(padded, padded.size(), 1),
+                                          .maximum = pool.mode == PoolingMode::max,
+                                          .count_padding = pool.mode == PoolingMode::average_with_padding});
         builder.epilogue(space, width);
         const std::int64_t items = usual_items(problem.device);
-        return builder.finish({"window/window.cl", "window/pooling.cl"}, items,
-                              ceil_divide(element_count(output), items * width));
+        return builder.finish(items, ceil_divide(element_count(output), items * width));
     };
     return std::vector<Offer>{{fmt::format("width={}", width), memory_seconds(problem), plan}};
 }
@@ -140,7 +182,7 @@ Answer depthwise(const Problem& problem) {
     if (filters[0] != convolution.groups || filters[1] != 1 || problem.operation.upsampling != Integers{1})
         return Declined{"the convolution is not depthwise"};
     if (filters.size() > 4) return Declined{"the image has three spatial axes"};
-    if (filters.back().value() * convolution.window.dilations.back() > 32)
+    if (filters.back().value() * convolution.window.dilations.back() > longest_window_row)
         return Declined{"a row of the window would not fit in registers"};
 
     const std::int64_t widest =
@@ -158,7 +200,7 @@ Answer depthwise(const Problem& problem) {
     for (std::int64_t width = widest; width >= std::max<std::int64_t>(widest / 2, 1); width /= 2) {
         for (const auto& [down, across] : blocks) {
             const bool unrolls_far = down > 1 && (filters.size() == 3 || is_tall);
-            const bool spills = !problem.device.is_cpu && down * across * width > 32;
+            const bool spills = !problem.device.is_cpu && down * across * width > most_sums;
             if (!unrolls_far && !spills) offer({down, across, width});
         }
     }

@@ -1,6 +1,5 @@
-// Attention for HEADS x QUERIES rows, with one item for each RESULTS neighbouring columns of a row. The
-// softmax is taken online, so that no matrix of scores is stored. Queries and keys are aligned runs of
-// DEPTH_WIDTH, and WIDTH divides both RESULTS and COLUMNS. A row whose keys are all masked gives zeros.
+// Attention with one item for each RESULTS neighbouring columns of a row. Queries and keys are aligned runs
+// of DEPTH_WIDTH, and WIDTH divides both RESULTS and COLUMNS. Follows attention.cl.
 
 FUNCTION void run_tile(PARAMETERS, index_t tile, local uchar* scratch) {
     const index_t parts = CEIL_DIVIDE(COLUMNS, RESULTS), item = tile * ITEMS + ITEM;
@@ -21,7 +20,7 @@ FUNCTION void run_tile(PARAMETERS, index_t tile, local uchar* scratch) {
         for (int lane = 0; lane < DEPTH_WIDTH; ++lane) score += lanes[lane];
         score *= SCALE;
 #if HAS_MASK
-        score += LOAD(MASK_TYPE, 1, mask + MASK_AT(head, row, other));
+        score += MASK_OF(head, row, other);
 #endif
         const float new_peak = fmax(peak, score), decay = exp(peak - new_peak),
                     weight = exp(score - new_peak);

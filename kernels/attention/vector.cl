@@ -1,6 +1,6 @@
 // Attention for CPUs. One item takes LANES queries of a head, one in each lane of its vectors, so that
-// nothing is ever summed across lanes. It meets the keys BLOCK at a time, with the softmax taken online.
-// DEPTH and COLUMNS are constants. A row whose keys are all masked gives zeros.
+// nothing is ever summed across lanes. It meets the keys BLOCK at a time.
+// DEPTH and COLUMNS are constants. Follows attention.cl.
 
 #define BLOCK 8
 // Rows and keys beyond the edge repeat the last one.
@@ -22,8 +22,7 @@ FUNCTION void score_keys(PARAMETERS, index_t head, index_t first_row, index_t fi
     Lanes masks[BLOCK] = {0};
 #if HAS_MASK
     for (int lane = 0; lane < LANES; ++lane)
-        for (int i = 0; i < BLOCK; ++i)
-            masks[i].each[lane] = LOAD(MASK_TYPE, 1, mask + MASK_AT(head, ROW_OF(lane), KEY_OF(i)));
+        for (int i = 0; i < BLOCK; ++i) masks[i].each[lane] = MASK_OF(head, ROW_OF(lane), KEY_OF(i));
 #endif
     UNROLL
     for (int i = 0; i < BLOCK; ++i)

@@ -1,5 +1,5 @@
 // Adds weights[16 x keys], which a warp holds as pairs of halves in the order of its sums, times
-// values[keys x COLUMNS] to the warp's sums. Follows mma_sync.cl and softmax.cl.
+// values[keys x COLUMNS] to the warp's sums. Follows mma_sync.cl and online_softmax.cl.
 
 FUNCTION void weigh_values(float sums[][BAND_SUMS], const uint* weights, local const uchar* values,
                            int keys) {

@@ -1,4 +1,4 @@
-// What weigh_mma_sync.cl does, with wgmma. Follows wgmma.cl and softmax.cl.
+// What weigh_mma_sync.cl does, with wgmma. Follows wgmma.cl and online_softmax.cl.
 
 // sums[64 x 64] = left[64 x 16], from registers, * right[16 x 64], plus the sums if it `adds`.
 #define MULTIPLY_REGISTERS(sums, left, right, is_transposed, adds)                                           \

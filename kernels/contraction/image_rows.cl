@@ -1,4 +1,4 @@
-// The left operand of a convolution as an implicit matrix; matrix_rows.cl describes the functions. A batch
+// The left operand of a convolution as an implicit matrix; contraction.cl describes the functions. A batch
 // is a group, a row is a pixel, and the depth runs over the taps with GROUP_CHANNELS in each.
 // SOURCE_ADDRESS finds an element of the image, which may be made of several tensors. Follows window.cl.
 

@@ -1,31 +1,31 @@
-// A contraction for any GPU. A group makes TILE_ROWS x TILE_COLUMNS results from slabs of TILE_DEPTH that
+// A contraction for any GPU. A group makes TILE_ROWS x TILE_COLUMNS results from K tiles of TILE_DEPTH that
 // pass through local memory, the next being fetched while the last is multiplied. An item keeps
 // ROW_BLOCKS x COLUMN_BLOCKS blocks of 4 x 4 sums, spread so that neighbours read neighbouring vectors.
 // The operands are aligned runs of LEFT_WIDTH and RIGHT_WIDTH along the depth.
 
 #define ITEMS_ACROSS (TILE_COLUMNS / 4 / COLUMN_BLOCKS)
 #define ITEMS_DOWN (ITEMS / ITEMS_ACROSS)
-// A slab is stored depth by depth. The padding spreads its transposing stores over the banks.
+// A K tile is stored depth by depth. The padding spreads its transposing stores over the banks.
 #define LEFT_PITCH (TILE_ROWS + 4)
 #define RIGHT_PITCH (TILE_COLUMNS + 4)
-#define SLAB_FLOATS (TILE_DEPTH * (LEFT_PITCH + RIGHT_PITCH))
-// The vectors that an item fetches for one slab, and where in the slab each belongs.
+#define K_TILE_FLOATS (TILE_DEPTH * (LEFT_PITCH + RIGHT_PITCH))
+// The vectors that an item fetches for one K tile, and where in the K tile each belongs.
 #define FETCHES(lines, width) CEIL_DIVIDE(lines* TILE_DEPTH / width, ITEMS)
 #define FETCH_LINE(fetch, width) ((fetch * ITEMS + ITEM) / (TILE_DEPTH / width))
 #define FETCH_DEPTH(width) (ITEM % (TILE_DEPTH / width) * width)
-#define PUT(slab, pitch, lines, type, width, fetched)                                                        \
+#define PUT(k_tile, pitch, lines, type, width, fetched)                                                      \
     UNROLL                                                                                                   \
     for (int fetch = 0; fetch < FETCHES(lines, width); ++fetch) {                                            \
         float lanes[width];                                                                                  \
         TO_LANES(width, WIDEN(type, width, fetched[fetch]), lanes);                                          \
         if (lines * TILE_DEPTH / width % ITEMS == 0 || FETCH_LINE(fetch, width) < lines) UNROLL              \
         for (int lane = 0; lane < width; ++lane)                                                             \
-            (slab)[(FETCH_DEPTH(width) + lane) * pitch + FETCH_LINE(fetch, width)] = lanes[lane];            \
+            (k_tile)[(FETCH_DEPTH(width) + lane) * pitch + FETCH_LINE(fetch, width)] = lanes[lane];          \
     }
 
-FUNCTION void multiply_slab(local const float* slab, int down, int across, float4 sums[][COLUMN_BLOCKS]) {
-    local const float4* lefts = (local const float4*)slab + down;
-    local const float4* rights = (local const float4*)(slab + TILE_DEPTH * LEFT_PITCH) + across;
+FUNCTION void multiply_k_tile(local const float* k_tile, int down, int across, float4 sums[][COLUMN_BLOCKS]) {
+    local const float4* lefts = (local const float4*)k_tile + down;
+    local const float4* rights = (local const float4*)(k_tile + TILE_DEPTH * LEFT_PITCH) + across;
     UNROLL
     for (int depth = 0; depth < TILE_DEPTH; ++depth) {
         float factors[ROW_BLOCKS * 4];
@@ -42,8 +42,7 @@ FUNCTION void multiply_slab(local const float* slab, int down, int across, float
 }
 
 FUNCTION void run_tile(PARAMETERS, index_t tile, local uchar* scratch) {
-    const index_t tiles_across = CEIL_DIVIDE(COLUMNS, TILE_COLUMNS),
-                  tiles_down = CEIL_DIVIDE(ROWS, TILE_ROWS);
+    const index_t tiles_across = TILES_ACROSS(TILE_COLUMNS), tiles_down = TILES_DOWN(TILE_ROWS);
     const index_t first_column = tile % tiles_across * TILE_COLUMNS;
     const index_t first_row = tile / tiles_across % tiles_down * TILE_ROWS;
     const index_t batch = tile / tiles_across / tiles_down;
@@ -77,11 +76,12 @@ FUNCTION void run_tile(PARAMETERS, index_t tile, local uchar* scratch) {
                 rights[fetch] = STORED(RIGHT_TYPE, RIGHT_WIDTH, right + RIGHT_AT(batch, column, depth));
         }
 
-        if (step > 0) multiply_slab((local float*)scratch + (~step & 1) * SLAB_FLOATS, down, across, sums);
+        if (step > 0)
+            multiply_k_tile((local float*)scratch + (~step & 1) * K_TILE_FLOATS, down, across, sums);
 
-        local float* slab = (local float*)scratch + (step & 1) * SLAB_FLOATS;
-        PUT(slab, LEFT_PITCH, TILE_ROWS, LEFT_TYPE, LEFT_WIDTH, lefts)
-        PUT(slab + TILE_DEPTH * LEFT_PITCH, RIGHT_PITCH, TILE_COLUMNS, RIGHT_TYPE, RIGHT_WIDTH, rights)
+        local float* k_tile = (local float*)scratch + (step & 1) * K_TILE_FLOATS;
+        PUT(k_tile, LEFT_PITCH, TILE_ROWS, LEFT_TYPE, LEFT_WIDTH, lefts)
+        PUT(k_tile + TILE_DEPTH * LEFT_PITCH, RIGHT_PITCH, TILE_COLUMNS, RIGHT_TYPE, RIGHT_WIDTH, rights)
         barrier(CLK_LOCAL_MEM_FENCE);
     }
 

@@ -22,8 +22,7 @@ FUNCTION void multiply_run(PARAMETERS, global const LEFT_TYPE** lefts, global co
 }
 
 FUNCTION void run_tile(PARAMETERS, index_t tile, local uchar* scratch) {
-    const index_t tiles_across = CEIL_DIVIDE(COLUMNS, TILE_COLUMNS),
-                  tiles_down = CEIL_DIVIDE(ROWS, TILE_ROWS);
+    const index_t tiles_across = TILES_ACROSS(TILE_COLUMNS), tiles_down = TILES_DOWN(TILE_ROWS);
     const index_t first_row = tile % tiles_down * TILE_ROWS;
     const index_t first_column = tile / tiles_down % tiles_across * TILE_COLUMNS;
     const index_t batch = tile / tiles_down / tiles_across;

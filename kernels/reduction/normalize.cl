@@ -1,5 +1,5 @@
 // Gives each row mean 0 and variance 1. The variance is taken about the mean, in a second pass, since a
-// sum of squares loses it when the mean is large. In a chain, it PRELOADS_OPERANDS that are weights.
+// sum of squares loses it when the mean is large. In a megakernel, it PRELOADS_OPERANDS that are weights.
 // Follows rows.cl.
 
 FUNCTION void run_tile(PARAMETERS, index_t tile, local uchar* scratch) {

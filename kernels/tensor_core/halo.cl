@@ -1,14 +1,15 @@
 // A convolution of few channels on Hopper, which copies each input once and not once for every tap.
-// Each of GROUPS keeps the weights of TILE_COLUMNS in local memory. Each of its TEAMS of four warps takes
+// Each of GROUPS keeps the weights of TILE_COLUMNS in local memory. Each of its WARPGROUPS takes
 // patches of 8 lines of 8 * BANDS pixels, and copies a patch's inputs, the halo. A tap's left operand is
-// then the halo itself, from a later start. While one team multiplies, the others copy and store.
+// then the halo itself, from a later start. While one warpgroup multiplies, the others copy and store.
 // The stride along X is 1. Follows window.cl, tile.cl and wgmma.cl.
 
 // Local memory is counted in chunks of 8 channels. A halo has a plane of PLANE_CHUNKS for each.
 #define PLANES (GROUP_CHANNELS / 8)
 #define DEPTH_CHUNKS (PLANES * TAPS)
 #define DEPTH_PAIRS CEIL_DIVIDE(DEPTH_CHUNKS, 2)
-#define HALO_OF(team) (scratch + (2 * DEPTH_PAIRS * TILE_COLUMNS + (team) * PLANES * PLANE_CHUNKS) * 16)
+#define HALO_OF(warpgroup)                                                                                   \
+    (scratch + (2 * DEPTH_PAIRS * TILE_COLUMNS + (warpgroup) * PLANES * PLANE_CHUNKS) * 16)
 // The depth runs over the taps within each plane, so that this only grows.
 #define HALO_CHUNK(depth)                                                                                    \
     ((depth) / TAPS * PLANE_CHUNKS + (depth) % TAPS / KERNEL_X * DILATION_Y * HALO_X +                       \
@@ -17,7 +18,7 @@
 #define PATCHES_X CEIL_DIVIDE(OUTPUT_X, 8 * BANDS)
 #define PATCHES_Y CEIL_DIVIDE(OUTPUT_Y, 8)
 #define PATCHES (IMAGES * PATCHES_Y * PATCHES_X)
-#define COLUMN_TILES CEIL_DIVIDE(COLUMNS, TILE_COLUMNS)
+#define COLUMN_TILES TILES_ACROSS(TILE_COLUMNS)
 
 FUNCTION Place patch_corner(PARAMETERS, uindex_t patch) {
     if (BACKWARD) patch = PATCHES - 1 - patch;
@@ -91,16 +92,18 @@ FUNCTION void store_patch(PARAMETERS, Place corner, index_t first_column, float 
     }
 }
 
-FUNCTION void await_team(int team) { asm volatile("bar.sync %0, 128;" ::"r"(team + 1) : "memory"); }
+FUNCTION void await_warpgroup(int warpgroup) {
+    asm volatile("bar.sync %0, 128;" ::"r"(warpgroup + 1) : "memory");
+}
 
 FUNCTION void run_tile(PARAMETERS, index_t group, local uchar* scratch) {
-    const int team = warpgroup();
+    const int warpgroup = this_warpgroup();
     const index_t first_column = (uindex_t)group % COLUMN_TILES * TILE_COLUMNS;
-    const index_t step = GROUPS / COLUMN_TILES * TEAMS;
-    index_t patch = team * (GROUPS / COLUMN_TILES) + (uindex_t)group / COLUMN_TILES;
+    const index_t step = GROUPS / COLUMN_TILES * WARPGROUPS;
+    index_t patch = warpgroup * (GROUPS / COLUMN_TILES) + (uindex_t)group / COLUMN_TILES;
 
     copy_weights(ARGUMENTS, first_column, scratch);
-    if (patch < PATCHES) copy_halo(ARGUMENTS, patch_corner(ARGUMENTS, patch), HALO_OF(team));
+    if (patch < PATCHES) copy_halo(ARGUMENTS, patch_corner(ARGUMENTS, patch), HALO_OF(warpgroup));
     commit_copies();
     AWAIT_COPIES(0);
     PUBLISH_COPIES();
@@ -108,13 +111,13 @@ FUNCTION void run_tile(PARAMETERS, index_t group, local uchar* scratch) {
     NO_UNROLL
     for (; patch < PATCHES; patch += step) {
         float sums[BANDS][BAND_SUMS] = {0};
-        multiply_patch(sums, HALO_OF(team), scratch);
-        await_team(team);
+        multiply_patch(sums, HALO_OF(warpgroup), scratch);
+        await_warpgroup(warpgroup);
         if (patch + step < PATCHES)
-            copy_halo(ARGUMENTS, patch_corner(ARGUMENTS, patch + step), HALO_OF(team));
+            copy_halo(ARGUMENTS, patch_corner(ARGUMENTS, patch + step), HALO_OF(warpgroup));
         store_patch(ARGUMENTS, patch_corner(ARGUMENTS, patch), first_column, sums);
         AWAIT_COPIES(0);
         PUBLISH_COPIES();
-        await_team(team);
+        await_warpgroup(warpgroup);
     }
 }

@@ -1,16 +1,16 @@
 // A product of two f16 matrices on Hopper, by GROUPS that stay and take every GROUPS-th of the TILES.
-// One item has the copy engine fill a ring of STAGES, running ahead across tiles, and eight warps
-// multiply. With two TEAMS of them, each takes every other tile, and stores its results while the other
-// multiplies. Rows are LEFT_ROW_BYTES and RIGHT_ROW_BYTES apart, and COLUMNS is a multiple of 32.
-// Follows tile.cl, results.cl, wgmma.cl, barriers.cl and tensor_map.cl.
+// One item, the producer, has TMA fill a ring of STAGES with K tiles, running ahead across tiles, and two
+// warpgroups multiply. As two CONSUMERS, each takes every other tile, and stores its results while the other
+// multiplies (ping-pong). Rows are LEFT_ROW_BYTES and RIGHT_ROW_BYTES apart, and COLUMNS is a multiple of 32.
+// Follows tile.cl, results.cl, wgmma.cl, mbarrier.cl and tma.cl.
 
 #define LEFT_BYTES (TILE_ROWS * 128)
 #define STAGE_BYTES (LEFT_BYTES + TILE_COLUMNS * 128)
 #define STEPS CEIL_DIVIDE(DEPTH, 64)
-#define TEAM_WARPS (WARPS_DOWN * WARPS_ACROSS)
-#define TURN_OF(team) FILLED(2 * STAGES + (team))
+#define CONSUMER_WARPS (WARPS_DOWN * WARPS_ACROSS)
+#define TURN_OF(consumer) FILLED(2 * STAGES + (consumer))
 
-FUNCTION void feed(PARAMETERS, index_t group, global const TensorMap* maps, local uchar* scratch) {
+FUNCTION void produce(PARAMETERS, index_t group, global const TensorMap* maps, local uchar* scratch) {
     Cursor cursor = {0, 0};
     for (index_t tile = group; tile < TILES; tile += GROUPS) {
         const Corner corner = corner_of(ARGUMENTS, BACKWARD ? TILES - 1 - tile : tile);
@@ -26,17 +26,17 @@ FUNCTION void feed(PARAMETERS, index_t group, global const TensorMap* maps, loca
     }
 }
 
-FUNCTION void compute(PARAMETERS, index_t group, int team, local uchar* scratch) {
+FUNCTION void consume(PARAMETERS, index_t group, int consumer, local uchar* scratch) {
     Cursor cursor = {0, 0};
-    if (team == 1) cursor = advance(cursor, STEPS);
-    uint turn = team ^ 1;
+    if (consumer == 1) cursor = advance(cursor, STEPS);
+    uint turn = consumer ^ 1;
     NO_UNROLL
-    for (index_t tile = group + team * GROUPS; tile < TILES; tile += TEAMS * GROUPS, turn ^= 1) {
+    for (index_t tile = group + consumer * GROUPS; tile < TILES; tile += CONSUMERS * GROUPS, turn ^= 1) {
         const Corner corner = corner_of(ARGUMENTS, BACKWARD ? TILES - 1 - tile : tile);
         TileOperands operands;
         fetch_first_operands(ARGUMENTS, corner, &operands);
         float sums[BANDS][BAND_SUMS] = {0};
-        if (TEAMS > 1) await_phase(TURN_OF(team), turn, fault);
+        if (CONSUMERS > 1) await_phase(TURN_OF(consumer), turn, fault);
         uint last_stage = 0;
         NO_UNROLL
         for (int step = 0; step < STEPS; ++step, cursor = advance(cursor, 1)) {
@@ -47,11 +47,11 @@ FUNCTION void compute(PARAMETERS, index_t group, int team, local uchar* scratch)
             if (step > 0 && LANE == 0) arrive(EMPTIED(last_stage));
             last_stage = cursor.stage;
         }
-        if (TEAMS > 1 && LANE == 0) arrive(TURN_OF(team ^ 1));
+        if (CONSUMERS > 1 && LANE == 0) arrive(TURN_OF(consumer ^ 1));
         COLLECT_SUMS(sums);
         if (LANE == 0) arrive(EMPTIED(last_stage));
         store_tile(ARGUMENTS, corner, sums, &operands);
-        cursor = advance(cursor, (TEAMS - 1) * STEPS);
+        cursor = advance(cursor, (CONSUMERS - 1) * STEPS);
     }
 }
 
@@ -62,17 +62,17 @@ FUNCTION void run_tile(PARAMETERS, index_t group, local uchar* scratch) {
         describe_shuffled_rows(maps + 1, right + RIGHT_AT(0, 0, 0), COLUMNS, RIGHT_ROW_BYTES, DEPTH,
                                TILE_COLUMNS);
     if (ITEM >= 64 && ITEM - 64 < 2 * STAGES + 2) {
-        set_up_barrier(FILLED(ITEM - 64), ITEM - 64 < STAGES ? 1 : TEAM_WARPS);
+        set_up_barrier(FILLED(ITEM - 64), ITEM - 64 < STAGES ? 1 : CONSUMER_WARPS);
         PUBLISH_COPIES();
     }
     barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);
 
-    // The feeding warpgroup hands most of its registers to the other two.
+    // The producer hands most of its registers to the consumers.
     if (ITEM < 256) {
         asm volatile(SM_90A("setmaxnreg.inc.sync.aligned.u32 232;"));
-        compute(ARGUMENTS, group, WARP / TEAM_WARPS, scratch);
+        consume(ARGUMENTS, group, WARP / CONSUMER_WARPS, scratch);
     } else {
         asm volatile(SM_90A("setmaxnreg.dec.sync.aligned.u32 40;"));
-        if (ITEM == 256) feed(ARGUMENTS, group, maps, scratch);
+        if (ITEM == 256) produce(ARGUMENTS, group, maps, scratch);
     }
 }

@@ -15,7 +15,7 @@ typedef struct {
 // Tiles go along the rows first, so that groups that run together share the left operand. A right operand
 // that is too large for the L2 cache is taken in PANELS of equally many tiles, down and up in turn.
 FUNCTION Corner corner_of(PARAMETERS, uindex_t tile) {
-    const uindex_t across = CEIL_DIVIDE(COLUMNS, TILE_COLUMNS) / PANELS, down = CEIL_DIVIDE(ROWS, TILE_ROWS);
+    const uindex_t across = TILES_ACROSS(TILE_COLUMNS) / PANELS, down = TILES_DOWN(TILE_ROWS);
     const index_t batch = BATCHES == 1 ? 0 : tile / across / down / PANELS;
     const uindex_t panel = PANELS == 1 ? 0 : tile / across / down - batch * PANELS;
     const uindex_t line = tile / across - (batch * PANELS + panel) * down;

@@ -1,5 +1,5 @@
-// The multiplication of tensor_core/contraction.cl with Hopper's wgmma, which four warps start together
-// and which runs in the background. The host spells out a band's registers as SUM_PLACES and
+// The multiplication of tensor_core/contraction.cl with Hopper's wgmma, which a warpgroup of four warps
+// starts and which runs in the background. The host spells out a band's registers as SUM_PLACES and
 // SUM_OPERANDS(band), and the rest of the instruction as WGMMA_SHAPE and MATRIX_PLACES.
 // Follows tile.cl and copy_ptx.cl.
 
@@ -7,8 +7,8 @@
 // src/device/ptx.cpp frees them and retargets the result.
 #define SM_90A(instruction) "//sm_90a " instruction "\n"
 
-// The number of this item's four warps. The shuffle tells the compiler that all lanes have the same.
-FUNCTION int warpgroup(void) {
+// The shuffle tells the compiler that all lanes have the same number.
+FUNCTION int this_warpgroup(void) {
     int number;
     asm("shfl.sync.idx.b32 %0, %1, 0, 31, -1;" : "=r"(number) : "r"(ITEM >> 7));
     return ITEMS == 128 ? 0 : number & 7;
@@ -32,7 +32,7 @@ FUNCTION ulong swizzled_matrix(local const uchar* start) {
 
 FUNCTION void multiply(float sums[][BAND_SUMS], local const uchar* left, local const uchar* right,
                        int slices) {
-    const ulong lefts = swizzled_matrix(left + warpgroup() % (WARPS_DOWN / 4) * 64 * 128);
+    const ulong lefts = swizzled_matrix(left + this_warpgroup() % (WARPS_DOWN / 4) * 64 * 128);
     const ulong rights = swizzled_matrix(right + WARP_COLUMN * 128);
     BEGIN_MULTIPLIES();
     UNROLL

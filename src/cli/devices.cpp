@@ -1,4 +1,9 @@
 #include "cli/commands.hpp"
+#include "core/enum_names.hpp"
+#include "core/utility.hpp"
+#include "runtime/engine.hpp"
+
+#include <clarion/error.hpp>
 
 #include <fmt/core.h>
 #include <nlohmann/json.hpp>
@@ -6,25 +11,36 @@
 namespace clarion::cli {
 namespace {
 
-std::string_view name_of(DeviceKind kind) {
-    switch (kind) {
-        case DeviceKind::gpu: return "gpu";
-        case DeviceKind::cpu: return "cpu";
-        default: return "other";
-    }
+using Json = nlohmann::ordered_json;
+
+/// Null, after a warning, for a device that cannot be opened or probed.
+Json profile_of(std::size_t index) try {
+    const Engine engine = open_engine({.device = std::to_string(index)});
+    Json profile;
+    DeviceProfile::fields(engine.impl()->profile(true),
+                          Overloaded{[&](const char* name, const auto& value) { profile[name] = value; },
+                                     [&](const char* name, const std::map<MatrixInstruction, double>& rates) {
+                                         profile[name] = Json::object();
+                                         for (const auto& [instruction, rate] : rates)
+                                             profile[name][enum_name(instruction)] = rate;
+                                     }});
+    return profile;
+} catch (const Error& error) {
+    fmt::print(stderr, "Warning: device {} has no profile: {}\n", index, error.what());
+    return nullptr;
 }
 
 void print_json(const std::vector<DeviceInfo>& devices) {
-    using Json = nlohmann::ordered_json;
     Json list = Json::array();
     for (const DeviceInfo& device : devices)
         list.push_back({{"index", list.size()},
                         {"name", device.name},
-                        {"kind", name_of(device.kind)},
+                        {"kind", enum_name(device.kind)},
                         {"platform", device.platform},
                         {"driver", device.driver},
                         {"compute_units", device.compute_units},
-                        {"memory_bytes", device.memory_bytes}});
+                        {"memory_bytes", device.memory_bytes},
+                        {"profile", profile_of(list.size())}});
     fmt::print("{}\n", list.dump(2, ' ', false, Json::error_handler_t::replace));
 }
 
@@ -33,7 +49,7 @@ void print_text(const std::vector<DeviceInfo>& devices) {
     for (std::size_t index = 0; index < devices.size(); ++index) {
         const DeviceInfo& device = devices[index];
         fmt::print("{}: {}\n   {}, {} compute units, {:.1f} GiB; {}, driver {}\n", index, device.name,
-                   name_of(device.kind), device.compute_units,
+                   enum_name(device.kind), device.compute_units,
                    static_cast<double>(device.memory_bytes) / gibibyte, device.platform, device.driver);
     }
 }

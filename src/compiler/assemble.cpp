@@ -14,7 +14,7 @@ using Pool = Buffer::Pool;
 
 class Assembler {
 public:
-    Assembler(const Graph& graph, const DeviceFacts& device)
+    Assembler(const Graph& graph, const DeviceProfile& device)
         : graph_(graph), device_(device), places_(graph.storage.size()) {}
 
     CompiledProgram run() {
@@ -130,7 +130,7 @@ private:
     }
 
     const Graph& graph_;
-    const DeviceFacts& device_;
+    const DeviceProfile& device_;
     CompiledProgram program_;
     /// By storage.
     std::vector<std::optional<Reference>> places_;
@@ -153,7 +153,7 @@ void write_kernels(CompiledProgram& program) {
     }
 }
 
-CompiledProgram assemble(const Graph& graph, const DeviceFacts& device) {
+CompiledProgram assemble(const Graph& graph, const DeviceProfile& device) {
     return Assembler(graph, device).run();
 }
 

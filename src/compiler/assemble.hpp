@@ -5,7 +5,7 @@
 namespace clarion {
 
 /// Turns a graph that has been through all passes into steps, and its storage into buffers.
-CompiledProgram assemble(const Graph& graph, const DeviceFacts& device);
+CompiledProgram assemble(const Graph& graph, const DeviceProfile& device);
 
 /// Writes the code of each distinct kernel that the steps have planned.
 void write_kernels(CompiledProgram& program);

@@ -30,7 +30,7 @@ struct Reference {
 
 /// One kernel launch.
 struct Step {
-    /// The `Node::id` of the node that it runs, or of each node in a chain.
+    /// The `Node::id` of the node that it runs, or of each node in a megakernel.
     std::vector<std::size_t> nodes;
     SelectedKernel selected;
     /// An index into `CompiledProgram::kernels`.
@@ -71,7 +71,7 @@ struct CompiledProgram {
     Preparation preparation;
     /// One run, in processing order.
     std::vector<Step> steps;
-    /// What those steps run: one node each, or several in a chain.
+    /// What those steps run: one node each, or several in a megakernel.
     std::vector<NodeInfo> nodes;
     /// The steps that run instead when a symbolic batch is 1, and the bindings that say so.
     std::vector<Step> single_item_steps;

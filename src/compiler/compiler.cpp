@@ -1,7 +1,7 @@
 #include "compiler/compiler.hpp"
 
 #include "compiler/assemble.hpp"
-#include "compiler/chain.hpp"
+#include "compiler/megakernel.hpp"
 #include "compiler/passes/passes.hpp"
 #include "core/errors.hpp"
 #include "core/interrupt.hpp"
@@ -76,7 +76,7 @@ CompiledProgram compile(const Topology& topology, const Target& target, const Co
     }
     CompiledProgram program = assemble(compilation.graph, target.device);
     program.reuses_memory = compilation.is_on("reuse_memory");
-    chain_steps(program, target.device);
+    form_megakernels(program, target.device);
     write_kernels(program);
     return program;
 }

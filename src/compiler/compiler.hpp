@@ -9,7 +9,7 @@ using KernelChoices = std::map<std::string, std::string>;
 
 /// What a program is compiled for.
 struct Target {
-    DeviceFacts device;
+    DeviceProfile device;
     /// What tuning found on that device.
     KernelChoices tuned;
 };

@@ -8,21 +8,23 @@
 namespace clarion {
 namespace {
 
-// The host takes about 8 us for a launch. Where nodes are longer on average, it keeps ahead of the device.
-constexpr double longest_mean_seconds = 8e-6;
+/// A longer node loses more to a megakernel's small groups than its launch would cost. Fitted on an H200.
 constexpr double longest_stage_seconds = 25e-6;
 
 }  // namespace
 
-bool KernelChooser::should_chain(const std::vector<Problem>& problems) {
-    if (options_.disabled_optimizations.contains("chain") || target_.device.tensor_cores == TensorCores::none)
-        return false;
+bool KernelChooser::wants_megakernel(const std::vector<Problem>& problems) {
+    if (options_.disabled_optimizations.contains("chain") || !target_.device.groups_may_wait) return false;
     double seconds = 0;
     for (const Problem& problem : problems) seconds += estimate(problem);
-    return problems.size() > 1 && seconds < static_cast<double>(problems.size()) * longest_mean_seconds;
+    // Where nodes are longer than a launch on average, the host keeps ahead of the device.
+    return problems.size() > 1 &&
+           seconds < static_cast<double>(problems.size()) * target_.device.launch_seconds;
 }
 
-bool KernelChooser::suits_chain(const Problem& problem) { return estimate(problem) < longest_stage_seconds; }
+bool KernelChooser::suits_megakernel(const Problem& problem) {
+    return estimate(problem) < longest_stage_seconds;
+}
 
 const SelectedKernel& KernelChooser::choose(const Problem& problem) {
     const std::string key = problem_key(problem);

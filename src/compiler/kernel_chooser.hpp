@@ -9,10 +9,10 @@ class KernelChooser {
 public:
     KernelChooser(const Target& target, const CompileOptions& options) : target_(target), options_(options) {}
 
-    /// True if a run of these problems would spend its time on launches, and the device can chain them.
-    bool should_chain(const std::vector<Problem>& problems);
+    /// True if a run of these problems would spend its time on launches, and the device has megakernels.
+    bool wants_megakernel(const std::vector<Problem>& problems);
     /// False for a problem that is better off with a launch, and kernels, of its own.
-    bool suits_chain(const Problem& problem);
+    bool suits_megakernel(const Problem& problem);
 
     const SelectedKernel& choose(const Problem& problem);
     /// The same among the offers that read the inputs in these layouts.

@@ -57,7 +57,7 @@ private:
         for (std::size_t pointer = 0; pointer < step.pointers.size(); ++pointer) {
             Uses& uses = uses_[step.pointers[pointer].buffer];
             const bool writes = step.selected.plan.source.pointers[pointer].is_written;
-            // A chain has one pointer for all that it does to a buffer.
+            // A megakernel has one pointer for all that it does to a buffer.
             if (!writes || step.nodes.size() > 1) {
                 producers.insert(uses.writers.begin(), uses.writers.end());
                 uses.readers.push_back(index);

@@ -7,11 +7,14 @@ namespace clarion {
 /// All that Clarion knows of one pointwise function.
 struct FunctionInfo {
     enum class Domain { floats, integers, numbers, booleans, any };
+    /// One or two instructions, or a dozen and more.
+    enum class Cost { simple, costly };
 
     Function function;
     std::string_view name;
     std::size_t arity;
     Domain domain;
+    Cost cost;
     /// OpenCL C over the arguments {0}, {1} and {2}, which have the scalar or vector type {type}.
     std::string_view formula;
     /// For integers, where the formula above does not serve.

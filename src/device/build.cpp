@@ -52,7 +52,7 @@ ProgramHandle build_from_source(const Device& device, const std::string& prelude
     const KernelCode& first = *batch.front();
     std::string source = first.stands_alone ? "" : prelude;
     for (const KernelCode* kernel : batch) source += kernel->text;
-    const bool assembles = device.facts().tensor_cores == TensorCores::wgmma && !first.stands_alone;
+    const bool assembles = device.profile().has(MatrixInstruction::wgmma) && !first.stands_alone;
     if (!assembles &&
         std::ranges::none_of(batch, [](const KernelCode* kernel) { return needs_ptx_edits(*kernel); }))
         return build(device, with_source(device, source), first.options);

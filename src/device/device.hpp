@@ -20,7 +20,7 @@ public:
 
     const FoundDevice& found() const { return found_; }
     const DeviceInfo& info() const { return found_.info; }
-    const DeviceFacts& facts() const { return found_.facts; }
+    const DeviceProfile& profile() const { return found_.profile; }
     _cl_device_id* id() const { return found_.id; }
     _cl_context* context() const;
     const ContextHandle& shared_context() const { return context_; }

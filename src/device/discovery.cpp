@@ -4,6 +4,7 @@
 #include "core/errors.hpp"
 #include "core/utility.hpp"
 #include "device/calls.hpp"
+#include "device/profiles.hpp"
 #include "device/usm.hpp"
 
 #include <array>
@@ -11,15 +12,6 @@
 
 namespace clarion {
 namespace {
-
-void add_nvidia_facts(const cl::Device& device, DeviceFacts& facts) {
-    const cl_uint capability = query<cl_uint>(device, CL_DEVICE_COMPUTE_CAPABILITY_MAJOR_NV) * 10 +
-                               query<cl_uint>(device, CL_DEVICE_COMPUTE_CAPABILITY_MINOR_NV);
-    if (capability < 80) return;
-    // Only Hopper has wgmma, and only there has a kernel been seen to get more local memory than is reported.
-    facts.tensor_cores = capability == 90 ? TensorCores::wgmma : TensorCores::mma_sync;
-    facts.unit_local_bytes = capability == 90 ? 228 << 10 : facts.local_bytes;
-}
 
 /// A device that does not know the question has none of what it asks for.
 bool has_capability(const cl::Device& device, cl_device_info name) {
@@ -42,6 +34,40 @@ std::vector<MemoryKind> memory_kinds(const cl::Device& device, bool has_usm) {
 std::int64_t most_items(const cl::Device& device) {
     return std::min(query<CL_DEVICE_MAX_WORK_ITEM_SIZES>(device).at(0),
                     query<CL_DEVICE_MAX_WORK_GROUP_SIZE>(device));
+}
+
+DeviceProfile read_profile(const cl::Device& device, bool is_cpu, std::string_view extensions) {
+    const auto has = [&](std::string_view extension) {
+        return extensions.find(extension) != std::string_view::npos;
+    };
+    const auto bytes = [&](cl_device_info name) {
+        return static_cast<std::int64_t>(query<cl_ulong>(device, name));
+    };
+    DeviceProfile profile{.is_cpu = is_cpu,
+                          .compute_units = query<CL_DEVICE_MAX_COMPUTE_UNITS>(device),
+                          .max_items = most_items(device),
+                          .local_bytes = bytes(CL_DEVICE_LOCAL_MEM_SIZE),
+                          .max_allocation = bytes(CL_DEVICE_MAX_MEM_ALLOC_SIZE),
+                          .vector_width = query<CL_DEVICE_NATIVE_VECTOR_WIDTH_FLOAT>(device),
+                          .has_f64 = has_capability(device, CL_DEVICE_DOUBLE_FP_CONFIG)};
+    // A CPU's driver tells the clock of the moment, which would make each process choose other kernels.
+    if (is_cpu)
+        assume_cpu_rates(profile);
+    else if (const cl_uint megahertz = query<CL_DEVICE_MAX_CLOCK_FREQUENCY>(device); megahertz > 0)
+        profile.cycles_per_second = megahertz * 1e6;
+
+    if (has("cl_intel_required_subgroup_size"))
+        for (const std::size_t size :
+             query<std::vector<std::size_t>>(device, CL_DEVICE_SUB_GROUP_SIZES_INTEL))
+            profile.sub_group_sizes.push_back(size);
+    if (has("cl_amd_device_attribute_query") && !is_cpu)
+        profile.sub_group_sizes = {query<cl_uint>(device, CL_DEVICE_WAVEFRONT_WIDTH_AMD)};
+    if (has("cl_nv_device_attribute_query")) {
+        profile.sub_group_sizes = {query<cl_uint>(device, CL_DEVICE_WARP_SIZE_NV)};
+        add_nvidia_features(profile, query<cl_uint>(device, CL_DEVICE_COMPUTE_CAPABILITY_MAJOR_NV) * 10 +
+                                         query<cl_uint>(device, CL_DEVICE_COMPUTE_CAPABILITY_MINOR_NV));
+    }
+    return profile;
 }
 
 std::string refusal_of(const cl::Device& device) {
@@ -86,9 +112,6 @@ FoundDevice describe_device(cl_device_id id) {
     const cl_device_type type = query<CL_DEVICE_TYPE>(device);
     const bool is_gpu = (type & CL_DEVICE_TYPE_GPU) != 0;
     const bool is_cpu = !is_gpu && (type & CL_DEVICE_TYPE_CPU) != 0;
-    const auto bytes = [&](cl_device_info name) {
-        return static_cast<std::int64_t>(query<cl_ulong>(device, name));
-    };
 
     FoundDevice found{.id = id, .refusal = refusal_of(device)};
     found.info = {.name = query<CL_DEVICE_NAME>(device),
@@ -98,19 +121,11 @@ FoundDevice describe_device(cl_device_id id) {
                           : is_cpu ? DeviceKind::cpu
                                    : DeviceKind::other,
                   .compute_units = query<CL_DEVICE_MAX_COMPUTE_UNITS>(device),
-                  .memory_bytes = bytes(CL_DEVICE_GLOBAL_MEM_SIZE)};
+                  .memory_bytes = static_cast<std::int64_t>(query<CL_DEVICE_GLOBAL_MEM_SIZE>(device))};
     if (!found.refusal.empty()) return found;
 
-    found.facts = {.is_cpu = is_cpu,
-                   .compute_units = found.info.compute_units,
-                   .max_items = most_items(device),
-                   .local_bytes = bytes(CL_DEVICE_LOCAL_MEM_SIZE),
-                   .max_allocation = bytes(CL_DEVICE_MAX_MEM_ALLOC_SIZE),
-                   .vector_width = query<CL_DEVICE_NATIVE_VECTOR_WIDTH_FLOAT>(device),
-                   .has_f64 = has_capability(device, CL_DEVICE_DOUBLE_FP_CONFIG)};
     const std::string extensions = query<CL_DEVICE_EXTENSIONS>(device);
-    if (extensions.find("cl_nv_device_attribute_query") != std::string::npos)
-        add_nvidia_facts(device, found.facts);
+    found.profile = read_profile(device, is_cpu, extensions);
     if (extensions.find("cl_intel_unified_shared_memory") != std::string::npos)
         found.usm = find_usm_calls(platform());
     found.info.memory_kinds = memory_kinds(device, found.usm != nullptr);

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/device_facts.hpp"
+#include "core/device_profile.hpp"
 #include "device/memory.hpp"
 
 namespace clarion {
@@ -8,8 +8,8 @@ namespace clarion {
 struct FoundDevice {
     _cl_device_id* id = nullptr;
     DeviceInfo info;
-    /// Its tensor cores are those that the card should have. No probe has confirmed them yet.
-    DeviceFacts facts;
+    /// From the driver's answers alone. `Engine::Impl::profile` gives it as probes have corrected it.
+    DeviceProfile profile;
     /// All about the device and its driver that a kernel's binary may depend on.
     std::string identity;
     /// Null without USM.

@@ -23,10 +23,10 @@ void require_launchable(const Device& device, const BuiltKernel& built) {
         throw refusal;
     }
     const cl_ulong bytes = limit(CL_KERNEL_LOCAL_MEM_SIZE, cl_ulong{});
-    if (bytes > device.facts().local_bytes)
+    if (bytes > device.profile().local_bytes)
         throw RefusedKernel(built.entry_point,
                             fmt::format("it needs {} bytes of local memory, and the device has {}", bytes,
-                                        device.facts().local_bytes));
+                                        device.profile().local_bytes));
 }
 
 }  // namespace
@@ -35,7 +35,7 @@ std::vector<BuiltKernel> build_kernels(const Device& device, const std::string& 
                                        const std::vector<KernelCode>& kernels) {
     std::vector<BuiltKernel> built = device.kernels().get(prelude, kernels);
     // NVIDIA's cards launch more than they report.
-    if (device.facts().unit_local_bytes == 0)
+    if (!device.profile().has_inline_ptx)
         for (const BuiltKernel& kernel : built) require_launchable(device, kernel);
     return built;
 }

@@ -60,9 +60,9 @@ void Device::require_room(std::int64_t bytes, std::string_view purpose) const {
 
 DeviceBuffer Device::allocate(std::int64_t bytes, MemoryKind kind) const {
     require_kind(kind);
-    if (bytes > facts().max_allocation)
+    if (bytes > profile().max_allocation)
         fail(ErrorCode::out_of_memory, "{} bytes are needed in one piece, but {} allocates at most {}", bytes,
-             info().name, facts().max_allocation);
+             info().name, profile().max_allocation);
     require_room(bytes, "a tensor");
     const std::size_t size = std::max<std::int64_t>(bytes, 1);
     if (kind == MemoryKind::buffer) {

@@ -14,7 +14,7 @@ constexpr std::string_view assembler_stop = "kernel void stop(void) { asm volati
 
 /// Edits the binary of an NVIDIA program, which is PTX text. It frees the instructions that
 /// kernels/tensor_core/wgmma.cl hides in comments, states how many groups must fit on a compute unit,
-/// and pastes a chain's stages into it as kernels/gate.cl describes.
+/// and pastes a megakernel's stages into it as kernels/megakernel/gate.cl describes.
 std::string edit_ptx(std::string ptx, std::span<const KernelCode* const> kernels);
 
 }  // namespace clarion

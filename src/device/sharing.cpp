@@ -87,7 +87,7 @@ DeviceBuffer share_buffer(const Device& device, cl_mem buffer, std::int64_t byte
     const std::size_t size = query<CL_MEM_SIZE>(*handle);
     require(size >= bytes, "the tensor needs {} bytes, but the buffer has {}", bytes, size);
     // A CPU device works in the very bytes of a CL_MEM_USE_HOST_PTR buffer.
-    if (device.facts().is_cpu) require_alignment(query<CL_MEM_HOST_PTR>(*handle));
+    if (device.profile().is_cpu) require_alignment(query<CL_MEM_HOST_PTR>(*handle));
     return memory_of(handle, bytes);
 }
 

@@ -29,15 +29,15 @@ double best_seconds(const Engine& engine, const Primitive& primitive, const Tens
 }  // namespace
 
 double measure_bandwidth_ceiling(const Engine& engine) {
-    const DeviceFacts& facts = engine.impl()->device.facts();
-    const std::int64_t wanted = facts.is_cpu ? 128 << 20 : 512 << 20;
+    const DeviceProfile& profile = engine.impl()->device.profile();
+    const std::int64_t wanted = profile.is_cpu ? 128 << 20 : 512 << 20;
     const std::int64_t count =
-        std::min({wanted, facts.max_allocation, engine.device().memory_bytes / 8}) / sizeof(float);
+        std::min({wanted, profile.max_allocation, engine.device().memory_bytes / 8}) / sizeof(float);
     return 2.0 * count * sizeof(float) / best_seconds(engine, Reorder{}, {ElementType::f32, {count}});
 }
 
 double measure_operation_ceiling(const Engine& engine, ElementType element) {
-    const std::int64_t size = engine.impl()->device.facts().is_cpu ? 768 : 4096;
+    const std::int64_t size = engine.impl()->device.profile().is_cpu ? 768 : 4096;
     const TensorType type{element, {size, size}};
     return 2.0 * size * size * size /
            best_seconds(engine, MatMul{}, type, seeded_tensor(type, 2, 1 / std::sqrt(size)));

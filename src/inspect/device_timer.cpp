@@ -12,9 +12,9 @@ DeviceTimer::DeviceTimer(const Device& device, Gate gate)
 
 Measurement DeviceTimer::cold(Instances instances, const StoppingRules& rules) {
     // OpenCL's cache size is no guide: NVIDIA reports the first level there.
-    const std::int64_t beyond_caches = device_.facts().is_cpu ? 64 << 20 : 256 << 20;
+    const std::int64_t beyond_caches = device_.profile().is_cpu ? 64 << 20 : 256 << 20;
     if (cache_filler_.bytes == 0)
-        cache_filler_ = device_.allocate(std::min(beyond_caches, device_.facts().max_allocation));
+        cache_filler_ = device_.allocate(std::min(beyond_caches, device_.profile().max_allocation));
     const auto trial = [&] {
         queue_.fill(cache_filler_, std::byte{1});
         return seconds_of(instances, 1);

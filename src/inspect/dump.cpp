@@ -49,7 +49,7 @@ Json chrome_trace(const Profile& profile, const std::string& device) {
 }
 
 void write_sources(const std::filesystem::path& folder, const CompiledProgram& program,
-                   const DeviceFacts& device) {
+                   const DeviceProfile& device) {
     make_folder(folder / "kernels");
     write_text(folder / "kernels/prelude.cl", program_prelude(device, IndexWidth::narrow));
     for (const KernelCode& kernel : program.kernels) write_text(folder / source_file_of(kernel), kernel.text);

@@ -121,7 +121,7 @@ Json launch_json(const CompiledProgram& program, const Step& step, const Schedul
 
 /// The arena as one range of bytes, in which each allocation follows the one before.
 struct Arena {
-    Arena(const CompiledProgram& program, const Schedule& schedule, const DeviceFacts& device)
+    Arena(const CompiledProgram& program, const Schedule& schedule, const DeviceProfile& device)
         : lifetimes(arena_lifetimes(program, {})),
           plan(plan_memory(lifetimes, device.max_allocation, schedule.rivals)) {}
 
@@ -177,7 +177,7 @@ Json graph_json(const Graph& graph) {
 }
 
 void add_program(Json& graph, const CompiledProgram& program, const Schedule& schedule,
-                 const DeviceFacts& device) {
+                 const DeviceProfile& device) {
     std::map<std::size_t, std::size_t> launch_of_node;
     graph["launches"] = Json::array();
     for (std::size_t index = 0; index < program.steps.size(); ++index) {

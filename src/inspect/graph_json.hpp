@@ -12,7 +12,7 @@ Json graph_json(const Graph& graph);
 
 /// Adds the launches and the arena to the JSON of the last graph that the program was assembled from.
 void add_program(Json& graph, const CompiledProgram& program, const Schedule& schedule,
-                 const DeviceFacts& device);
+                 const DeviceProfile& device);
 
 /// Where the dump keeps a kernel's source, relative to its folder.
 std::string source_file_of(const KernelCode& kernel);

@@ -3,6 +3,8 @@
 #include "core/errors.hpp"
 #include "core/shape.hpp"
 #include "runtime/fault_watch.hpp"
+#include "runtime/rate_probe.hpp"
+#include "runtime/vendor_probe.hpp"
 
 #include <algorithm>
 
@@ -22,6 +24,17 @@ void WatchedRun::check() const {
 Memory Engine::Impl::allocate(const TensorType& type, MemoryKind kind) {
     const DeviceBuffer buffer = device.allocate(memory_bytes(type), kind);
     return Memory(std::make_shared<Memory::Impl>(Memory::Impl{shared_from_this(), type, buffer}));
+}
+
+const DeviceProfile& Engine::Impl::profile(bool with_vendor_features) {
+    std::call_once(rates_probed_, [&] {
+        vendor_profile_ = portable_profile_ = probe_rates(device, options);
+        portable_profile_.drop_vendor_features();
+    });
+    if (!with_vendor_features) return portable_profile_;
+    std::call_once(vendor_probed_,
+                   [&] { vendor_profile_ = probe_vendor_features(shared_from_this(), vendor_profile_); });
+    return vendor_profile_;
 }
 
 }  // namespace clarion

@@ -16,15 +16,19 @@ struct [[gnu::visibility("hidden")]] Engine::Impl : std::enable_shared_from_this
           transfers(device) {}
 
     Memory allocate(const TensorType& type, MemoryKind kind);
+    /// What programs are compiled for: the device's profile, as far as probes have confirmed it.
+    const DeviceProfile& profile(bool with_vendor_features);
 
     EngineOptions options;
     Device device;
     /// For copies from and to the host.
     Queue transfers;
 
-    std::once_flag probed;
-    /// The best tier that has computed a right answer on this device.
-    TensorCores tensor_cores = TensorCores::none;
+private:
+    std::once_flag rates_probed_;
+    std::once_flag vendor_probed_;
+    DeviceProfile portable_profile_;
+    DeviceProfile vendor_profile_;
 };
 
 class FaultWatch;

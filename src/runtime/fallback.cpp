@@ -20,7 +20,7 @@ std::map<std::string, NodeInfo> first_users(const CompiledProgram& program) {
 /// Narrows what the next compilation may do, and says how. Empty if there is no other way to run the node.
 ///
 /// A driver that refuses a kernel for one shape is likely to for others, so it is given up for all nodes.
-std::string give_way(const RefusedKernel& refusal, const NodeInfo& node, DeviceFacts& device,
+std::string give_way(const RefusedKernel& refusal, const NodeInfo& node, DeviceProfile& device,
                      CompileOptions& options) {
     const auto is_this = [&](const std::string& label) {
         return label.substr(0, label.find(' ')) == node.kernel;

@@ -2,8 +2,7 @@
 
 #include "core/errors.hpp"
 #include "core/utility.hpp"
-#include "kernel_selector/kernel_builder.hpp"
-#include "kernels/embedded.hpp"
+#include "kernel_selector/tool_kernels.hpp"
 
 namespace clarion {
 namespace {
@@ -32,38 +31,6 @@ TensorType tensor_type(const Port& port, const std::vector<Image>& images, bool 
     return type;
 }
 
-std::string by_channel(std::string_view name, std::vector<float> values, std::int64_t channels) {
-    require(values.size() == 1 || values.size() == channels, "the {} needs 1 or {} values, not {}", name,
-            channels, values.size());
-    values.resize(4, values.front());
-    return "(float4)(" + join(map(values, float_literal)) + ")";
-}
-
-/// The parameters of kernels/image/convert.cl.
-std::string define(const Image::Impl& image, const TensorType& type, const ColorConversion& conversion,
-                   bool to_image) {
-    const std::int64_t channels = type.shape[conversion.channels_last ? 3 : 1].value();
-    require(!to_image || !contains(conversion.scale, 0.0F), "an output's scale cannot be 0");
-    const bool is_bt709 = conversion.matrix == ColorMatrix::bt709;
-    std::string text;
-    const auto add = [&](std::string_view name, const auto& value) {
-        text += fmt::format("#define {} {}\n", name, value);
-    };
-    add("TO_IMAGE", int{to_image});
-    add("IS_NV12", int{image.format == PixelFormat::nv12});
-    add("IS_BUFFER", int{image.planes.empty()});
-    add("ELEMENT", type.element);
-    add("CHANNELS", channels);
-    add("CHANNELS_LAST", int{conversion.channels_last});
-    add("TENSOR_ORDER", conversion.bgr ? "zyxw" : "xyzw");
-    add("MEAN", by_channel("mean", conversion.mean, channels));
-    add("SCALE", by_channel("scale", conversion.scale, channels));
-    add("RED_SHARE", is_bt709 ? "0.2126f" : "0.299f");
-    add("BLUE_SHARE", is_bt709 ? "0.0722f" : "0.114f");
-    add("FULL_RANGE", int{conversion.full_range});
-    return text;
-}
-
 }  // namespace
 
 void Image::Impl::check_size() const {
@@ -86,14 +53,16 @@ void ImageConverter::set_images(const std::shared_ptr<Engine::Impl>& engine, con
                 port.name);
     }
     TensorType type = tensor_type(port, images, conversion.channels_last);
-    std::string definitions = define(images[0].impl(), type, conversion, direction_ == Direction::to_image);
-    if (definitions != definitions_) {
-        const KernelCode code{.entry_point = "convert_image",
-                              .text = definitions + std::string(kernel_file("image/convert.cl")),
-                              .stands_alone = true};
+    KernelCode code = image_kernel({.to_image = direction_ == Direction::to_image,
+                                    .format = images[0].impl().format,
+                                    .is_buffer = images[0].impl().planes.empty(),
+                                    .element = type.element,
+                                    .channels = type.shape[conversion.channels_last ? 3 : 1].value(),
+                                    .colors = conversion});
+    if (code.text != source_) {
         built_ = build_kernels(engine->device, "", {code}).front();
         kernels_.clear();
-        definitions_ = std::move(definitions);
+        source_ = std::move(code.text);
     }
     while (kernels_.size() < images.size()) kernels_.emplace_back(built_);
     images_ = images;

@@ -46,7 +46,7 @@ private:
     Direction direction_;
     std::vector<Image> images_;
     TensorType type_;
-    std::string definitions_;
+    std::string source_;
     BuiltKernel built_;
     /// At least one for each image.
     std::vector<Kernel> kernels_;

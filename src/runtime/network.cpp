@@ -127,7 +127,8 @@ void Network::Impl::bind_shapes() {
 
 void Network::Impl::place_arena() {
     const std::vector<Lifetime> lifetimes = arena_lifetimes(compiled_, bindings_);
-    const MemoryPlan plan = plan_memory(lifetimes, device_.facts().max_allocation, program_->schedule.rivals);
+    const MemoryPlan plan =
+        plan_memory(lifetimes, device_.profile().max_allocation, program_->schedule.rivals);
     arena_.resize(std::max(arena_.size(), plan.blocks.size()));
     std::int64_t growth = 0;
     for (std::size_t block = 0; block < plan.blocks.size(); ++block)

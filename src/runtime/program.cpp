@@ -2,20 +2,19 @@
 
 #include "device/kernel_library.hpp"
 #include "runtime/tuning/store.hpp"
-#include "runtime/vendor_probe.hpp"
 
 #include <algorithm>
 
 namespace clarion {
 
-Program::Impl::Impl(std::shared_ptr<Engine::Impl> owner, const DeviceFacts& facts, CompiledProgram program,
-                    const CompileOptions& options)
+Program::Impl::Impl(std::shared_ptr<Engine::Impl> owner, const DeviceProfile& profile,
+                    CompiledProgram program, const CompileOptions& options)
     : engine(std::move(owner)),
       compiled(std::move(program)),
       schedule(plan_schedule(compiled, options)),
       weights(compiled.buffers.size()),
       poisons_memory(options.poison_memory),
-      facts_(facts) {
+      profile_(profile) {
     prepare();
     compiled.preparation = {};
 }
@@ -26,7 +25,8 @@ const std::vector<BuiltKernel>& Program::Impl::kernels_for(const Bindings& bindi
         return elements.is_constant() && elements.value() >= narrow_index_limit;
     });
     std::call_once(built_once_[is_wide], [&] {
-        const std::string prelude = program_prelude(facts_, is_wide ? IndexWidth::wide : IndexWidth::narrow);
+        const std::string prelude =
+            program_prelude(profile_, is_wide ? IndexWidth::wide : IndexWidth::narrow);
         kernels_[is_wide] = build_kernels(engine->device, prelude, compiled.kernels);
     });
     return kernels_[is_wide];
@@ -67,11 +67,7 @@ void Program::Impl::prepare() {
 
 Target target_of(const std::shared_ptr<Engine::Impl>& engine, const CompileOptions& options) {
     if (options.binaries) engine->device.kernels().offer(options.binaries);
-    Target target{engine->device.facts(), load_tuning(engine->device)};
-    if (options.vendor_kernels)
-        std::call_once(engine->probed, [&] { engine->tensor_cores = probe_tensor_cores(engine); });
-    target.device.tensor_cores = options.vendor_kernels ? engine->tensor_cores : TensorCores::none;
-    return target;
+    return {engine->profile(options.vendor_kernels), load_tuning(engine->device)};
 }
 
 }  // namespace clarion

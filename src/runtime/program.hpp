@@ -16,7 +16,7 @@ struct EarlierSegments;
 struct [[gnu::visibility("hidden")]] Program::Impl {
 public:
     /// Runs the preparation, and then drops it with its host copies of the weights.
-    Impl(std::shared_ptr<Engine::Impl> owner, const DeviceFacts& facts, CompiledProgram program,
+    Impl(std::shared_ptr<Engine::Impl> owner, const DeviceProfile& profile, CompiledProgram program,
          const CompileOptions& options);
 
     /// The kernels, with indices wide enough for these shapes. Wide ones are built on first use.
@@ -34,7 +34,7 @@ public:
 private:
     void prepare();
 
-    DeviceFacts facts_;
+    DeviceProfile profile_;
     /// By index width.
     mutable std::array<std::once_flag, 2> built_once_;
     mutable std::array<std::vector<BuiltKernel>, 2> kernels_;

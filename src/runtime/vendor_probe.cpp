@@ -25,15 +25,14 @@ std::vector<float> product(const std::vector<float>& left, const std::vector<flo
     return sums;
 }
 
-bool computes_rightly(const std::shared_ptr<Engine::Impl>& engine, TensorCores tier,
+bool computes_rightly(const std::shared_ptr<Engine::Impl>& engine, const DeviceProfile& profile,
                       const std::string& kernel) {
     Topology topology;
     const TensorType type{ElementType::f16, {size, size}};
     const Value left = topology.add("left", Input{type.element, type.shape});
     const Value right = topology.add("right", Input{type.element, type.shape});
     topology.add_output("product", topology.add("", FullyConnected{}, {left, right}));
-    Target target{engine->device.facts()};
-    target.device.tensor_cores = tier;
+    const Target target{profile};
     Network::Impl network(std::make_shared<Program::Impl>(
         engine, target.device, compile(topology, target, {.forced_kernels = {kernel}}), CompileOptions()));
 
@@ -52,19 +51,47 @@ bool computes_rightly(const std::shared_ptr<Engine::Impl>& engine, TensorCores t
     return Tensor(type, bytes).to_floats() == product(pattern(5), pattern(7));
 }
 
+/// Empty if all is well.
+std::string fault_of(const std::shared_ptr<Engine::Impl>& engine, const DeviceProfile& profile,
+                     const std::string& kernel) try {
+    return computes_rightly(engine, profile, kernel) ? "" : "its result was wrong";
+} catch (const Error& error) {
+    if (error.code() != ErrorCode::build_failed) throw;
+    return error.what();
+}
+
+struct Feature {
+    std::string_view name;
+    /// A kernel that needs it, and vouches for the features after it too.
+    std::string_view kernel;
+    bool (*is_claimed)(const DeviceProfile&);
+    void (*drop)(DeviceProfile&);
+};
+
+constexpr auto features = std::to_array<Feature>({
+    {"TMA", "contraction_persistent", [](const DeviceProfile& device) { return device.has_tma; },
+     [](DeviceProfile& device) { device.has_tma = false; }},
+    {"wgmma", "contraction_wgmma",
+     [](const DeviceProfile& device) { return device.has(MatrixInstruction::wgmma); },
+     [](DeviceProfile& device) { device.matrix_instructions.erase(MatrixInstruction::wgmma); }},
+    {"mma.sync and inline PTX", "contraction_mma_sync",
+     [](const DeviceProfile& device) { return device.has(MatrixInstruction::mma_sync); },
+     [](DeviceProfile& device) { device.drop_vendor_features(); }},
+});
+
 }  // namespace
 
-TensorCores probe_tensor_cores(const std::shared_ptr<Engine::Impl>& engine) {
-    for (const auto& [tier, kernel] : {std::pair(TensorCores::wgmma, "contraction_wgmma"),
-                                       std::pair(TensorCores::mma_sync, "contraction_mma_sync")}) {
-        try {
-            if (tier <= engine->device.facts().tensor_cores && computes_rightly(engine, tier, kernel))
-                return tier;
-        } catch (const Error& error) {
-            if (error.code() != ErrorCode::build_failed) throw;
-        }
+DeviceProfile probe_vendor_features(const std::shared_ptr<Engine::Impl>& engine, DeviceProfile claimed) {
+    for (const Feature& feature : features) {
+        if (!feature.is_claimed(claimed)) continue;
+        const std::string fault = fault_of(engine, claimed, std::string(feature.kernel));
+        if (fault.empty()) break;
+        feature.drop(claimed);
+        if (engine->options.on_warning)
+            engine->options.on_warning(fmt::format("the probe of {} failed on {}: {}; going on without it",
+                                                   feature.name, engine->device.info().name, fault));
     }
-    return TensorCores::none;
+    return claimed;
 }
 
 }  // namespace clarion

@@ -4,7 +4,8 @@
 
 namespace clarion {
 
-/// The best of the card's tiers that builds, and gets a small matmul exactly right, with this driver.
-TensorCores probe_tensor_cores(const std::shared_ptr<Engine::Impl>& engine);
+/// `claimed` without the vendor's features that do not build, or do not get a small matmul exactly right,
+/// with this driver. The engine's `on_warning` is told of each.
+DeviceProfile probe_vendor_features(const std::shared_ptr<Engine::Impl>& engine, DeviceProfile claimed);
 
 }  // namespace clarion

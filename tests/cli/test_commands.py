@@ -34,6 +34,8 @@ def test_devices_are_the_same_in_text_and_json() -> None:
         assert device["index"] == index
         assert device["kind"] in ("gpu", "cpu", "other")
         assert device["memory_bytes"] > 0
+        assert device["profile"]["compute_units"] == device["compute_units"]
+        assert device["profile"]["launch_seconds"] > 0
         assert f"{index}: {device['name']}\n" in text
 
 

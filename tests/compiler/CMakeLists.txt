@@ -1,1 +1,2 @@
-clarion_test(compiler LIBRARIES clarion_compiler clarion_device SOURCES passes_test.cpp ptx_test.cpp ../graphs/graph.cpp)
+clarion_test(compiler LIBRARIES clarion_compiler clarion_test_profiles
+    SOURCES passes_test.cpp ptx_test.cpp ../graphs/graph.cpp)

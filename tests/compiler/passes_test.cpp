@@ -5,6 +5,7 @@
 #include "core/utility.hpp"
 #include "kernel_selector/problem_key.hpp"
 #include "tests/graphs/graph.hpp"
+#include "tests/kernels/profiles.hpp"
 
 #include <gtest/gtest.h>
 
@@ -13,14 +14,7 @@ namespace {
 
 using Names = std::vector<std::string>;
 
-Target hopper() {
-    Target target;
-    target.device.compute_units = 132;
-    target.device.max_items = 1024;
-    target.device.tensor_cores = TensorCores::wgmma;
-    target.device.unit_local_bytes = 228 << 10;
-    return target;
-}
+Target hopper() { return {named_profiles().at("h200")}; }
 
 CompileOptions halves(std::set<std::string> disabled = {}) {
     return {

@@ -8,7 +8,7 @@ namespace clarion::testing {
 
 /// All that making a program does without a device.
 inline void compile_segments(const Topology& topology, const CompileOptions& options,
-                             const DeviceFacts& device) {
+                             const DeviceProfile& device) {
     Segmentation cut =
         cut_into_segments(topology, options).value_or(Segmentation{.last = {topology, options}});
     cut.earlier.push_back(cut.last);

@@ -1,4 +1,12 @@
-clarion_test(graph LIBRARIES clarion_api SHARDS 2)
+# These files hold only graphs, which tests/kernels also compiles for devices that are not here.
+file(GLOB graphs CONFIGURE_DEPENDS *.cpp)
+file(GLOB needing_a_device CONFIGURE_DEPENDS runner.cpp control_test.cpp network_test.cpp probe_test.cpp tuning_test.cpp)
+list(REMOVE_ITEM graphs ${needing_a_device})
+add_library(clarion_test_graphs OBJECT ${graphs})
+target_link_libraries(clarion_test_graphs PUBLIC clarion_core)
+target_compile_options(clarion_test_graphs PRIVATE -O0)
+
+clarion_test(graph LIBRARIES clarion_api clarion_test_graphs SOURCES ${needing_a_device} SHARDS 2)
 set_property(TEST graph_1 graph_2 APPEND PROPERTY ENVIRONMENT CLARION_TEST_SWEEP=quick GTEST_FILTER=-Large.*)
 
 add_test(NAME graph_wide COMMAND clarion_graph_tests)

@@ -2,6 +2,7 @@
 
 #include "core/element_type.hpp"
 
+#include <algorithm>
 #include <cmath>
 #include <random>
 
@@ -61,6 +62,11 @@ std::map<std::string, Tensor> Graph::feed(const Sizes& sizes, std::size_t run) c
     std::map<std::string, Tensor> tensors;
     for (const auto& [name, feeder] : feeders_) tensors.emplace(name, feeder(sizes, run));
     return tensors;
+}
+
+bool Graph::needs_f64() const {
+    return std::ranges::any_of(topology.outputs(),
+                               [](const Port& port) { return port.type.element == ElementType::f64; });
 }
 
 Window square_window(std::int64_t padding, std::int64_t stride, std::int64_t dilation) {

@@ -40,6 +40,7 @@ public:
     /// Has every variant, the plain build too, compared with these values, in row-major order.
     void expect(const std::string& name, Value value, const std::vector<double>& values);
 
+    bool needs_f64() const;
     /// The input tensors of one run.
     std::map<std::string, Tensor> feed(const Sizes& sizes, std::size_t run) const;
 

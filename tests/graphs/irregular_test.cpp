@@ -81,6 +81,9 @@ GRAPH_TEST(Tiles, RecurrentCells) {
     };
     graph.check("lstm", add_cell({Cell::lstm, true}, 20, 10));
     graph.check("gru", add_cell({Cell::gru}, 15, 5));
+    graph.check("gru_with_bias", graph.add(Recurrent{Cell::gru_reset_after},
+                                           {graph.input({steps, 3, 15}), graph.weights({15, 5}),
+                                            graph.input({3, 5}), lengths, graph.weights({5})}));
     graph.runs = {{{"steps", 4}}, {{"steps", 1}}};
 }
 

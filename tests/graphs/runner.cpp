@@ -71,9 +71,8 @@ public:
     void TestBody() override {
         build_(graph_);
         ASSERT_FALSE(graph_.topology.outputs().empty());
-        const DeviceFacts& device = test_engine().impl()->device.facts();
-        const auto is_f64 = [](const Port& port) { return port.type.element == ElementType::f64; };
-        if (!device.has_f64 && std::ranges::any_of(graph_.topology.outputs(), is_f64)) {
+        const DeviceProfile& device = test_engine().impl()->device.profile();
+        if (!device.has_f64 && graph_.needs_f64()) {
             EXPECT_TRUE(fails_with([&] { take_references(); }, "cannot compute with f64"));
             return;
         }

@@ -21,19 +21,19 @@ public:
           chooser_(compilation.target, compilation.options),
           packs_(compilation.is_on("pack_weights")) {}
 
-    void decide_on_chains() {
-        // A chain has all its sizes and places in its code.
+    void decide_on_megakernels() {
+        // A megakernel has all its sizes and places in its code.
         if (!std::ranges::all_of(graph_.storage, &Dimension::is_constant)) return;
         std::vector<Problem> problems;
         for (const Node& node : graph_.nodes)
             if (needs_kernel(node) && !node.is_constant) problems.push_back(problem_of(node));
-        chains_ = chooser_.should_chain(problems);
+        merges_steps_ = chooser_.wants_megakernel(problems);
     }
 
     void select(Node& node) {
         Problem problem = problem_of(node);
         node.kernel = at_node(node.name, [&] {
-            problem.in_chain = chains_ && !node.is_constant && chooser_.suits_chain(problem);
+            problem.in_megakernel = merges_steps_ && !node.is_constant && chooser_.suits_megakernel(problem);
             return chooser_.choose(problem);
         });
         node.kernel->info.name = node.name;
@@ -73,7 +73,7 @@ private:
     Graph& graph_;
     KernelChooser chooser_;
     bool packs_;
-    bool chains_ = false;
+    bool merges_steps_ = false;
     std::map<const Result*, std::vector<Result*>> copies_;
 };
 
@@ -81,7 +81,7 @@ private:
 
 void select_kernels(Compilation& compilation) {
     KernelSelection selection(compilation);
-    selection.decide_on_chains();
+    selection.decide_on_megakernels();
     compilation.graph.for_each([&](Node& node) {
         check_interrupt();
         if (needs_kernel(node)) selection.select(node);

@@ -1,5 +1,5 @@
-// Kernels for a symbolic batch are chosen for a large one. A batch of 1 needs small tiles and a chain, which
-// has all its sizes in its code. So it gets steps of its own, over the same layouts and weights.
+// Kernels for a symbolic batch are chosen for a large one. A batch of 1 needs small tiles and a megakernel,
+// which has all its sizes in its code. So it gets steps of its own, over the same layouts and weights.
 
 #include "compiler/kernel_chooser.hpp"
 #include "compiler/passes/passes.hpp"
@@ -60,12 +60,12 @@ void plan_single_item(Compilation& compilation) {
         map(nodes, [&](const Node* node) { return pinned(*node->kernel->problem, bindings); });
     const auto is_empty = [](const Problem& problem) { return element_count(problem.output.shape) == 0; };
     KernelChooser chooser(compilation.target, options);
-    if (std::ranges::any_of(problems, is_empty) || !chooser.should_chain(problems)) return;
+    if (std::ranges::any_of(problems, is_empty) || !chooser.wants_megakernel(problems)) return;
 
     graph.single_item = bindings;
     for (std::size_t index = 0; Node* node : nodes) {
         Problem& problem = problems[index++];
-        problem.in_chain = chooser.suits_chain(problem);
+        problem.in_megakernel = chooser.suits_megakernel(problem);
         node->single_item_kernel =
             chooser.choose(problem, pinned(node->kernel->plan.inputs, bindings)).value_or(*node->kernel);
         node->single_item_kernel->info.name = node->name;

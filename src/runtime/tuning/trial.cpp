@@ -1,11 +1,11 @@
 #include "runtime/tuning/trial.hpp"
 
 #include "compiler/assemble.hpp"
-#include "compiler/chain.hpp"
+#include "compiler/megakernel.hpp"
 #include "core/utility.hpp"
-#include "kernel_selector/chain_source.hpp"
+#include "kernel_selector/megakernel_source.hpp"
 #include "kernel_selector/selector.hpp"
-#include "kernels/embedded.hpp"
+#include "kernel_selector/tool_kernels.hpp"
 #include "measure/sampling.hpp"
 
 #include <cmath>
@@ -17,7 +17,7 @@ using Pool = Buffer::Pool;
 
 constexpr std::int64_t tool_items = 64;
 constexpr std::int64_t tool_groups = 1024;
-constexpr std::int64_t chained_repeats = 32;
+constexpr std::int64_t stage_repeats = 32;
 
 /// From the start of the buffer to the end of the last element.
 std::int64_t reach_in_bytes(const Layout& layout) {
@@ -49,11 +49,12 @@ Trial::Trial(const Problem& problem, const KernelPlan& plan) {
             .push_back(program.make_step(copying, {inputs.back()}, {reordered}, is_packed));
         inputs.back() = reordered;
     }
-    if (problem.in_chain && can_be_stage(plan) && program.steps.empty()) repeats = chained_repeats;
+    if (problem.in_megakernel && can_be_stage(plan, problem.device) && program.steps.empty())
+        repeats = stage_repeats;
     program.steps.insert(
         program.steps.end(), repeats,
         program.make_step({std::make_shared<Problem>(problem), plan}, inputs, {output}, false));
-    chain_steps(program, problem.device);
+    form_megakernels(program, problem.device);
     write_kernels(program);
 }
 
@@ -132,9 +133,6 @@ bool TestBench::matches_reference(const DeviceBuffer& output) const {
     return std::sqrt(error) <= (is_rounded ? 2e-3 : 2e-5) * std::sqrt(size);
 }
 
-std::vector<KernelCode> tuning_tools() {
-    return {{"fill_with_noise", std::string(kernel_file("tuning.cl")), tool_items},
-            {"compare", "", tool_items}};
-}
+std::vector<KernelCode> tuning_tools() { return tuning_kernels(tool_items); }
 
 }  // namespace clarion

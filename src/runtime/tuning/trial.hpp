@@ -5,7 +5,7 @@
 namespace clarion {
 
 /// One plan for one problem, as a program whose inputs and output are the problem's. Weights are packed in
-/// its preparation. A stage of a chain is repeated inside one, since a launch would hide its time.
+/// its preparation. A stage of a megakernel is repeated inside one, since a launch would hide its time.
 struct Trial {
     Trial(const Problem& problem, const KernelPlan& plan);
 

@@ -99,10 +99,10 @@ std::map<std::string, Search> find_searches(const Topology& topology, const Targ
 
 class Tuner {
 public:
-    Tuner(const Device& device, const DeviceFacts& facts, const TuningOptions& options)
+    Tuner(const Device& device, const DeviceProfile& profile, const TuningOptions& options)
         : device_(device),
           options_(options),
-          prelude_(program_prelude(facts, IndexWidth::narrow)),
+          prelude_(program_prelude(profile, IndexWidth::narrow)),
           tools_(build_kernels(device, prelude_, tuning_tools())) {}
 
     /// False if no search had anything left to try.

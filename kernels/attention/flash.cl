@@ -1,6 +1,6 @@
-// Attention on tensor cores. A group of four warps takes 64 queries of one head, whose keys and values pass
+// Flash attention on tensor cores. A warpgroup takes 64 queries of one head, whose keys and values pass
 // through a ring of STAGES.
-// Follows softmax.cl, and one of weigh_mma_sync.cl and weigh_wgmma.cl.
+// Follows online_softmax.cl, and one of weigh_mma_sync.cl and weigh_wgmma.cl.
 
 // Local memory holds the queries, and then the ring.
 #define STAGE(step) BLOCK(scratch, DEPTH_BLOCKS + (uint)(step) % STAGES * (DEPTH_BLOCKS + COLUMN_BLOCKS))

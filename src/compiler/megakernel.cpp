@@ -1,24 +1,22 @@
-#include "compiler/chain.hpp"
+#include "compiler/megakernel.hpp"
 
 #include "compiler/memory_plan.hpp"
 #include "core/errors.hpp"
 #include "core/utility.hpp"
-#include "kernel_selector/chain_source.hpp"
+#include "kernel_selector/megakernel_source.hpp"
 
 namespace clarion {
 namespace {
 
 using Pool = Buffer::Pool;
 
-/// Each is a kernel argument, and takes local memory.
-constexpr std::size_t most_bases = 32;
-/// Keeps a chain's table far below the 64 KiB of constant memory.
+/// Keeps a megakernel's table far below the 64 KiB of constant memory.
 constexpr std::size_t most_stages = 128;
 constexpr std::int64_t largest_offset = std::int64_t{1} << 31;
 
-bool is_stage(const Step& step) {
+bool is_stage(const Step& step, const DeviceProfile& device) {
     const auto is_near = [](const Reference& pointer) { return pointer.offset < largest_offset; };
-    return step.selected.problem->in_chain && can_be_stage(step.selected.plan) &&
+    return step.selected.problem->in_megakernel && can_be_stage(step.selected.plan, device) &&
            std::ranges::all_of(step.pointers, is_near);
 }
 
@@ -46,9 +44,9 @@ std::vector<std::size_t> phases_of(std::span<const Step> steps, const std::vecto
     });
 }
 
-class Chainer {
+class StepMerger {
 public:
-    Chainer(CompiledProgram& program, std::vector<Step>& steps, const DeviceFacts& device)
+    StepMerger(CompiledProgram& program, std::vector<Step>& steps, const DeviceProfile& device)
         : program_(program), steps_(steps), device_(device), spans_(program.buffers.size()) {
         for (std::size_t step = 0; step < steps.size(); ++step)
             for (const Reference& pointer : steps[step].pointers) spans_[pointer.buffer].include(step);
@@ -57,7 +55,7 @@ public:
     void run() {
         std::vector<Step> merged;
         for (std::size_t begin = 0, end = 0; begin < steps_.size(); begin = end) {
-            end = end_of_chain(begin);
+            end = end_of_megakernel(begin);
             merged.push_back(end - begin > 1 ? merge(begin, end) : steps_[begin]);
         }
         steps_ = std::move(merged);
@@ -78,13 +76,13 @@ private:
                spans_[buffer].last < end;
     }
 
-    std::size_t end_of_chain(std::size_t begin) const {
+    std::size_t end_of_megakernel(std::size_t begin) const {
         std::set<std::size_t> outer;
         std::size_t end = begin;
-        for (; end < steps_.size() && end - begin < most_stages && is_stage(steps_[end]); ++end) {
+        for (; end < steps_.size() && end - begin < most_stages && is_stage(steps_[end], device_); ++end) {
             for (const Reference& pointer : steps_[end].pointers) outer.insert(pointer.buffer);
             std::erase_if(outer, [&](std::size_t buffer) { return is_inner(buffer, begin, end + 1); });
-            if (outer.size() >= most_bases) break;
+            if (outer.size() >= most_megakernel_bases) break;
         }
         return std::max(end, begin + 1);
     }
@@ -121,46 +119,46 @@ private:
             return inner.contains(place.buffer) ? inner.at(place.buffer) : place;
         };
 
-        Step chain{.selected = steps.back().selected, .output = moved(steps.back().output)};
+        Step megakernel{.selected = steps.back().selected, .output = moved(steps.back().output)};
         std::vector<bool> is_written;
-        std::vector<ChainStage> stages;
+        std::vector<MegakernelStage> stages;
         for (const Step& step : steps) {
-            ChainStage& stage =
-                stages.emplace_back(ChainStage{&step.selected.plan, {}, phases[stages.size()]});
+            MegakernelStage& stage =
+                stages.emplace_back(MegakernelStage{&step.selected.plan, {}, phases[stages.size()]});
             for (const auto [buffer, offset] : map(step.pointers, moved)) {
-                const std::size_t base =
-                    std::ranges::find(chain.pointers, buffer, &Reference::buffer) - chain.pointers.begin();
-                if (base == chain.pointers.size()) chain.pointers.push_back({buffer});
-                is_written.resize(chain.pointers.size());
+                const std::size_t base = std::ranges::find(megakernel.pointers, buffer, &Reference::buffer) -
+                                         megakernel.pointers.begin();
+                if (base == megakernel.pointers.size()) megakernel.pointers.push_back({buffer});
+                is_written.resize(megakernel.pointers.size());
                 if (stage.plan->source.pointers[stage.addresses.size()].is_written) is_written[base] = true;
                 stage.addresses.push_back({base, offset});
             }
-            chain.nodes.insert(chain.nodes.end(), step.nodes.begin(), step.nodes.end());
+            megakernel.nodes.insert(megakernel.nodes.end(), step.nodes.begin(), step.nodes.end());
         }
-        std::ranges::stable_sort(stages, {}, &ChainStage::phase);
-        chain.selected.plan = plan_chain(stages, is_written, device_);
-        chain.selected.info = {.name = steps.front().selected.info.name + " to " +
-                                       steps.back().selected.info.name,
-                               .primitive = "chain",
-                               .kernel = "chain",
-                               .parameters = fmt::format("stages={} phases={} groups={}", steps.size(),
-                                                         stages.back().phase + 1, chain.selected.plan.tiles)};
-        chain.pointers.push_back(program_.add_counters(chain.selected.plan.counters));
-        chain.pointers.push_back(program_.fault_flag());
-        return chain;
+        std::ranges::stable_sort(stages, {}, &MegakernelStage::phase);
+        megakernel.selected.plan = plan_megakernel(stages, is_written, device_);
+        megakernel.selected.info = {
+            .name = steps.front().selected.info.name + " to " + steps.back().selected.info.name,
+            .primitive = "chain",
+            .kernel = "chain",
+            .parameters = fmt::format("stages={} phases={} groups={}", steps.size(), stages.back().phase + 1,
+                                      megakernel.selected.plan.tiles)};
+        megakernel.pointers.push_back(program_.add_counters(megakernel.selected.plan.counters));
+        megakernel.pointers.push_back(program_.fault_flag());
+        return megakernel;
     }
 
     CompiledProgram& program_;
     std::vector<Step>& steps_;
-    const DeviceFacts& device_;
+    const DeviceProfile& device_;
     std::vector<Span> spans_;
 };
 
 }  // namespace
 
-void chain_steps(CompiledProgram& program, const DeviceFacts& device) {
+void form_megakernels(CompiledProgram& program, const DeviceProfile& device) {
     for (std::vector<Step>* steps : {&program.steps, &program.single_item_steps})
-        Chainer(program, *steps, device).run();
+        StepMerger(program, *steps, device).run();
 }
 
 }  // namespace clarion

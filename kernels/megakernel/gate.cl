@@ -1,12 +1,12 @@
-// How the stages of chain.cl are called, and what they wait on. OpenCL C promises no order between the groups
-// of a launch, so this needs NVIDIA's instructions. It stands once in a program, before all stages.
+// How the stages of megakernel.cl are called, and what they wait on. OpenCL C promises no order between the
+// groups of a launch, so this needs NVIDIA's instructions. It stands once in a program, before all stages.
 
 #define MOST_STAGE_POINTERS 12
 
 typedef struct {
     uint first_ticket, end_ticket, awaited_tiles;
     int phase, body;
-    // Each pointer of the stage is an offset into one of the chain's own.
+    // Each pointer of the stage is an offset into one of the megakernel's own.
     uchar bases[MOST_STAGE_POINTERS];
     uint offsets[MOST_STAGE_POINTERS];
 } Stage;
@@ -19,7 +19,7 @@ typedef struct {
 
 // The driver's compiler needs a time that grows with the square of a function's length, and calls would
 // make its assembler serialise wgmma. So each stage is compiled as a kernel without parameters, whose PTX
-// src/device/ptx.cpp then pastes into the chain. Arguments pass through named registers.
+// src/device/ptx.cpp then pastes into the megakernel. Arguments pass through named registers.
 #define DECLARE_PASSED()                                                                                     \
     asm volatile(".reg .b64 passed_pointer_<12>, passed_tile, passed_scratch, passed_finished, "             \
                  "passed_awaited, passed_fault;")

@@ -1,4 +1,4 @@
-// The descriptors of Hopper's tensor copy engine, for f16 with the 128-byte swizzle. OpenCL has no call that
+// The tensor maps of TMA, Hopper's copy engine, for f16 with the 128-byte swizzle. OpenCL has no call that
 // makes one, so each group writes its own into zeroed memory, and keeps it for later launches.
 // Follows wgmma.cl.
 

@@ -1,7 +1,7 @@
-// What the attention kernels for tensor cores share: their copies, the online softmax, and their stores.
+// What the flash attention kernels share: their copies, the online softmax, and their stores.
 // A warp takes 16 queries of one head, and meets the keys and values in steps of 64. The inputs
-// are f16 in aligned runs of 8. A row whose keys are all masked gives zeros.
-// Follows the files of a 64 x 64 tensor-core tile.
+// are f16 in aligned runs of 8.
+// Follows attention.cl and the files of a 64 x 64 tensor-core tile.
 
 #define DEPTH_BLOCKS CEIL_DIVIDE(DEPTH, 64)
 #define COLUMN_BLOCKS CEIL_DIVIDE(COLUMNS, 64)

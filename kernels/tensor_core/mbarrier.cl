@@ -1,5 +1,5 @@
-// Hopper's barriers in local memory, on which warps and the copy engine hand stages to each other. A barrier
-// completes a phase when all arrivals, and all announced bytes, are in. Follows copy_ptx.cl.
+// Hopper's mbarriers in local memory, on which producers, TMA and consumers hand stages to each other. A
+// barrier completes a phase when all arrivals, and all announced bytes, are in. Follows copy_ptx.cl.
 
 // A ring of STAGES, each of STAGE_BYTES, starts the local memory. Its barriers follow it.
 #define FILLED(stage) (SHARED(scratch) + STAGES * STAGE_BYTES + (stage) * 8)

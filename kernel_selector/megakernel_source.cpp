@@ -1,25 +1,43 @@
-#include "kernel_selector/chain_source.hpp"
+#include "kernel_selector/megakernel_source.hpp"
 
 #include "core/errors.hpp"
 #include "core/utility.hpp"
-#include "kernel_selector/candidates/tensor_core.hpp"
+#include "kernel_selector/occupancy.hpp"
+#include "kernel_selector/parameters.hpp"
 #include "kernel_selector/program_source.hpp"
-#include "kernels/embedded.hpp"
 
 namespace clarion {
 namespace {
 
-/// As in kernels/gate.cl.
+/// As in kernels/megakernel/gate.cl.
 constexpr std::size_t most_stage_pointers = 12;
+/// As in kernels/megakernel/megakernel.cl.
+constexpr std::int64_t words_per_counter = 32;
+constexpr std::int64_t own_counters = 3;
 /// That lets four groups share a compute unit.
 constexpr std::int64_t fewest_registers = 128;
 
-/// Several chains in one program may share the text.
+struct MegakernelParameters {
+    Code stage_table;
+    Literal tickets, phases, groups, units, body_bytes;
+
+    static constexpr std::string_view file = "megakernel/megakernel.cl";
+    static void fields(auto& self, auto&& field) {
+        field("STAGE_TABLE", self.stage_table);
+        field("TICKETS", self.tickets);
+        field("PHASES", self.phases);
+        field("GROUPS", self.groups);
+        field("UNITS", self.units);
+        field("BODY_BYTES", self.body_bytes);
+    }
+};
+
+/// Several megakernels in one program may share the text.
 std::string once(std::string_view name, std::string_view text) {
     return fmt::format("#ifndef HAS_{0}\n#define HAS_{0}\n{1}#endif\n", name, text);
 }
 
-/// The kernel whose code is pasted into the chain; see kernels/gate.cl.
+/// The kernel whose code is pasted into the megakernel; see kernels/megakernel/gate.cl.
 std::string entry_of(const KernelSource& source, const std::string& name) {
     std::string taking;
     std::string pointers;
@@ -46,18 +64,24 @@ std::string numbered_lines(std::size_t count, fmt::format_string<std::size_t&> l
 
 }  // namespace
 
-bool can_be_stage(const KernelPlan& plan) {
-    const KernelSource& source = plan.source;
-    return source.items == chain_items && source.local_bytes <= chain_local_bytes && plan.sizes.empty() &&
-           plan.tiles.is_constant() && source.pointers.size() <= most_stage_pointers;
+std::int64_t most_stage_local_bytes(const DeviceProfile& device) {
+    constexpr std::int64_t half_of_hoppers = 112 << 10;
+    constexpr std::int64_t own_bytes = 8 * (2 + most_megakernel_bases);
+    return std::min(half_of_hoppers, most_local_bytes(device) - own_bytes);
 }
 
-KernelPlan plan_chain(const std::vector<ChainStage>& stages, const std::vector<bool>& is_written,
-                      const DeviceFacts& device) {
+bool can_be_stage(const KernelPlan& plan, const DeviceProfile& device) {
+    const KernelSource& source = plan.source;
+    return source.items == megakernel_items && source.local_bytes <= most_stage_local_bytes(device) &&
+           plan.sizes.empty() && plan.tiles.is_constant() && source.pointers.size() <= most_stage_pointers;
+}
+
+KernelPlan plan_megakernel(const std::vector<MegakernelStage>& stages, const std::vector<bool>& is_written,
+                           const DeviceProfile& device) {
     KernelPlan plan;
-    KernelSource& chain = plan.source;
-    chain = {.family = "chain", .files = {"chain.cl"}, .items = chain_items};
-    chain.preamble = once("gate", kernel_file("gate.cl"));
+    KernelSource& megakernel = plan.source;
+    megakernel = {.family = "chain", .files = {MegakernelParameters::file}, .items = megakernel_items};
+    megakernel.preamble = once("gate", quoted_file("megakernel/gate.cl"));
 
     std::vector<std::string> bodies;
     std::string cases;
@@ -71,7 +95,7 @@ KernelPlan plan_chain(const std::vector<ChainStage>& stages, const std::vector<b
         const KernelSource& source = stage->source;
         const StageBody body = stage_body(source);
         if (!contains(bodies, body.name)) {
-            chain.preamble += once(body.name, body.text + entry_of(source, body.name));
+            megakernel.preamble += once(body.name, body.text + entry_of(source, body.name));
             cases += fmt::format("    case {}: PASTE_STAGE({}); break;\n", bodies.size(), body.name);
             bodies.push_back(body.name);
         }
@@ -86,23 +110,25 @@ KernelPlan plan_chain(const std::vector<ChainStage>& stages, const std::vector<b
         phase_tiles[phase] += tiles;
         plan.operations = plan.operations + stage->operations;
         body_bytes = std::max(body_bytes, round_up(source.local_bytes, 8));
-        chain.needs_sm_90a |= source.needs_sm_90a;
+        megakernel.needs_sm_90a |= source.needs_sm_90a;
         if (source.resident_groups > 0) most_resident = std::min(most_resident, source.resident_groups);
     }
 
-    chain.local_bytes = body_bytes + 8 * (1 + std::ssize(is_written));
-    chain.resident_groups =
-        std::min(most_resident, resident_groups(device, chain_items, fewest_registers, chain.local_bytes));
-    const std::int64_t groups = device.compute_units * chain.resident_groups;
+    megakernel.local_bytes = body_bytes + 8 * (1 + std::ssize(is_written));
+    megakernel.resident_groups = std::min(
+        most_resident, resident_groups(device, megakernel_items, fewest_registers, megakernel.local_bytes));
+    const std::int64_t groups = device.compute_units * megakernel.resident_groups;
     const std::string table_name = fmt::format("stages_{:016x}", std::hash<std::string>{}(table));
-    chain.preamble += once(table_name, fmt::format("constant Stage {}[] = {{\n{}}};\n", table_name, table));
-    chain.definitions =
-        fmt::format(R"(#define STAGE_TABLE {}
-#define TICKETS {}
-#define PHASES {}
-#define GROUPS {}
-#define UNITS {}
-#define BODY_BYTES {}
+    megakernel.preamble +=
+        once(table_name, fmt::format("constant Stage {}[] = {{\n{}}};\n", table_name, table));
+    megakernel.definitions = definitions_of(MegakernelParameters{.stage_table = table_name,
+                                                                 .tickets = tickets,
+                                                                 .phases = phase_tiles.size(),
+                                                                 .groups = groups,
+                                                                 .units = device.compute_units,
+                                                                 .body_bytes = body_bytes});
+    megakernel.definitions +=
+        fmt::format(R"(
 #define PASS_POINTER(number) PASS(pointer_##number, bases[stage->bases[number]] + stage->offsets[number])
 
 FUNCTION void list_bases(PARAMETERS, local ulong* bases) {{
@@ -118,14 +144,13 @@ FUNCTION void run_body(local const ulong* bases, constant Stage* stage, Gate gat
 }}
 
 )",
-                    table_name, tickets, phase_tiles.size(), groups, device.compute_units, body_bytes,
                     numbered_lines(is_written.size(), "    bases[{0}] = (ulong)base_{0};\n"),
                     numbered_lines(pointers, "    PASS_POINTER({});\n"), cases);
     for (const bool written : is_written)
-        chain.pointers.push_back({fmt::format("base_{}", chain.pointers.size()), "uchar", written});
-    chain.pointers.push_back({"counters", "uint", true});
-    chain.pointers.push_back({"fault", "uint", true});
-    plan.counters = 32 * (3 + phase_tiles.size()) + device.compute_units;
+        megakernel.pointers.push_back({fmt::format("base_{}", megakernel.pointers.size()), "uchar", written});
+    megakernel.pointers.push_back({"counters", "uint", true});
+    megakernel.pointers.push_back({"fault", "uint", true});
+    plan.counters = words_per_counter * (own_counters + phase_tiles.size()) + device.compute_units;
     plan.tiles = groups;
     return plan;
 }

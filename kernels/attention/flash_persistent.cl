@@ -1,10 +1,10 @@
-// Attention on Hopper, by GROUPS that stay and take every GROUPS-th of the TILES. A tile is 64 queries of one
-// head for each of the TEAMS of four warps, which share its keys and values. Four more warps fill a ring of
-// STAGES, running ahead across tiles: one stage with the queries, then one for each step. No team waits for
-// another, so the tensor cores work for one while the others take their softmax.
-// Follows barriers.cl, softmax.cl and weigh_wgmma.cl.
+// Flash attention on Hopper, by GROUPS that stay and take every GROUPS-th of the TILES. A tile is 64 queries
+// of one head for each of the CONSUMERS, a warpgroup each, which share its keys and values. A producer
+// warpgroup fills a ring of STAGES, running ahead across tiles: one stage with the queries, then one for each
+// step. No consumer waits for another, so the tensor cores work for one while the others take their softmax.
+// Follows mbarrier.cl, online_softmax.cl and weigh_wgmma.cl.
 
-#define TILE_QUERIES (TEAMS * 64)
+#define TILE_QUERIES (CONSUMERS * 64)
 #define DEPTH_SLICES CEIL_DIVIDE(DEPTH, 16)
 // Local memory holds the ring, its barriers, and the buffer for results.
 #define STAGE(cursor) (scratch + (cursor).stage * STAGE_BYTES)
@@ -30,7 +30,7 @@ FUNCTION void end_filling(Cursor* cursor, local uchar* scratch) {
     *cursor = advance(*cursor, 1);
 }
 
-FUNCTION void feed(PARAMETERS, index_t group, local uchar* scratch) {
+FUNCTION void produce(PARAMETERS, index_t group, local uchar* scratch) {
     Cursor cursor = {0, 0};
     NO_UNROLL
     for (index_t number = group; number < TILES; number += GROUPS) {
@@ -89,7 +89,7 @@ FUNCTION void attend(PARAMETERS, Tile tile, index_t step, int keys, uint queries
     release_stage(cursor, scratch);
 }
 
-FUNCTION void compute(PARAMETERS, index_t group, local uchar* scratch) {
+FUNCTION void consume(PARAMETERS, index_t group, local uchar* scratch) {
     Cursor cursor = {0, 0};
     NO_UNROLL
     for (index_t number = group; number < TILES; number += GROUPS) {
@@ -111,15 +111,15 @@ FUNCTION void compute(PARAMETERS, index_t group, local uchar* scratch) {
 }
 
 FUNCTION void run_tile(PARAMETERS, index_t group, local uchar* scratch) {
-    if (ITEM < 2 * STAGES) set_up_barrier(FILLED(ITEM), ITEM < STAGES ? 128 : 4 * TEAMS);
+    if (ITEM < 2 * STAGES) set_up_barrier(FILLED(ITEM), ITEM < STAGES ? 128 : 4 * CONSUMERS);
     barrier(CLK_LOCAL_MEM_FENCE);
 
-    // The feeding warps hand most of their registers to the teams.
-    if (warpgroup() < TEAMS) {
-        asm volatile(SM_90A("setmaxnreg.inc.sync.aligned.u32 %0;")::"n"(TEAM_REGISTERS));
-        compute(ARGUMENTS, group, scratch);
+    // The producer hands most of its registers to the consumers.
+    if (this_warpgroup() < CONSUMERS) {
+        asm volatile(SM_90A("setmaxnreg.inc.sync.aligned.u32 %0;")::"n"(CONSUMER_REGISTERS));
+        consume(ARGUMENTS, group, scratch);
     } else {
         asm volatile(SM_90A("setmaxnreg.dec.sync.aligned.u32 32;"));
-        feed(ARGUMENTS, group, scratch);
+        produce(ARGUMENTS, group, scratch);
     }
 }

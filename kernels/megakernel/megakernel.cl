@@ -7,8 +7,8 @@
 // a running group holds, whichever those are.
 //
 // STAGE_TABLE describes the stages, and `run_body` calls one's `run_tile`. A stage's pointers are offsets
-// from the chain's own, the bases. Local memory holds BODY_BYTES for the stages, 8 bytes for SHARE, and then
-// the bases. Follows gate.cl.
+// from the megakernel's own, the bases. Local memory holds BODY_BYTES for the stages, 8 bytes for SHARE, and
+// then the bases. Follows gate.cl.
 
 // Each counter has a cache line of its own. The last group to leave sets them all back to 0.
 #define COUNTER(number) (counters + (number) * 32)

@@ -1,0 +1,280 @@
+// The kernels that make each output element from its coordinates.
+
+#include "core/element_type.hpp"
+#include "core/errors.hpp"
+#include "core/utility.hpp"
+#include "kernel_selector/candidates/candidates.hpp"
+
+#include <cmath>
+
+namespace clarion {
+namespace {
+
+struct IndexingParameters {
+    Size elements;
+    Sizes output_sizes;
+    Code output_order, scalar;
+    Literal rank, carries;
+
+    static constexpr std::string_view file = "indexing/indexing.cl";
+    static void fields(auto& self, auto&& field) {
+        field("ELEMENTS", self.elements);
+        field("OUTPUT_SIZES", self.output_sizes);
+        field("OUTPUT_ORDER", self.output_order);
+        field("SCALAR", self.scalar);
+        field("RANK", self.rank);
+        field("CARRIES", self.carries);
+    }
+};
+
+struct PadParameters {
+    Sizes pads_begin;
+    Number fill;
+
+    static constexpr std::string_view file = "indexing/pad.cl";
+    static void fields(auto& self, auto&& field) {
+        field("PADS_BEGIN", self.pads_begin);
+        field("FILL", self.fill);
+    }
+};
+
+struct GatherParameters {
+    Literal axis, index_rank;
+
+    static constexpr std::string_view file = "indexing/gather.cl";
+    static void fields(auto& self, auto&& field) {
+        field("AXIS", self.axis);
+        field("INDEX_RANK", self.index_rank);
+    }
+};
+
+struct RangeParameters {
+    Size start;
+    Literal step;
+
+    static constexpr std::string_view file = "indexing/range.cl";
+    static void fields(auto& self, auto&& field) {
+        field("START", self.start);
+        field("STEP", self.step);
+    }
+};
+
+struct ResampleParameters {
+    Sizes slopes, shifts, divisors;
+    Literal resized, linear;
+
+    static constexpr std::string_view file = "indexing/resample.cl";
+    static void fields(auto& self, auto&& field) {
+        field("SLOPES", self.slopes);
+        field("SHIFTS", self.shifts);
+        field("DIVISORS", self.divisors);
+        field("RESIZED", self.resized);
+        field("LINEAR", self.linear);
+    }
+};
+
+struct GridSampleParameters {
+    Literal taps, zeros, reflect, align_corners;
+
+    static constexpr std::string_view file = "indexing/grid_sample.cl";
+    static void fields(auto& self, auto&& field) {
+        field("TAPS", self.taps);
+        field("ZEROS", self.zeros);
+        field("REFLECT", self.reflect);
+        field("ALIGN_CORNERS", self.align_corners);
+    }
+};
+
+struct RoiAlignParameters {
+    Number scale;
+    Literal samples, half_pixel, maximum;
+
+    static constexpr std::string_view file = "indexing/roi_align.cl";
+    static void fields(auto& self, auto&& field) {
+        field("SCALE", self.scale);
+        field("SAMPLES", self.samples);
+        field("HALF_PIXEL", self.half_pixel);
+        field("MAXIMUM", self.maximum);
+    }
+};
+
+struct RoiPoolParameters {
+    Number scale;
+
+    static constexpr std::string_view file = "indexing/roi_pool.cl";
+    static void fields(auto& self, auto&& field) { field("SCALE", self.scale); }
+};
+
+struct BitcastParameters {
+    Code reinterpret, value;
+
+    static constexpr std::string_view file = "indexing/bitcast.cl";
+    static void fields(auto& self, auto&& field) {
+        field("REINTERPRET(offset)", self.reinterpret);
+        field("VALUE(stored)", self.value);
+    }
+};
+
+/// The fraction with the smallest denominator that rounds to `value`: what its author meant by 0.6.
+std::pair<std::int64_t, std::int64_t> as_fraction(float value) {
+    constexpr std::int64_t largest_denominator = 1 << 20;
+    for (std::int64_t denominator = 1;; ++denominator) {
+        const double numerator = std::max(1.0, std::round(static_cast<double>(value) * denominator));
+        if (static_cast<float>(numerator / denominator) == value || denominator == largest_denominator)
+            return {static_cast<std::int64_t>(numerator), denominator};
+    }
+}
+
+/// An output coordinate x falls at (x * slope + shift) / divisor in the input.
+struct CoordinateMap {
+    Dimension slope = 1;
+    Dimension shift = 0;
+    Dimension divisor = 1;
+};
+
+CoordinateMap map_coordinates(const Resample& resample, std::size_t axis, const Dimension& input) {
+    const Dimension& output = resample.shape[axis];
+    Dimension above = output;
+    Dimension below = input;
+    if (!resample.scales.empty())
+        std::tie(above, below) = as_fraction(resample.scales[axis]);
+    else if (const Dimension ratio = floor_divide(output, max(input, 1)); ratio * input == output)
+        std::tie(above, below) = std::pair(ratio, 1);
+    if (input == output && above == below) return {};
+
+    CoordinateMap mapped{2 * below, below - above, 2 * above};
+    if (resample.coordinates == CoordinateMode::asymmetric) mapped.shift = 0;
+    if (resample.coordinates == CoordinateMode::pytorch_half_pixel)
+        mapped.shift = mapped.shift * min(output - 1, 1);
+    if (resample.coordinates == CoordinateMode::align_corners)
+        mapped = {2 * (input - 1), 0, 2 * max(output - 1, 1)};
+
+    const Dimension half = floor_divide(mapped.divisor, 2);
+    if (resample.interpolation == Interpolation::ceil) mapped.shift = mapped.shift + mapped.divisor - 1;
+    if (resample.interpolation == Interpolation::round_half_up) mapped.shift = mapped.shift + half;
+    if (resample.interpolation == Interpolation::round_half_down) mapped.shift = mapped.shift + half - 1;
+    return mapped;
+}
+
+/// Declares the inputs of each indexing primitive, and includes the file with its `produce` function.
+struct IndexingRules {
+    KernelBuilder& builder;
+    const Problem& problem;
+
+    void read_inputs(const std::vector<std::string>& names) const {
+        for (std::size_t input = 0; input < names.size(); ++input)
+            builder.read_strided(names[input], input, problem.inputs[input]);
+    }
+
+    void operator()(const Pad& pad) const {
+        read_inputs({"input"});
+        builder.include(PadParameters{.pads_begin = pad.pads_begin, .fill = pad.value});
+    }
+
+    void operator()(const Gather& gather) const {
+        Layout table = problem.inputs[0];
+        if (problem.packable[0] && is_float(table.element) && problem.output.element == ElementType::f16)
+            table = Layout::row_major({ElementType::f16, table.shape});
+        builder.demand(0, table);
+        builder.read_strided("input", 0, table);
+        builder.read_strided("indices", 1, problem.inputs[1]);
+        builder.include(GatherParameters{.axis = gather.axis, .index_rank = problem.inputs[1].shape.size()});
+    }
+
+    void operator()(const Range& range) const {
+        builder.include(RangeParameters{.start = range.start, .step = range.step});
+    }
+
+    void operator()(const Resample& resample) const {
+        std::vector<CoordinateMap> maps;
+        std::int64_t resized = 0;
+        for (std::size_t axis = 0; axis < resample.shape.size(); ++axis) {
+            maps.push_back(map_coordinates(resample, axis, problem.inputs[0].shape[axis]));
+            if (maps.back().divisor != 1) resized |= 1 << axis;
+        }
+        read_inputs({"input"});
+        builder.include(ResampleParameters{.slopes = map(maps, std::mem_fn(&CoordinateMap::slope)),
+                                           .shifts = map(maps, std::mem_fn(&CoordinateMap::shift)),
+                                           .divisors = map(maps, std::mem_fn(&CoordinateMap::divisor)),
+                                           .resized = resized,
+                                           .linear = resample.interpolation == Interpolation::linear});
+    }
+
+    void operator()(const GridSample& sample) const {
+        const int taps = sample.filter == SampleFilter::cubic    ? 4
+                         : sample.filter == SampleFilter::linear ? 2
+                                                                 : 1;
+        read_inputs({"input", "grid"});
+        builder.include(GridSampleParameters{.taps = taps,
+                                             .zeros = sample.border == Border::zeros,
+                                             .reflect = sample.border == Border::reflection,
+                                             .align_corners = sample.align_corners});
+    }
+
+    void operator()(const RoiAlign& align) const {
+        read_inputs({"input", "boxes", "places"});
+        builder.include(RoiAlignParameters{.scale = align.scale,
+                                           .samples = align.samples,
+                                           .half_pixel = align.half_pixel,
+                                           .maximum = align.maximum});
+    }
+
+    void operator()(const RoiPool& pool) const {
+        read_inputs({"input", "boxes", "places"});
+        builder.include(RoiPoolParameters{.scale = pool.scale});
+    }
+
+    void operator()(const WideMatMul& /*matmul*/) const {
+        for (const std::size_t input : {0, 1}) {
+            const Layout& matrix = problem.inputs[input];
+            Shape batched = problem.output.shape;
+            std::copy(matrix.shape.end() - 2, matrix.shape.end(), batched.end() - 2);
+            builder.read_strided(input == 0 ? "left" : "right", input, matrix.broadcast(batched));
+        }
+        builder.include("indexing/wide_matmul.cl");
+    }
+
+    void operator()(const Bitcast& bitcast) const {
+        // A program's precision may have changed the width in which a float is stored.
+        const ElementType stored = problem.inputs[0].element;
+        if (size_of(stored) != size_of(bitcast.element))
+            fail(ErrorCode::unsupported, "a bit cast to {} needs the model's own precision", bitcast.element);
+        read_inputs({"input"});
+        builder.include(BitcastParameters{
+            .reinterpret = fmt::format("((global const {}*)input)[offset]", storage_type(bitcast.element)),
+            .value =
+                is_float(bitcast.element) ? fmt::format("WIDEN({}, 1, stored)", bitcast.element) : "stored"});
+    }
+
+    void operator()(const auto& other) const {
+        fail(ErrorCode::unsupported, "{} is no indexing primitive", other.name);
+    }
+};
+
+}  // namespace
+
+Answer indexing(const Problem& problem) {
+    const Layout& output = problem.output;
+    const Integers order = output.order();
+    std::int64_t width = order.empty() ? 1 : usual_width(problem);
+    const Integers inner(order.end() - std::min<std::size_t>(order.size(), 2), order.end());
+    while (width > 1 && !is_multiple(extent(output.shape, inner), width)) width /= 2;
+
+    const auto plan = [&problem, &output, order, width] {
+        KernelBuilder builder(problem, "indexing");
+        std::visit(IndexingRules{builder, problem}, problem.operation.primitive);
+        std::string axes;
+        for (const std::int64_t axis : order) axes += fmt::format("{}, ", axis);
+        builder.include(
+            IndexingParameters{.elements = element_count(output.shape),
+                               .output_sizes = output.shape,
+                               .output_order = "{" + axes + "0}",
+                               .scalar = scalar_type(problem.operation.epilogue.front().element),
+                               .rank = order.size(),
+                               .carries = width > 1 && !is_multiple(output.shape[order.back()], width)});
+        return finish_elementwise(builder, width);
+    };
+    return std::vector<Offer>{{fmt::format("width={}", width), memory_seconds(problem), plan}};
+}
+
+}  // namespace clarion

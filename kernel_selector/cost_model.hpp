@@ -1,0 +1,28 @@
+#pragma once
+
+// Turns work into time on a device. An estimate only ranks the offers for one node, so proportions matter
+// and absolute values hardly do. What belongs to the device is in its profile; the constants here and beside
+// each candidate belong to the kernels. Those called fitted were chosen to rank timings on an H200 rightly.
+
+#include "kernel_selector/plan.hpp"
+
+namespace clarion {
+
+/// For cycles of one compute unit.
+double seconds_of_cycles(const DeviceProfile& device, double cycles);
+/// For f32 operations, and bytes of global memory, that are spread over the whole device.
+double seconds_of_operations(const DeviceProfile& device, double operations);
+double seconds_of_bytes(const DeviceProfile& device, double bytes);
+
+/// The time to read each input and write the output once.
+double memory_seconds(const Problem& problem);
+/// The time for `items` work-items that each make `loads` dependent loads, and the problem's traffic.
+double streaming_seconds(const Problem& problem, double items, double loads);
+
+/// What one warp spends on the epilogue of one result in each lane.
+double epilogue_cycles(const Problem& problem);
+
+/// How many of so many work-groups the busiest compute unit gets.
+double groups_per_unit(const DeviceProfile& device, const Dimension& groups);
+
+}  // namespace clarion

@@ -1,0 +1,71 @@
+// The selector on the profiles of devices that are not here.
+
+#include "compiler/compiler.hpp"
+#include "core/utility.hpp"
+#include "kernel_selector/program_source.hpp"
+#include "profiles.hpp"
+#include "survey.hpp"
+#include "tests/graphs/graph.hpp"
+
+#include <gtest/gtest.h>
+
+namespace clarion::testing {
+namespace {
+
+void expect_fits(const KernelPlan& plan, const DeviceProfile& device) {
+    const KernelSource& source = plan.source;
+    EXPECT_LE(source.items, device.max_items);
+    EXPECT_LE(source.local_bytes, device.local_bytes);
+    EXPECT_LE(source.resident_groups * source.local_bytes, device.unit_local_bytes);
+    EXPECT_TRUE(!source.needs_sm_90a || device.has(MatrixInstruction::wgmma));
+    EXPECT_TRUE(!contains(source.files, "tensor_core/tma.cl") || device.has_tma);
+    EXPECT_TRUE(!contains(source.files, "tensor_core/copy_ptx.cl") || device.has_inline_ptx);
+    if (source.family != "chain") return;
+    EXPECT_TRUE(device.groups_may_wait);
+    EXPECT_GE(source.resident_groups, 1);
+}
+
+std::string kernel_of_large_matmul(const DeviceProfile& device) {
+    Graph graph;
+    graph.check("product",
+                graph.add(FullyConnected{}, {graph.input({4096, 1024}), graph.weights({1024, 1024})}));
+    const CompileOptions options{.precision = Precision::f16, .convert_ports = true};
+    return compile(graph.topology, {device}, options).nodes.at(0).kernel;
+}
+
+TEST(Profiles, EveryPlanFitsItsDevice) {
+    for (const auto& [name, device] : named_profiles()) {
+        const std::vector<SurveyedPlan> plans = survey_plans(device);
+        EXPECT_GT(plans.size(), 500);
+        for (const auto& [origin, plan] : plans) {
+            SCOPED_TRACE(name + ", " + origin);
+            expect_fits(plan, device);
+        }
+    }
+}
+
+TEST(Profiles, EachDeviceGetsItsOwnTier) {
+    const std::map<std::string, std::string> tiers{
+        {"h200", "contraction_persistent"},   {"rtx-3060", "contraction_mma_sync"},
+        {"arc-a770", "contraction_tiled"},    {"uhd-620", "contraction_tiled"},
+        {"rx-7900-xtx", "contraction_tiled"}, {"cpu", "contraction_vector"}};
+    for (const auto& [name, device] : named_profiles())
+        EXPECT_EQ(kernel_of_large_matmul(device), tiers.at(name)) << name;
+}
+
+TEST(Profiles, FeaturesAreSeparateFacts) {
+    DeviceProfile device = named_profiles().at("h200");
+    device.has_tma = false;
+    EXPECT_EQ(kernel_of_large_matmul(device), "contraction_wgmma");
+    device.matrix_instructions.erase(MatrixInstruction::wgmma);
+    EXPECT_EQ(kernel_of_large_matmul(device), "contraction_mma_sync");
+
+    Graph graph;
+    graph.check("result", graph.add(Softmax{1}, {graph.add(Softmax{0}, {graph.input({64, 64})})}));
+    EXPECT_EQ(compile(graph.topology, {device}, {}).steps.size(), 1);
+    device.groups_may_wait = false;
+    EXPECT_GT(compile(graph.topology, {device}, {}).steps.size(), 1);
+}
+
+}  // namespace
+}  // namespace clarion::testing
