@@ -3,6 +3,7 @@
 // What all callbacks of ONNX Runtime share.
 
 #include "core/errors.hpp"
+#include "core/interrupt.hpp"
 
 #include <onnxruntime_cxx_api.h>
 
@@ -21,6 +22,9 @@ OrtStatus* guarded(const auto& action) noexcept {
         return Ort::GetApi().CreateStatus(error.code() == ErrorCode::invalid_argument ? ORT_INVALID_ARGUMENT
                                                                                       : ORT_EP_FAIL,
                                           message.c_str());
+    } catch (const Interrupted&) {
+        // A failure of the provider would make Python's session fall back to the CPU for good.
+        return Ort::GetApi().CreateStatus(ORT_FAIL, "Clarion: the run was terminated");
     } catch (const std::exception& error) {
         return Ort::GetApi().CreateStatus(ORT_EP_FAIL, error.what());
     }

@@ -1,7 +1,10 @@
 #include "ort_plugin/claims.hpp"
 
+#include "core/topology.hpp"
 #include "core/utility.hpp"
 #include "onnx/lower.hpp"
+
+#include <array>
 
 namespace clarion::ort {
 namespace {
@@ -41,6 +44,37 @@ void refuse_unsupported(const ReadGraph& graph, std::vector<bool>& is_refused, c
     }
 }
 
+/// An operator may compute in f64 whatever its tensors' types, so this asks what the nodes are lowered to.
+void refuse_f64(const ReadGraph& graph, const std::vector<bool>& is_refused, const Refuse& refuse) {
+    // A node's primitives are named after it.
+    constexpr std::string_view mark = "claimed node #";
+    ReadGraph marked = graph;
+    for (std::size_t node = 0; node < graph.nodes.size(); ++node)
+        marked.model.graph.nodes[node].name = fmt::format("{}{}", mark, node);
+    const Topology topology = onnx::lower(remainder_of(marked, is_refused));
+
+    const auto is_f64 = [](const TensorType& type) { return type.element == ElementType::f64; };
+    for (const auto& step : topology.impl().nodes) {
+        if (!step.name.starts_with(mark)) continue;
+        const std::size_t node = std::stoul(step.name.substr(mark.size()));
+        const auto inputs = map(step.inputs, [&](Value input) { return topology.type_of(input); });
+        if (!is_refused[node] &&
+            (std::ranges::any_of(inputs, is_f64) || std::ranges::any_of(step.outputs, is_f64)))
+            refuse(node, "the device cannot compute with f64");
+    }
+}
+
+void refuse_large_weights(const ReadGraph& graph, std::int64_t most_bytes, const Refuse& refuse) {
+    for (const onnx::Source& source : graph.model.graph.sources) {
+        const auto* const constant = std::get_if<Constant>(&source.content);
+        if (constant == nullptr || std::ssize(constant->value.bytes()) <= most_bytes) continue;
+        for (std::size_t node = 0; node < graph.nodes.size(); ++node)
+            if (contains(graph.model.graph.nodes[node].inputs, source.name))
+                refuse(node, fmt::format("'{}' exceeds the device's largest allocation of {} bytes",
+                                         source.name, most_bytes));
+    }
+}
+
 /// The other providers and Clarion take turns, and each node goes in the first turn that can hold it.
 std::vector<Group> group_nodes(const ReadGraph& graph, const std::vector<bool>& is_refused) {
     std::vector<std::size_t> turns(graph.nodes.size());
@@ -56,8 +90,8 @@ std::vector<Group> group_nodes(const ReadGraph& graph, const std::vector<bool>& 
     return groups;
 }
 
-/// ONNX Runtime 1.24 does not give a fused node the tensors that only subgraphs read. True if it refuses any.
-bool refuse_captures(const ReadGraph& graph, const Group& group, const Refuse& refuse) {
+/// Refuses the nodes whose subgraphs alone read some tensor.
+void refuse_captures(const ReadGraph& graph, const Group& group, const Refuse& refuse) {
     std::set<std::string> at_hand;
     for (const std::size_t node : group) {
         const onnx::Node& each = graph.model.graph.nodes[node];
@@ -67,31 +101,50 @@ bool refuse_captures(const ReadGraph& graph, const Group& group, const Refuse& r
     for (const std::size_t node : group) {
         for (const Ort::ConstValueInfo& value : graph.nodes[node].GetImplicitInputs()) {
             if (value.IsConstantInitializer() || at_hand.contains(value.GetName())) continue;
-            refuse(node, fmt::format("only its subgraph reads '{}'", value.GetName()));
-            return true;
+            refuse(node, fmt::format("only its subgraph reads '{}', which takes ONNX Runtime 1.27",
+                                     value.GetName()));
         }
     }
-    return false;
 }
 
 }  // namespace
 
-std::vector<std::vector<Ort::ConstNode>>
-claim_nodes(const ReadGraph& graph, const std::function<void(const std::string&)>& on_refusal) {
-    std::vector<bool> is_refused(graph.nodes.size());
+Claims claim_nodes(const ReadGraph& graph, const Abilities& abilities) {
+    Claims claims;
+    std::vector<bool> is_refused;
+    for (const Ort::ConstNode& node : graph.nodes) is_refused.push_back(!node.GetEpName().empty());
     const Refuse refuse = [&](std::size_t node, const std::string& reason) {
+        if (is_refused[node]) return;
         is_refused[node] = true;
-        on_refusal(fmt::format("{} is left to another provider: {}",
-                               onnx::place_of(graph.model.graph.nodes[node]), reason));
+        claims.refusals.push_back(
+            {graph.nodes[node], fmt::format("{} is left to another provider: {}",
+                                            onnx::place_of(graph.model.graph.nodes[node]), reason)});
     };
+    refuse_large_weights(graph, abilities.max_allocation, refuse);
+    // The outputs of a refused node become inputs, of which less is known, so others may follow it.
     std::vector<Group> groups;
-    do {
+    for (bool has_more = true; has_more;) {
         refuse_unsupported(graph, is_refused, refuse);
+        const std::size_t before = claims.refusals.size();
+        if (!abilities.has_f64) refuse_f64(graph, is_refused, refuse);
         groups = group_nodes(graph, is_refused);
-    } while (std::ranges::any_of(groups,
-                                 [&](const Group& group) { return refuse_captures(graph, group, refuse); }));
-    return map(groups, [&](const Group& group) {
-        return map(group, [&](std::size_t node) { return graph.nodes[node]; });
+        if (!abilities.gets_captures)
+            for (const Group& group : groups) refuse_captures(graph, group, refuse);
+        has_more = claims.refusals.size() > before;
+    }
+    for (const Group& group : groups)
+        claims.groups.push_back(map(group, [&](std::size_t node) { return graph.nodes[node]; }));
+    return claims;
+}
+
+bool is_heavy(Ort::ConstNode node) {
+    // As parts of names, these also cover the fused, quantised and transposed kinds.
+    constexpr std::array kinds{"Attention", "Conv", "Einsum", "Gemm", "GRU", "LSTM", "MatMul", "RNN"};
+    const std::string name = node.GetOperatorType();
+    if (std::ranges::any_of(kinds, [&](const char* kind) { return name.find(kind) != std::string::npos; }))
+        return true;
+    return std::ranges::any_of(node.GetSubgraphs(), [](const auto& subgraph) {
+        return std::ranges::any_of(subgraph.sub_graph.GetNodes(), is_heavy);
     });
 }
 

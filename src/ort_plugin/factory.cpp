@@ -3,16 +3,24 @@
 #include "core/utility.hpp"
 #include "ort_plugin/provider.hpp"
 
-#include <numeric>
+#include <sstream>
 
 namespace clarion::ort {
 namespace {
 
 using Metadata = std::unordered_map<std::string, std::string>;
 
+Release release_of(const OrtApiBase& base) {
+    Release release;
+    char point = 0;
+    std::istringstream(base.GetVersionString()) >> release.first >> point >> release.second;
+    return release;
+}
+
 class Factory : public OrtEpFactory {
 public:
-    Factory() : OrtEpFactory{ORT_API_VERSION}, devices_(find_devices()) {
+    explicit Factory(Release release)
+        : OrtEpFactory{ORT_API_VERSION}, release_(release), devices_(find_devices()) {
         for (std::size_t index = 0; index < devices_.size(); ++index) tensors_.emplace_back(index);
         GetName = [](const OrtEpFactory*) noexcept { return provider_name; };
         GetVendor = [](const OrtEpFactory*) noexcept { return "Clarion"; };
@@ -50,11 +58,13 @@ public:
     }
 
 private:
-    /// Lists each device for host tensors, the default one first, and then each again for device tensors.
+    /// Lists each usable device for host tensors, the default one first, and then each again for device
+    /// tensors.
     std::size_t offer(std::span<OrtEpDevice*> offers) {
-        if (devices_.empty()) return 0;
-        std::vector<std::size_t> order(devices_.size());
-        std::iota(order.begin(), order.end(), 0);
+        std::vector<std::size_t> order;
+        for (std::size_t index = 0; index < devices_.size(); ++index)
+            if (devices_[index].refusal.empty()) order.push_back(index);
+        if (order.empty()) return 0;
         const auto* const usual = choose_device("").id;
         std::ranges::stable_partition(order, [&](std::size_t index) { return devices_[index].id == usual; });
 
@@ -90,9 +100,11 @@ private:
                      const OrtLogger* logger) {
         const std::string index = metadata.GetValue("index");
         const bool keeps_tensors = metadata.GetValue("tensors") == std::string_view("device");
-        return new Provider(session, logger, index, keeps_tensors ? &tensors_[std::stoul(index)] : nullptr);
+        return new Provider(session, logger, release_, index,
+                            keeps_tensors ? &tensors_[std::stoul(index)] : nullptr);
     }
 
+    Release release_;
     std::vector<FoundDevice> devices_;
     std::deque<DeviceTensors> tensors_;
     std::vector<std::shared_ptr<OrtHardwareDevice>> hardware_;
@@ -111,7 +123,7 @@ extern "C" CLARION_API OrtStatus* CreateEpFactories(const char* /*registered_nam
                                              "Clarion's provider was built for a newer ONNX Runtime");
     Ort::InitApi(api);
     return clarion::ort::guarded([&] {
-        factories[0] = new clarion::ort::Factory();
+        factories[0] = new clarion::ort::Factory(clarion::ort::release_of(*base));
         *count = 1;
     });
 }

@@ -93,13 +93,19 @@ void order_nodes(Ort::ConstGraph graph, ReadGraph& read) {
     while (!waiting.empty()) require(std::erase_if(waiting, take) > 0, "the graph has a cycle");
 }
 
-onnx::Node read_node(Ort::ConstNode node);
+onnx::Node read_node(Ort::ConstNode node, const FusedNodes& fused);
 
 /// All but the inputs.
-ReadGraph read_body(Ort::ConstGraph graph, bool is_subgraph) {
+ReadGraph read_body(Ort::ConstGraph graph, bool is_subgraph, const FusedNodes& fused) {
     ReadGraph read;
     order_nodes(graph, read);
-    read.model.graph.nodes = map(read.nodes, read_node);
+    std::vector<onnx::Node>& nodes = read.model.graph.nodes;
+    for (const Ort::ConstNode& node : read.nodes) {
+        if (const auto parts = fused.find(node.GetName()); is_subgraph && parts != fused.end())
+            std::ranges::copy(parts->second, std::back_inserter(nodes));
+        else
+            nodes.push_back(read_node(node, fused));
+    }
     read.model.graph.outputs = names_of(graph.GetOutputs());
     for (const Ort::ConstValueInfo& value : graph.GetInitializers())
         if (is_subgraph || value.IsConstantInitializer())
@@ -107,7 +113,7 @@ ReadGraph read_body(Ort::ConstGraph graph, bool is_subgraph) {
     return read;
 }
 
-onnx::Node read_node(Ort::ConstNode node) {
+onnx::Node read_node(Ort::ConstNode node, const FusedNodes& fused) {
     const std::string domain = node.GetDomain();
     onnx::Node read{.name = node.GetName(),
                     .operator_name = (is_default_domain(domain) ? "" : domain + ".") + node.GetOperatorType(),
@@ -115,19 +121,33 @@ onnx::Node read_node(Ort::ConstNode node) {
                     .outputs = names_of(node.GetOutputs()),
                     .attributes = attributes_of(node)};
     for (const auto& [name, graph] : node.GetSubgraphs()) {
-        onnx::Graph body = read_body(graph, true).model.graph;
+        onnx::Graph body = read_body(graph, true, fused).model.graph;
         body.parameters = names_of(graph.GetInputs());
         read.attributes.insert_or_assign(name, std::make_shared<const onnx::Graph>(std::move(body)));
     }
     return read;
 }
 
+/// Makes sources of what a branch reads from the graphs around it.
+void add_outer_values(ReadGraph& read) {
+    onnx::Graph& graph = read.model.graph;
+    std::set<std::string> known;
+    for (const onnx::Source& source : graph.sources) known.insert(source.name);
+    for (const onnx::Node& node : graph.nodes) known.insert(node.outputs.begin(), node.outputs.end());
+    for (const Ort::ConstNode& node : read.nodes)
+        for (const auto& values : {node.GetInputs(), node.GetImplicitInputs()})
+            for (const Ort::ConstValueInfo& value : values)
+                if (value != nullptr && known.insert(value.GetName()).second)
+                    graph.sources.push_back(source_of(value));
+}
+
 }  // namespace
 
-ReadGraph read_graph(Ort::ConstGraph graph) {
-    ReadGraph read = read_body(graph, false);
+ReadGraph read_graph(Ort::ConstGraph graph, const FusedNodes& fused) {
+    ReadGraph read = read_body(graph, false, fused);
     for (const Ort::ConstValueInfo& value : graph.GetInputs())
         if (!value.IsConstantInitializer()) read.model.graph.sources.push_back(source_of(value));
+    add_outer_values(read);
     for (const auto& [domain, version] : graph.GetOperatorSets())
         if (is_default_domain(domain)) read.model.opset = version;
     return read;

@@ -15,7 +15,11 @@ struct ReadGraph {
     std::vector<std::set<std::size_t>> producers;
 };
 
-ReadGraph read_graph(Ort::ConstGraph graph);
+/// The nodes that each fused node stands for, by its name.
+using FusedNodes = std::map<std::string, std::vector<onnx::Node>>;
+
+/// In subgraphs, a node of `fused` is read as those that it stands for.
+ReadGraph read_graph(Ort::ConstGraph graph, const FusedNodes& fused);
 
 /// The value as a constant, or else as an input of the type that ONNX Runtime has inferred.
 onnx::Source source_of(Ort::ConstValueInfo value);

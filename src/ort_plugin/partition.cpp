@@ -2,6 +2,7 @@
 
 #include "core/utility.hpp"
 #include "ort_plugin/graph.hpp"
+#include "ort_plugin/termination.hpp"
 #include "runtime/network.hpp"
 
 namespace clarion::ort {
@@ -13,7 +14,7 @@ std::span<const std::byte> bytes_of(Ort::ConstValue tensor) {
 
 }  // namespace
 
-Partition::Partition(Ort::ConstNode fused, std::unique_ptr<Variants> variants, DeviceTensors* tensors)
+Partition::Partition(Ort::ConstNode fused, std::unique_ptr<FittedVariants> variants, DeviceTensors* tensors)
     : OrtNodeComputeInfo{ORT_API_VERSION},
       inputs_(names_of(fused.GetInputs())),
       outputs_(names_of(fused.GetOutputs())),
@@ -30,6 +31,7 @@ Partition::Partition(Ort::ConstNode fused, std::unique_ptr<Variants> variants, D
 }
 
 void Partition::run(Ort::KernelContext context) {
+    const InterruptScope terminable(termination_check());
     std::map<std::string, Ort::ConstValue> given;
     Request request{.read = [&](const std::string& name) { return read(given.at(name)); }};
     for (std::size_t index = 0; index < inputs_.size(); ++index) {

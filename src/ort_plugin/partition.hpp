@@ -1,7 +1,7 @@
 #pragma once
 
 #include "ort_plugin/device_tensors.hpp"
-#include "ort_plugin/variants.hpp"
+#include "ort_plugin/fitted_variants.hpp"
 
 namespace clarion::ort {
 
@@ -9,7 +9,7 @@ namespace clarion::ort {
 class Partition : public OrtNodeComputeInfo {
 public:
     /// `tensors` is null if the session keeps all tensors on the host.
-    Partition(Ort::ConstNode fused, std::unique_ptr<Variants> variants, DeviceTensors* tensors);
+    Partition(Ort::ConstNode fused, std::unique_ptr<FittedVariants> variants, DeviceTensors* tensors);
 
 private:
     void run(Ort::KernelContext context);
@@ -21,7 +21,7 @@ private:
     /// In the order of the fused node's.
     std::vector<std::string> inputs_;
     std::vector<std::string> outputs_;
-    std::unique_ptr<Variants> variants_;
+    std::unique_ptr<FittedVariants> variants_;
     DeviceTensors* tensors_;
 };
 

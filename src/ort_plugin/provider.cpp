@@ -2,8 +2,10 @@
 
 #include "api/saved_program.hpp"
 #include "core/attributes.hpp"
+#include "core/utility.hpp"
 #include "onnx/lower.hpp"
-#include "ort_plugin/claims.hpp"
+#include "ort_plugin/branches.hpp"
+#include "ort_plugin/termination.hpp"
 
 #include <charconv>
 
@@ -73,18 +75,22 @@ struct Provider::Options {
     }
 };
 
-Provider::Provider(const OrtSessionOptions* session, const OrtLogger* logger, const std::string& device,
-                   DeviceTensors* tensors)
-    : Provider(Options::read(session, device), logger, tensors) {}
+Provider::Provider(const OrtSessionOptions* session, const OrtLogger* logger, Release release,
+                   const std::string& device, DeviceTensors* tensors)
+    : Provider(Options::read(session, device), logger, release, tensors) {}
 
-Provider::Provider(const Options& options, const OrtLogger* logger, DeviceTensors* tensors)
+Provider::Provider(const Options& options, const OrtLogger* logger, Release release, DeviceTensors* tensors)
     : OrtEp{ORT_API_VERSION},
       logger_(logger),
       tensors_(tensors),
       engine_(make_engine(options.engine, logger, tensors)),
       compile_options_(options.compile),
       pinned_shapes_(options.pinned_shapes),
-      context_options_(options.context) {
+      context_options_(options.context),
+      abilities_{.has_f64 = engine_.impl()->device.profile().has_f64,
+                 .max_allocation = engine_.impl()->device.profile().max_allocation,
+                 .gets_captures = release >= Release(1, 27)},
+      branch_registry_(make_branch_registry()) {
     GetName = [](const OrtEp*) noexcept { return provider_name; };
     GetCapability = [](OrtEp* self, const OrtGraph* graph, OrtEpGraphSupportInfo* support) noexcept {
         return guarded([&] { static_cast<Provider*>(self)->claim(Ort::ConstGraph(graph), support); });
@@ -92,7 +98,7 @@ Provider::Provider(const Options& options, const OrtLogger* logger, DeviceTensor
     Compile = [](OrtEp* self, const OrtGraph** graphs, const OrtNode** fused, std::size_t count,
                  OrtNodeComputeInfo** results, OrtNode** context_nodes) noexcept {
         return guarded([&] {
-            const auto& provider = *static_cast<Provider*>(self);
+            auto& provider = *static_cast<Provider*>(self);
             std::vector<std::unique_ptr<Partition>> partitions;
             std::vector<Ort::Node> nodes(count);
             for (std::size_t index = 0; index < count; ++index) {
@@ -111,40 +117,88 @@ Provider::Provider(const Options& options, const OrtLogger* logger, DeviceTensor
         for (OrtNodeComputeInfo* const each : std::span(partitions, count))
             delete static_cast<Partition*>(each);
     };
+    GetKernelRegistry = [](OrtEp* self, const OrtKernelRegistry** registry) noexcept {
+        return guarded([&] { *registry = static_cast<Provider*>(self)->branch_registry_; });
+    };
+    OnRunStart = [](OrtEp*, const OrtRunOptions* run) noexcept {
+        return guarded([&] { set_run_options(run); });
+    };
+    OnRunEnd = [](OrtEp*, const OrtRunOptions*, bool) noexcept {
+        return guarded([] { set_run_options(nullptr); });
+    };
 }
 
-void Provider::claim(Ort::ConstGraph graph, OrtEpGraphSupportInfo* support) const {
-    // A branch or a loop is claimed whole, with the node that holds it.
-    if (graph.GetParentNode() != nullptr) return;
-    std::vector<std::vector<Ort::ConstNode>> groups;
+bool Provider::partitions_branches_of(Ort::ConstNode node) const {
+    // A compiled model can hold only the partitions of its main graph.
+    return !abilities_.gets_captures && !context_options_.is_enabled && is_capturing_if(node);
+}
+
+void Provider::claim(Ort::ConstGraph graph, OrtEpGraphSupportInfo* support) {
+    // Other subgraphs are claimed whole, with the node that holds them.
+    const Ort::ConstNode parent = graph.GetParentNode();
+    if (parent != nullptr && !partitions_branches_of(parent)) return;
+    offered_ = {.is_branch = parent != nullptr, .inputs = names_of(graph.GetInputs())};
+
+    Claims claims;
     for (const Ort::ConstNode& node : graph.GetNodes())
-        if (is_context_node(node)) groups.push_back({node});
+        if (is_context_node(node) && node.GetEpName().empty()) claims.groups.push_back({node});
     // In a compiled model, the other nodes are those that were left before.
-    if (groups.empty())
-        groups = claim_nodes(read_graph(graph), [&](const std::string& reason) {
-            log(logger_, ORT_LOGGING_LEVEL_INFO, reason);
-        });
+    if (claims.groups.empty()) claims = claim_nodes(read_graph(graph, fused_in_branches_), abilities_);
+    leave(claims.refusals, support);
 
     const OrtNodeFusionOptions options{.ort_version_supported = ORT_API_VERSION,
-                                       .drop_constant_initializers = true};
-    for (const std::vector<Ort::ConstNode>& group : groups) {
+                                       .drop_constant_initializers = !offered_.is_branch};
+    for (const std::vector<Ort::ConstNode>& group : claims.groups) {
         const std::vector<const OrtNode*> nodes(group.begin(), group.end());
         Ort::ThrowOnError(
             Ort::GetEpApi().EpGraphSupportInfo_AddNodesToFuse(support, nodes.data(), nodes.size(), &options));
     }
 }
 
-std::unique_ptr<Variants> Provider::compile(Ort::ConstGraph graph, Ort::ConstNode fused,
-                                            Ort::Node& context_node) const {
-    const bool is_compiled = is_context_node(graph.GetNodes().front());
-    if (!is_compiled && !context_options_.is_enabled)
-        return std::make_unique<Variants>(engine_, read_graph(graph).model, compile_options_, pinned_shapes_);
+void Provider::leave(const std::vector<Claims::Refusal>& refusals, OrtEpGraphSupportInfo* support) const {
+    std::vector<std::string> heavy;
+    for (const auto& [node, message] : refusals) {
+        if (partitions_branches_of(node)) {
+            Ort::ThrowOnError(Ort::GetEpApi().EpGraphSupportInfo_AddSingleNode(support, node));
+            continue;
+        }
+        log(logger_, ORT_LOGGING_LEVEL_INFO, message);
+        if (is_heavy(node)) heavy.push_back(message);
+    }
+    if (!heavy.empty())
+        log(logger_, ORT_LOGGING_LEVEL_WARNING,
+            fmt::format("Heavy nodes that do not run on {}: {}. The level INFO lists all. The first: {}",
+                        engine_.device().name, heavy.size(), heavy.front()));
+}
 
+std::unique_ptr<FittedVariants> Provider::compile(Ort::ConstGraph graph, Ort::ConstNode fused,
+                                                  Ort::Node& context_node) {
+    if (context_options_.is_enabled || is_context_node(graph.GetNodes().front()))
+        return std::make_unique<FittedVariants>(compile_saved(graph, fused, context_node));
+
+    onnx::Model model = read_graph(graph, fused_in_branches_).model;
+    const auto make = [this](onnx::Model fitted) {
+        return std::make_unique<Variants>(engine_, std::move(fitted), compile_options_, pinned_shapes_);
+    };
+    if (offered_.is_branch) {
+        fused_in_branches_[fused.GetName()] = model.graph.nodes;
+        return std::make_unique<FittedVariants>(engine_, std::move(model), make, nullptr);
+    }
+    const auto is_checked = [&](const onnx::Source& source) {
+        return !std::holds_alternative<Input>(source.content) || contains(offered_.inputs, source.name);
+    };
+    if (std::ranges::all_of(model.graph.sources, is_checked))
+        return std::make_unique<FittedVariants>(make(std::move(model)));
+    return std::make_unique<FittedVariants>(engine_, model, make, make(model));
+}
+
+std::unique_ptr<Variants> Provider::compile_saved(Ort::ConstGraph graph, Ort::ConstNode fused,
+                                                  Ort::Node& context_node) const {
     SavedProgram saved;
-    if (is_compiled) {
+    if (is_context_node(graph.GetNodes().front())) {
         saved = read_context_node(graph, context_options_);
     } else {
-        saved.topology = onnx::lower(read_graph(graph).model);
+        saved.topology = onnx::lower(read_graph(graph, {}).model);
         saved.options = with_binaries(engine_, saved.topology, compile_options_);
     }
     if (context_options_.is_enabled) context_node = make_context_node(graph, fused, saved, context_options_);

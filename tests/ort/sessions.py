@@ -17,6 +17,15 @@ def open_session(model, *, falls_back=False, tensors="host", config=None, **opti
     return onnxruntime.InferenceSession(source_of(model), settings, enable_fallback=False)
 
 
+def partitions_of(session):
+    parts = session.get_provider_graph_assignment_info()
+    return [
+        sorted(node.op_type for node in part.get_nodes())
+        for part in parts
+        if part.ep_name == clarion.ort.PROVIDER
+    ]
+
+
 def source_of(model):
     return model.SerializeToString() if hasattr(model, "graph") else model
 

@@ -1,5 +1,6 @@
 """ClarionExecutionProvider in stock ONNX Runtime, held to its CPU provider."""
 
+import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -9,8 +10,8 @@ import pytest
 
 import clarion
 import clarion.ort
-from tests.cli.command import parse_model, save_model
-from tests.ort.sessions import assert_like_the_cpu, open_session
+from tests.cli.command import COUNT_UP, ENDLESS, parse_model, save_model
+from tests.ort.sessions import assert_like_the_cpu, open_session, partitions_of
 
 RANDOM = np.random.default_rng(0)
 
@@ -50,15 +51,6 @@ SPLIT = parse_model("""(float[batch, 2, 4, 4] x) => (float[batch, 2, 4, 4] y) {
 
 def feed(batch):
     return {"x": RANDOM.standard_normal((batch, 2, 4, 4), np.float32) * 3}
-
-
-def partitions_of(session):
-    parts = session.get_provider_graph_assignment_info()
-    return [
-        sorted(node.op_type for node in part.get_nodes())
-        for part in parts
-        if part.ep_name == clarion.ort.PROVIDER
-    ]
 
 
 def test_it_lists_each_device_with_the_default_first():
@@ -101,19 +93,87 @@ def test_a_partition_is_compiled_for_the_axes_that_another_gives_it():
     assert_like_the_cpu(session, model, *feeds)
 
 
-@pytest.mark.parametrize(("captured", "claimed"), [("z", ["If", "Relu"]), ("other", ["Relu"])])
-def test_a_branch_is_claimed_whole_or_not_at_all(captured, claimed):
+@pytest.mark.parametrize("tensors", ["host", "device"])
+@pytest.mark.parametrize("captured", ["z", "other"])
+def test_an_if_is_taken_whatever_its_branches_read(captured, tensors):
     graph = f"""(float[3] x, float[3] other, bool flag) => (float[3] y) {{
         z = Relu(x)
         y = If(flag) <then_branch = yes () => (float[3] a) {{ a = Sub({captured}, z) }},
                       else_branch = no () => (float[3] b) {{ b = Add(x, weights) }}>
     }}"""
     model, x = with_weights(graph, weights=3), np.float32([1, -2, 3])
-    session = open_session(model, falls_back=True)
-    assert partitions_of(session) == [claimed]
+    session = open_session(model, tensors=tensors)
+    assert captured == "other" or ["If", "Relu"] in partitions_of(session)
+    assert {part.ep_name for part in session.get_provider_graph_assignment_info()} == {clarion.ort.PROVIDER}
     assert_like_the_cpu(
         session, model, *({"x": x, "other": -x, "flag": np.array(flag)} for flag in (True, False))
     )
+
+
+def test_a_loop_is_taken_whole_with_an_if_in_its_body():
+    model = parse_model("""(int64 count, float[1] x) => (float[1] y) {
+        y = Loop(count, "", x) <body = step (int64 index, bool goes, float[1] a) => (bool on, float[1] b) {
+            on = Identity(goes)
+            is_later = Cast<to = 9>(index)
+            b = If(is_later) <then_branch = yes () => (float[1] c) { c = Add(a, x) },
+                              else_branch = no () => (float[1] d) { d = Neg(a) }>
+        }>
+    }""")
+    assert_like_the_cpu(open_session(model), model, {"count": np.array(4), "x": np.float32([3])})
+
+
+@pytest.mark.parametrize("stale", ["float[1, 3]", "float[n, n]"])
+def test_stale_value_info_gives_way_to_the_tensor(stale):
+    model = parse_model(f"""(float[batch, 3] x) => (float[batch, 3] y) <{stale} back> {{
+        text = Cast<to = 8>(x)
+        back = Cast<to = 1>(text)
+        y = Relu(back)
+    }}""")
+    session = open_session(model, falls_back=True)
+    assert partitions_of(session) == [["Relu"]]
+    for batch in (1, 2, 3, 1):
+        x = RANDOM.integers(-9, 9, (batch, 3)).astype(np.float32)
+        np.testing.assert_array_equal(session.run(None, {"x": x})[0], np.maximum(x, 0))
+
+
+def test_terminate_ends_a_loop_and_the_session_runs_again():
+    session = open_session(parse_model(COUNT_UP))
+    options = onnxruntime.RunOptions()
+
+    def run(count):
+        return session.run(None, {"count": np.array(count), "x": np.float32([1])}, options)[0]
+
+    assert run(3) == [4]
+    threading.Timer(0.3, setattr, [options, "terminate", True]).start()
+    with pytest.raises(Exception, match="terminate"):
+        run(ENDLESS)
+    options.terminate = False
+    assert run(3000) == [3001]
+
+
+def test_nodes_that_an_earlier_provider_has_are_left():
+    options = onnxruntime.SessionOptions()
+    options.add_session_config_entry("session.record_ep_graph_assignment_info", "1")
+    (cpu,) = (each for each in onnxruntime.get_ep_devices() if each.ep_name == "CPUExecutionProvider")
+    for device in (cpu, clarion.ort.get_devices()[0]):
+        options.add_provider_for_devices([device], {})
+    # The CPU provider has no Relu for 16-bit integers.
+    model = parse_model("""(float[3] x) => (int16[3] y) {
+        a = Floor(x)
+        b = Cast<to = 5>(a)
+        y = Relu(b)
+    }""")
+    session = onnxruntime.InferenceSession(model.SerializeToString(), options, enable_fallback=False)
+    assert partitions_of(session) == [["Relu"]]
+    assert session.run(None, {"x": np.float32([1.5, -2, 3])})[0].tolist() == [1, 0, 3]
+
+
+def test_it_warns_only_if_a_heavy_node_is_left(capfd):
+    open_session(SPLIT, falls_back=True)
+    assert "Heavy" not in capfd.readouterr().err
+    shape = "float[1, 1, 1, 1, 1, 1, 1, 2, 2]"
+    open_session(parse_model(f"({shape} x) => ({shape} y) {{ [big] y = MatMul(x, x) }}"), falls_back=True)
+    assert "node 'big' (MatMul) is left to another provider" in capfd.readouterr().err
 
 
 def test_options_reach_the_engine_and_the_compiler(tmp_path):
