@@ -30,9 +30,11 @@ Json profile_of(std::size_t index) try {
     return nullptr;
 }
 
-void print_json(const std::vector<DeviceInfo>& devices) {
+void print_json(const std::vector<FoundDevice>& devices) {
     Json list = Json::array();
-    for (const DeviceInfo& device : devices)
+    for (const FoundDevice& found : devices) {
+        const DeviceInfo& device = found.info;
+        const bool is_usable = found.refusal.empty();
         list.push_back({{"index", list.size()},
                         {"name", device.name},
                         {"kind", enum_name(device.kind)},
@@ -40,24 +42,27 @@ void print_json(const std::vector<DeviceInfo>& devices) {
                         {"driver", device.driver},
                         {"compute_units", device.compute_units},
                         {"memory_bytes", device.memory_bytes},
-                        {"profile", profile_of(list.size())}});
+                        {"refusal", is_usable ? Json() : Json(found.refusal)},
+                        {"profile", is_usable ? profile_of(list.size()) : Json()}});
+    }
     fmt::print("{}\n", list.dump(2, ' ', false, Json::error_handler_t::replace));
 }
 
-void print_text(const std::vector<DeviceInfo>& devices) {
+void print_text(const std::vector<FoundDevice>& devices) {
     constexpr double gibibyte = 1 << 30;
     for (std::size_t index = 0; index < devices.size(); ++index) {
-        const DeviceInfo& device = devices[index];
+        const DeviceInfo& device = devices[index].info;
         fmt::print("{}: {}\n   {}, {} compute units, {:.1f} GiB; {}, driver {}\n", index, device.name,
                    enum_name(device.kind), device.compute_units,
                    static_cast<double>(device.memory_bytes) / gibibyte, device.platform, device.driver);
+        if (!devices[index].refusal.empty()) fmt::print("   cannot be used: {}\n", devices[index].refusal);
     }
 }
 
 }  // namespace
 
 void show_devices(bool as_json) {
-    const std::vector<DeviceInfo> devices = list_devices();
+    const std::vector<FoundDevice> devices = find_devices();
     if (devices.empty()) const Engine throws_what_to_install;
     if (as_json)
         print_json(devices);

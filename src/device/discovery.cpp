@@ -4,6 +4,7 @@
 #include "core/errors.hpp"
 #include "core/utility.hpp"
 #include "device/calls.hpp"
+#include "device/compiler_probe.hpp"
 #include "device/profiles.hpp"
 #include "device/usm.hpp"
 
@@ -70,13 +71,16 @@ DeviceProfile read_profile(const cl::Device& device, bool is_cpu, std::string_vi
     return profile;
 }
 
-std::string refusal_of(const cl::Device& device) {
+std::string refusal_of(const cl::Device& device, const cl::Platform& platform) {
     // The answer has the form "OpenCL <major>.<minor> <the vendor's own words>".
     const std::string version = query<CL_DEVICE_VERSION>(device);
     for (const std::string_view old : {"OpenCL 1.0", "OpenCL 1.1"})
         if (version.starts_with(old)) return fmt::format("it has {}, and Clarion needs 1.2 or later", old);
     if (query<CL_DEVICE_AVAILABLE>(device) == CL_FALSE) return "its driver says that it is not available";
     if (query<CL_DEVICE_COMPILER_AVAILABLE>(device) == CL_FALSE) return "its driver has no compiler";
+    if (query<CL_PLATFORM_NAME>(platform) == "rusticl" && !returns_structs_rightly(device()))
+        return "its compiler gets functions that return a struct wrong, as that of Mesa 25.0 does. Install "
+               "the vendor's own driver or, for the CPU, PoCL";
     return {};
 }
 
@@ -113,7 +117,7 @@ FoundDevice describe_device(cl_device_id id) {
     const bool is_gpu = (type & CL_DEVICE_TYPE_GPU) != 0;
     const bool is_cpu = !is_gpu && (type & CL_DEVICE_TYPE_CPU) != 0;
 
-    FoundDevice found{.id = id, .refusal = refusal_of(device)};
+    FoundDevice found{.id = id, .refusal = refusal_of(device, platform)};
     found.info = {.name = query<CL_DEVICE_NAME>(device),
                   .platform = query<CL_PLATFORM_NAME>(platform),
                   .driver = query<CL_DRIVER_VERSION>(device),

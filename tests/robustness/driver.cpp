@@ -102,6 +102,15 @@ cl_int clGetDeviceInfo(cl_device_id device, cl_device_info name, size_t size, vo
     return status;
 }
 
+cl_int clGetPlatformInfo(cl_platform_id platform, cl_platform_info name, size_t size, void* answer,
+                         size_t* length) {
+    if (name != CL_PLATFORM_NAME || !mischief || mischief->platform.empty())
+        return REAL(clGetPlatformInfo)(platform, name, size, answer, length);
+    if (length) *length = mischief->platform.size() + 1;
+    if (answer) std::memcpy(answer, mischief->platform.c_str(), size);
+    return CL_SUCCESS;
+}
+
 cl_int clGetKernelWorkGroupInfo(cl_kernel kernel, cl_device_id device, cl_kernel_work_group_info name,
                                 size_t size, void* answer, size_t* length) {
     const cl_int status = REAL(clGetKernelWorkGroupInfo)(kernel, device, name, size, answer, length);

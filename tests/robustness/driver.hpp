@@ -44,6 +44,8 @@ struct Mischief {
     std::atomic<int> countdown = 0;
 
     std::optional<SmallDevice> device;
+    /// The name of every platform, unless empty.
+    std::string platform;
     /// The limit of every kernel, which may be below the device's; or 0.
     std::size_t kernel_items = 0;
     std::function<void(std::string& source)> edit_source;

@@ -95,6 +95,15 @@ TEST(Faults, HandlesGoInAnyOrderWhileARunWaits) {
     EXPECT_EQ(live_objects(), 0);
 }
 
+TEST(Faults, ARusticlThatMiscompilesIsRefused) {
+    Mischief mischief;
+    mischief.platform = "rusticl";
+    mischief.edit_source = [](std::string& source) {
+        source.replace(source.find("rows[i] ="), 7, "rows[4]");
+    };
+    EXPECT_TRUE(fails_with([] { fresh_engine(); }, "cannot be used: its compiler gets functions"));
+}
+
 TEST(Long, AFillAbove2GiBReachesEveryByte) {
     const Engine engine = fresh_engine();
     const Memory memory = engine.allocate({ElementType::u8, {(std::int64_t{2} << 30) + 21}});
