@@ -43,6 +43,10 @@ def test_every_kind_and_image_works_there():
     )
 
 
+def test_a_forked_child_can_exit_there():
+    assert "1 passed" in python_on_intel("-m", "pytest", "tests/python/test_stopping.py", "-k", "forked")
+
+
 def test_a_program_saved_for_another_driver_opens_there(engine, tmp_path):
     clarion.save_program(tmp_path / "saved", engine, topology_of())
     program = f"clarion.Program.load({str(tmp_path / 'saved')!r}, clarion.Engine())"

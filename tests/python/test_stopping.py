@@ -89,8 +89,8 @@ def in_child(action):
             print(action())
         except clarion.Error as error:
             print("spawn" in str(error))
-        sys.exit()  # With all that Python and the libraries do at the end.
-    assert os.waitpid(child, 0)[1] == 0
+        sys.exit(7)  # With all that Python and the libraries do at the end.
+    assert os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]) == 7
 
 def run():
     return model.run(count=2, x=[1])["y"]
