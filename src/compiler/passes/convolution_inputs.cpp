@@ -1,6 +1,6 @@
 // Changes to how a convolution reads its image. They go beyond the shape rules, and keep its output's type.
 
-#include "compiler/passes/passes.hpp"
+#include "compiler/passes/half_tensor_cores.hpp"
 #include "compiler/passes/rewriting.hpp"
 #include "core/utility.hpp"
 
@@ -80,7 +80,8 @@ Result& merge_pixels(Rewriter& rewriter, Result& image, std::int64_t factor, con
 }
 
 /// A first layer has few channels and usually a stride. Merging the pixels of one stride needs far fewer
-/// zeros than padding each pixel: 7 x 3 becomes 4 x 8, not 7 x 8.
+/// zeros than padding each pixel: 7 x 3 becomes 4 x 8, not 7 x 8. Unless the stride divides the window, the
+/// last tap then covers pixels beyond it, with weights of zero, which do not stop a NaN.
 void align_by_merging(Graph& graph, Node& node) {
     Window& window = std::get<Convolution>(node.operation.primitive).window;
     Result& image = *node.inputs[0];
@@ -102,22 +103,25 @@ void align_by_merging(Graph& graph, Node& node) {
     window.pads_begin.back() = window.pads_end.back() = 0;
 }
 
-/// `padded` remembers the sources that other convolutions have had padded.
-void align_by_padding(Graph& graph, Node& node, std::map<const Result*, Result*>& padded) {
+/// The sources that convolutions have had padded, by their new channels.
+using PaddedSources = std::map<std::pair<const Result*, std::int64_t>, Result*>;
+
+void align_by_padding(Graph& graph, Node& node, std::int64_t multiple, PaddedSources& padded) {
     Rewriter rewriter(graph, node);
     std::vector<Result*> inputs = node.inputs;
     std::vector<Result*> weights;
     std::int64_t first_channel = 0;
     for (Result*& source : std::span(inputs).first(inputs.size() - 1)) {
         const std::int64_t channels = source->shape()[1].value();
-        const std::int64_t aligned = round_up(channels, channel_multiple);
+        const std::int64_t aligned = round_up(channels, multiple);
         Result& part =
             rewriter.add(Slice{.axis = 1, .start = first_channel, .count = channels}, {inputs.back()});
         weights.push_back(&pad(rewriter, part, aligned));
         first_channel += channels;
         if (aligned == channels) continue;
-        if (!padded.contains(source)) padded[source] = &pad(rewriter, *source, aligned);
-        source = padded[source];
+        Result*& known = padded[{source, aligned}];
+        if (!known) known = &pad(rewriter, *source, aligned);
+        source = known;
     }
     inputs.back() = weights.size() == 1 ? weights[0] : &rewriter.add(Concat{1}, weights);
     graph.set_inputs(node, inputs);
@@ -132,7 +136,7 @@ void fold_upsampling(Compilation& compilation) {
 }
 
 void align_channels(Compilation& compilation) {
-    std::map<const Result*, Result*> padded;
+    PaddedSources padded;
     compilation.graph.for_each([&](Node& node) {
         if (!is_dense_convolution(node)) return;
         const auto sources = std::span(node.inputs).first(node.inputs.size() - 1);
@@ -143,11 +147,14 @@ void align_channels(Compilation& compilation) {
             return;
 
         const Window& window = node.as<Convolution>()->window;
-        if (window.strides.back() > 1 && window.dilations.back() == 1 &&
-            node.operation.upsampling == Integers{1})
+        const std::int64_t stride = window.strides.back();
+        if (stride == 1 || window.dilations.back() != 1 || node.operation.upsampling != Integers{1})
+            align_by_padding(compilation.graph, node, channel_multiple, padded);
+        else if (is_multiple(node.inputs[1]->shape().back(), stride) ||
+                 meets_half_tensor_cores(compilation, *sources[0]))
             align_by_merging(compilation.graph, node);
-        else
-            align_by_padding(compilation.graph, node, padded);
+        else  // Four floats are 16 bytes too.
+            align_by_padding(compilation.graph, node, channel_multiple / 2, padded);
     });
 }
 

@@ -1,4 +1,4 @@
-#include "compiler/passes/passes.hpp"
+#include "compiler/passes/half_tensor_cores.hpp"
 #include "compiler/passes/rewriting.hpp"
 #include "core/utility.hpp"
 
@@ -8,8 +8,11 @@
 namespace clarion {
 namespace {
 
-/// Loose enough for a constant that was stored as f16.
-bool is_near(float value, float wanted) { return std::abs(value - wanted) < 3e-4F * std::abs(wanted); }
+/// True if they differ by no more than the rounding of a constant of this type. In bf16, the roots that GELU
+/// uses round to the same numbers as in f16.
+bool is_near(float value, float wanted, ElementType element) {
+    return std::abs(value - wanted) < (element == ElementType::f32 ? 5e-7F : 3e-4F) * std::abs(wanted);
+}
 
 /// A tensor times a number.
 struct Scaled {
@@ -48,7 +51,8 @@ bool is_twice_normal_distribution(const Result& result, const Result& x) {
     if (!sum || float_of(*sum->constant) != 1.0F || !applies(*sum->data->producer, Function::erf))
         return false;
     const Scaled argument = without_factors(*sum->data->producer->inputs[0]);
-    return argument.data == &x && is_near(argument.factor, 1 / std::numbers::sqrt2_v<float>);
+    return argument.data == &x &&
+           is_near(argument.factor, 1 / std::numbers::sqrt2_v<float>, x.layout.element);
 }
 
 /// The half may multiply either factor, or their product.
@@ -67,8 +71,7 @@ void raise_gelu(Graph& graph, Node& node) {
     }
 }
 
-/// The softmax behind attention's weights. PyTorch guards it with select(is_nan(p), 0, p) for rows that are
-/// masked whole, which the primitive makes zero anyway.
+/// The softmax behind attention's weights, which PyTorch guards with select(is_nan(p), 0, p).
 const Node* softmax_behind(const Result& weights) {
     const Node& node = *weights.producer;
     if (!weights.sole_user()) return nullptr;
@@ -80,6 +83,15 @@ const Node* softmax_behind(const Result& weights) {
     return is_guard && guarded.producer->is<Softmax>() && guarded.shape() == weights.shape()
                ? guarded.producer
                : nullptr;
+}
+
+/// What the guard does: a row with a NaN among its scores weighs all values with zero. That is zero, unless
+/// one of them is not finite.
+Result& with_guard(Rewriter& rewriter, Result& attention, Result& value) {
+    Result& means = rewriter.add(Reduce{Reduction::mean, {value.rank() - 2}}, {&value});
+    Result& unweighted = rewriter.apply(Function::subtract, {&means, &means});
+    return rewriter.apply(Function::select,
+                          {&rewriter.apply(Function::is_nan, {&attention}), &unweighted, &attention});
 }
 
 struct Scores {
@@ -99,7 +111,7 @@ std::optional<Scores> match_scores(Result& logits) {
     return {};
 }
 
-void raise_attention(Graph& graph, Node& node) {
+void raise_attention(Compilation& compilation, Node& node) {
     const Node* softmax = softmax_behind(*node.inputs[0]);
     const std::int64_t rank = node.inputs[0]->rank();
     if (!softmax || rank < 2 || softmax->as<Softmax>()->axis != rank - 1) return;
@@ -112,7 +124,7 @@ void raise_attention(Graph& graph, Node& node) {
         if (operand->rank() != rank || pick(operand->shape(), heads) != pick(node.inputs[0]->shape(), heads))
             return;
 
-    Rewriter rewriter(graph, node);
+    Rewriter rewriter(compilation.graph, node);
     const Scaled query = heads_without_factors(rewriter, *product.inputs[0]);
     const Scaled transposed_key = heads_without_factors(rewriter, *product.inputs[1]);
     Integers transposition = axis_range(0, rank);
@@ -124,7 +136,10 @@ void raise_attention(Graph& graph, Node& node) {
         rewriter.add(Attention{scores->product.factor * query.factor * transposed_key.factor}, inputs);
     attention.producer->absorb_name(*softmax);
     attention.producer->absorb_name(product);
-    rewriter.finish(attention);
+    // The primitive itself gives zeros for a row that is masked whole.
+    const bool is_guarded =
+        node.inputs[0]->producer != softmax && !meets_half_tensor_cores(compilation, value);
+    rewriter.finish(is_guarded ? with_guard(rewriter, attention, value) : attention);
 }
 
 }  // namespace
@@ -133,7 +148,7 @@ void raise(Compilation& compilation) {
     Graph& graph = compilation.graph;
     graph.for_each([&](Node& node) {
         if (node.is<MatMul>())
-            raise_attention(graph, node);
+            raise_attention(compilation, node);
         else if (node.is<Pointwise>())
             raise_gelu(graph, node);
     });
