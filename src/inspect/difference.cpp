@@ -1,6 +1,7 @@
 #include "inspect/difference.hpp"
 
 #include "core/element_type.hpp"
+#include "inspect/values.hpp"
 
 #include <algorithm>
 #include <cmath>
@@ -8,7 +9,7 @@
 namespace clarion {
 namespace {
 
-double error_of_item(std::span<const float> values, std::span<const float> references) {
+double error_of_item(std::span<const double> values, std::span<const double> references) {
     double squared_error = 0;
     double squared_reference = 0;
     for (std::size_t index = 0; index < values.size(); ++index) {
@@ -29,13 +30,13 @@ double error_of_item(std::span<const float> values, std::span<const float> refer
 double relative_error(const Tensor& result, const Tensor& reference) {
     const Shape& shape = result.type().shape;
     if (shape != reference.type().shape) return INFINITY;
-    if (!is_float(result.type().element))
+    if (!is_real(result.type().element))
         return std::ranges::equal(result.bytes(), reference.convert(result.type().element).bytes())
                    ? 0
                    : INFINITY;
 
-    const std::vector<float> values = result.to_floats();
-    const std::vector<float> references = reference.to_floats();
+    const auto values = values_as<double>(result.convert(ElementType::f64));
+    const auto references = values_as<double>(reference.convert(ElementType::f64));
     const std::size_t item =
         values.empty() || shape.size() < 2 ? values.size() : values.size() / shape[0].value();
     double worst = 0;

@@ -5,6 +5,7 @@
 #include "core/element_type.hpp"
 #include "core/functions.hpp"
 #include "core/shape_rules.hpp"
+#include "inspect/values.hpp"
 
 #include <cmath>
 #include <numeric>
@@ -41,8 +42,10 @@ Json attributes_json(const Node& node) {
 }
 
 std::string spell(const Tensor& literal) {
-    return is_float(literal.type().element) ? fmt::format("{}", literal.to_floats()[0])
-                                            : fmt::format("{}", literal.to_integers()[0]);
+    const ElementType element = literal.type().element;
+    if (element == ElementType::f64) return fmt::format("{}", values_as<double>(literal)[0]);
+    return is_float(element) ? fmt::format("{}", literal.to_floats()[0])
+                             : fmt::format("{}", literal.to_integers()[0]);
 }
 
 /// Notes the functions that a node applies after its primitive, and how they fit together.

@@ -41,19 +41,14 @@ ValueSummary summarize(const std::vector<Number>& values, double smallest_normal
     return summary;
 }
 
-template <typename Number>
-std::vector<Number> values_as(const Tensor& tensor) {
-    std::vector<Number> values(tensor.bytes().size() / sizeof(Number));
-    std::ranges::copy(tensor.bytes(), reinterpret_cast<std::byte*>(values.data()));
-    return values;
-}
-
 }  // namespace
 
 ValueSummary summarize_values(const Tensor& tensor) {
     const ElementType element = tensor.type().element;
     const double smallest_normal = element == ElementType::f16 ? 0x1p-14 : std::numeric_limits<float>::min();
-    ValueSummary summary = is_float(element)             ? summarize(tensor.to_floats(), smallest_normal)
+    ValueSummary summary = is_float(element) ? summarize(tensor.to_floats(), smallest_normal)
+                           : element == ElementType::f64
+                               ? summarize(values_as<double>(tensor), std::numeric_limits<double>::min())
                            : element == ElementType::u64 ? summarize(values_as<std::uint64_t>(tensor), 1)
                                                          : summarize(tensor.to_integers(), 1);
     summary.hash = checksum(tensor.bytes());

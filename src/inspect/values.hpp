@@ -2,7 +2,17 @@
 
 #include <clarion/inspect.hpp>
 
+#include <algorithm>
+
 namespace clarion {
+
+/// The elements as they are stored, which `Number` must match.
+template <typename Number>
+std::vector<Number> values_as(const Tensor& tensor) {
+    std::vector<Number> values(tensor.bytes().size() / sizeof(Number));
+    std::ranges::copy(tensor.bytes(), reinterpret_cast<std::byte*>(values.data()));
+    return values;
+}
 
 ValueSummary summarize_values(const Tensor& tensor);
 

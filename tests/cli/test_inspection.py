@@ -118,6 +118,15 @@ def test_the_dump_tells_what_became_of_a_node(model, image, tmp_path):
     assert (tensor["first"], tensor["last"]) == (fused["launch"], pool["launch"])
 
 
+def test_a_dump_spells_numbers_of_f64(tmp_path):
+    model = save_model(
+        tmp_path, "(double[2] x) => (double[2] y) <double tenth = {0.1}> { y = Mul(x, tenth) }"
+    )
+    output_of("dump", model, "--output-dir", tmp_path)
+    program = strict_json((tmp_path / "program.json").read_text())
+    assert program["nodes"][-1]["expression"] == "t0 = multiply(input0, 0.1)"
+
+
 def test_a_dump_keeps_symbols_and_spells_infinities(tmp_path):
     model = save_model(
         tmp_path,
