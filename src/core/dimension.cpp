@@ -1,44 +1,18 @@
-// A dimension is a constant plus a sorted sum of terms. A term is a coefficient times a sorted product of
-// atoms, and an atom is a symbol or an operation that a polynomial cannot absorb.
+// Arithmetic on dimensions, which keeps them in their canonical form, and proofs about them.
 
 #include "core/broadcast.hpp"
 #include "core/errors.hpp"
 #include "core/shape_values.hpp"
+#include "core/terms.hpp"
 #include "core/utility.hpp"
 
-#include <compare>
 #include <numeric>
 
 namespace clarion {
 namespace {
 
-struct Atom {
-    enum class Kind { symbol, quotient, minimum, maximum, broadcast };
-    Kind kind = Kind::symbol;
-    std::string name;
-    Dimension left;
-    Dimension right;
-};
-
-struct ProductOrder {
-    bool operator()(const std::vector<Atom>& left, const std::vector<Atom>& right) const;
-};
-
-using Product = std::vector<Atom>;
-/// The coefficient of each product. The empty product is the constant.
-using Polynomial = std::map<Product, std::int64_t, ProductOrder>;
-
-/// Squaring a sum again and again, or nesting divisions, would let a small model take any time and stack.
-struct Complexity {
-    /// The atoms, counted as often as they would be written.
-    std::int64_t length = 0;
-    std::int64_t depth = 0;
-
-    void check() const {
-        if (length > 50'000 || depth > 200)
-            fail(ErrorCode::unsupported, "the formula of a size is too complex; pin the inputs' shapes");
-    }
-};
+using Algebra = DimensionAlgebra;
+constexpr CanonicalOrder is_before;
 
 std::int64_t checked_add(std::int64_t left, std::int64_t right) {
     std::int64_t sum = 0;
@@ -58,89 +32,18 @@ std::int64_t floor_quotient(std::int64_t dividend, std::int64_t divisor) {
     return dividend / divisor - (rounded_up ? 1 : 0);
 }
 
-}  // namespace
-
-struct Dimension::Terms : Polynomial {
-    Complexity complexity;
-};
-
-struct DimensionAlgebra {
-    static Polynomial expand(const Dimension& dimension) {
-        Polynomial polynomial;
-        if (dimension.terms_) polynomial = *dimension.terms_;
-        if (dimension.constant_ != 0) polynomial[{}] = dimension.constant_;
-        return polynomial;
-    }
-
-    static Dimension collect(Polynomial polynomial) {
-        Dimension dimension = polynomial[{}];
-        std::erase_if(polynomial, [](const auto& term) { return term.first.empty() || term.second == 0; });
-        if (polynomial.empty()) return dimension;
-        const Complexity complexity = measure(polynomial);
-        complexity.check();
-        dimension.terms_ =
-            std::make_shared<Dimension::Terms>(Dimension::Terms{std::move(polynomial), complexity});
-        return dimension;
-    }
-
-    static Complexity complexity_of(const Dimension& dimension) {
-        return dimension.terms_ ? dimension.terms_->complexity : Complexity();
-    }
-
-    static Complexity measure(const Polynomial& polynomial) {
-        Complexity whole;
-        for (const auto& term : polynomial) {
-            for (const Atom& atom : term.first) {
-                const Complexity left = complexity_of(atom.left);
-                const Complexity right = complexity_of(atom.right);
-                whole.length += 1 + left.length + right.length;
-                whole.depth = std::max(whole.depth, 1 + std::max(left.depth, right.depth));
-            }
-        }
-        return whole;
-    }
-
-    static std::strong_ordering compare(const Atom& left, const Atom& right) {
-        if (const auto order = std::tie(left.kind, left.name) <=> std::tie(right.kind, right.name);
-            order != 0)
-            return order;
-        const auto order = compare(left.left, right.left);
-        return order != 0 ? order : compare(left.right, right.right);
-    }
-
-    static std::strong_ordering compare(const Product& left, const Product& right) {
-        return std::lexicographical_compare_three_way(left.begin(), left.end(), right.begin(), right.end(),
-                                                      [](auto& a, auto& b) { return compare(a, b); });
-    }
-
-    static std::strong_ordering compare(const Dimension& left, const Dimension& right) {
-        if (left.constant_ != right.constant_ || left.terms_ == right.terms_)
-            return left.constant_ <=> right.constant_;
-        if (!left.terms_ || !right.terms_) return right.is_constant() <=> left.is_constant();
-        return std::lexicographical_compare_three_way(
-            left.terms_->begin(), left.terms_->end(), right.terms_->begin(), right.terms_->end(),
-            [](auto& a, auto& b) {
-                return a.second != b.second ? a.second <=> b.second : compare(a.first, b.first);
-            });
-    }
-};
-
-namespace {
-
-using Algebra = DimensionAlgebra;
-
-bool atom_before(const Atom& left, const Atom& right) { return Algebra::compare(left, right) < 0; }
-
-bool ProductOrder::operator()(const Product& left, const Product& right) const {
-    return Algebra::compare(left, right) < 0;
+/// The atoms that stand outside of any other.
+std::int64_t width_of(const Polynomial& polynomial) {
+    std::int64_t width = 0;
+    for (const auto& term : polynomial) width += std::ssize(term.first);
+    return width;
 }
 
-Dimension from_atom(Atom atom) { return Algebra::collect({{{std::move(atom)}, 1}}); }
-
 std::optional<Atom> as_atom(const Dimension& dimension) {
-    const Polynomial terms = Algebra::expand(dimension);
-    if (terms.size() != 1 || terms.begin()->second != 1 || terms.begin()->first.size() != 1) return {};
-    return terms.begin()->first.front();
+    const Sum* const sum = Algebra::sum_of(dimension);
+    if (!sum || Algebra::constant_of(dimension) != 0 || sum->terms.size() != 1) return {};
+    const auto& [product, coefficient] = *sum->terms.begin();
+    return coefficient == 1 && product.size() == 1 ? std::optional(product.front()) : std::nullopt;
 }
 
 /// Succeeds if the divisor is one term, which divides each term of the dividend.
@@ -151,9 +54,9 @@ std::optional<Dimension> divide_exactly(const Dimension& dividend, const Dimensi
     Polynomial quotient;
     for (const auto& [product, coefficient] : Algebra::expand(dividend)) {
         if (checked_multiply(floor_quotient(coefficient, factor), factor) != coefficient) return {};
-        if (!std::ranges::includes(product, atoms, atom_before)) return {};
+        if (!std::ranges::includes(product, atoms, is_before)) return {};
         Product rest;
-        std::ranges::set_difference(product, atoms, std::back_inserter(rest), atom_before);
+        std::ranges::set_difference(product, atoms, std::back_inserter(rest), is_before);
         quotient[rest] = coefficient / factor;
     }
     return Algebra::collect(quotient);
@@ -186,37 +89,55 @@ Dimension extremum(Atom::Kind kind, const Dimension& left, const Dimension& righ
     const bool larger = kind == Atom::Kind::maximum;
     if (left.is_constant() && right.is_constant())
         return (left.value() > right.value()) == larger ? left : right;
+    if (is_before(right, left)) return extremum(kind, right, left);
     if ((left - right).is_non_negative()) return larger ? left : right;
     if ((right - left).is_non_negative()) return larger ? right : left;
     for (const auto& [outer, other] : {std::pair(left, right), std::pair(right, left)}) {
         const auto atom = as_atom(outer);
         if (atom && atom->kind == kind && (atom->left == other || atom->right == other)) return outer;
     }
-    const bool in_order = Algebra::compare(left, right) < 0;
-    return from_atom({.kind = kind, .left = in_order ? left : right, .right = in_order ? right : left});
+    return from_atom({.kind = kind, .left = left, .right = right});
 }
 
-bool is_non_negative_atom(const Atom& atom) {
-    if (atom.kind == Atom::Kind::maximum) return atom.left.is_non_negative() || atom.right.is_non_negative();
-    return atom.left.is_non_negative() && atom.right.is_non_negative();
+std::int64_t depth_of(const Atom& atom) {
+    const auto below = [](const Dimension& size) {
+        return size.is_constant() ? 0 : Algebra::sum_of(size)->depth + 1;
+    };
+    return std::max(below(atom.left), below(atom.right));
 }
 
-Dimension substitute_atom(const Atom& atom, const std::map<std::string, Dimension>& values) {
-    if (atom.kind == Atom::Kind::symbol) {
-        const auto found = values.find(atom.name);
-        return found == values.end() ? from_atom(atom) : found->second;
+/// True for an atom that its operands bound from both sides.
+bool can_unfold(const Atom& atom) {
+    if (atom.kind == Atom::Kind::quotient) return atom.right.is_constant();
+    return atom.kind != Atom::Kind::symbol && atom.kind != Atom::Kind::broadcast;
+}
+
+/// Puts bounds in the place of the latest atom, as long as there are `steps` left. So it finds that what a
+/// slice leaves is no more than there was.
+bool prove_non_negative(const Dimension& size, int& steps) {
+    if (is_plainly_non_negative(size)) return true;
+    if (size.is_constant() || --steps < 0) return false;
+    const Atom* latest = nullptr;
+    std::int64_t factor = 0;
+    for (const auto& [product, coefficient] : Algebra::sum_of(size)->terms) {
+        if (product.size() > 1 || !can_unfold(product[0])) continue;
+        if (latest && depth_of(*latest) >= depth_of(product[0])) continue;
+        latest = product.data();
+        factor = coefficient;
     }
-    const Dimension left = atom.left.substitute(values);
-    const Dimension right = atom.right.substitute(values);
-    if (atom.kind == Atom::Kind::broadcast) return broadcast(left, right);
-    return atom.kind == Atom::Kind::quotient ? floor_divide(left, right) : extremum(atom.kind, left, right);
-}
+    if (!latest) return false;
 
-std::string atom_text(const Atom& atom) {
-    if (atom.kind == Atom::Kind::symbol) return atom.name;
-    if (atom.kind == Atom::Kind::quotient) return fmt::format("floor(({}) / ({}))", atom.left, atom.right);
-    if (atom.kind == Atom::Kind::broadcast) return fmt::format("broadcast({}, {})", atom.left, atom.right);
-    return fmt::format("{}({}, {})", atom.kind == Atom::Kind::minimum ? "min" : "max", atom.left, atom.right);
+    const Dimension rest = size - from_atom(*latest) * factor;
+    if (latest->kind == Atom::Kind::quotient) {
+        // An integer whose multiple is above minus the divisor is not negative.
+        const Dimension slack = latest->right - 1;
+        const Dimension dividend = factor > 0 ? latest->left - slack : latest->left;
+        return prove_non_negative(rest * latest->right + dividend * factor + slack, steps);
+    }
+    const bool holds_for_left = prove_non_negative(rest + latest->left * factor, steps);
+    const bool one_is_enough = (latest->kind == Atom::Kind::maximum) == (factor > 0);
+    if (latest->kind == Atom::Kind::group || holds_for_left == one_is_enough) return holds_for_left;
+    return prove_non_negative(rest + latest->right * factor, steps);
 }
 
 }  // namespace
@@ -237,52 +158,23 @@ std::optional<std::string> Dimension::symbol_name() const {
     return atom->name;
 }
 
-std::set<std::string> Dimension::symbols() const {
-    std::set<std::string> names;
-    if (is_constant()) return names;
-    for (const auto& term : *terms_) {
-        for (const Atom& atom : term.first) {
-            if (atom.kind == Atom::Kind::symbol) names.insert(atom.name);
-            names.merge(atom.left.symbols());
-            names.merge(atom.right.symbols());
-        }
-    }
-    return names;
-}
-
 bool Dimension::is_non_negative() const {
-    return constant_ >= 0 && (is_constant() || std::ranges::all_of(*terms_, [](const auto& term) {
-                                  return term.second > 0 &&
-                                         std::ranges::all_of(term.first, is_non_negative_atom);
-                              }));
-}
-
-Dimension Dimension::substitute(const std::map<std::string, Dimension>& values) const {
-    Dimension sum = constant_;
-    if (is_constant()) return sum;
-    for (const auto& [product, coefficient] : *terms_) {
-        Dimension term = coefficient;
-        for (const Atom& atom : product) term = term * substitute_atom(atom, values);
-        sum = sum + term;
+    int steps = 6;
+    try {
+        return prove_non_negative(*this, steps);
+    } catch (const Error&) {
+        return false;  // A bound overflows.
     }
-    return sum;
 }
-
-std::string Dimension::to_string() const {
-    std::vector<std::string> terms;
-    if (!is_constant()) {
-        for (const auto& [product, coefficient] : *terms_)
-            terms.push_back((coefficient == 1 ? "" : fmt::format("{} * ", coefficient)) +
-                            join(map(product, atom_text), " * "));
-    }
-    if (constant_ != 0 || terms.empty()) terms.push_back(std::to_string(constant_));
-    return join(terms, " + ");
-}
-
-bool operator==(const Dimension& left, const Dimension& right) { return Algebra::compare(left, right) == 0; }
 
 Dimension operator+(const Dimension& left, const Dimension& right) {
     if (left.is_constant() && right.is_constant()) return checked_add(left.constant_, right.constant_);
+    if (left.is_constant()) return right + left;
+    if (right.is_constant()) {
+        Dimension shifted = left;
+        shifted.constant_ = checked_add(left.constant_, right.constant_);
+        return shifted;
+    }
     Polynomial sum = Algebra::expand(left);
     for (const auto& [product, coefficient] : Algebra::expand(right))
         sum[product] = checked_add(sum[product], coefficient);
@@ -291,16 +183,19 @@ Dimension operator+(const Dimension& left, const Dimension& right) {
 
 Dimension operator*(const Dimension& left, const Dimension& right) {
     if (left.is_constant() && right.is_constant()) return checked_multiply(left.constant_, right.constant_);
+    if (left == 1 || right == 1) return left == 1 ? right : left;
     Polynomial result;
     const Polynomial left_terms = Algebra::expand(left);
     const Polynomial right_terms = Algebra::expand(right);
-    Complexity{Algebra::complexity_of(left).length * std::ssize(right_terms) +
-               Algebra::complexity_of(right).length * std::ssize(left_terms)}
-        .check();
+    // Squaring a sum again and again would otherwise take any time and memory.
+    constexpr std::int64_t widest = 10'000;
+    if (!left.is_constant() && !right.is_constant() &&
+        width_of(left_terms) * right_terms.size() + width_of(right_terms) * left_terms.size() > widest)
+        return group(left) * group(right);
     for (const auto& [left_product, left_coefficient] : left_terms) {
         for (const auto& [right_product, right_coefficient] : right_terms) {
             Product product;
-            std::ranges::merge(left_product, right_product, std::back_inserter(product), atom_before);
+            std::ranges::merge(left_product, right_product, std::back_inserter(product), is_before);
             result[product] =
                 checked_add(result[product], checked_multiply(left_coefficient, right_coefficient));
         }
@@ -332,13 +227,28 @@ Dimension broadcast(const Dimension& left, const Dimension& right) {
         }
         operands.push_back(rest);
     }
-    std::ranges::sort(operands,
-                      [](const auto& one, const auto& other) { return Algebra::compare(one, other) < 0; });
+    std::ranges::sort(operands, is_before);
     return std::accumulate(operands.begin() + 1, std::unique(operands.begin(), operands.end()), operands[0],
                            [](const Dimension& chain, const Dimension& operand) {
                                return from_atom(
                                    {.kind = Atom::Kind::broadcast, .left = chain, .right = operand});
                            });
+}
+
+Dimension group(const Dimension& dimension) {
+    if (dimension.is_constant() || as_atom(dimension)) return dimension;
+    return from_atom({.kind = Atom::Kind::group, .left = dimension});
+}
+
+Dimension compact(const Dimension& size) {
+    constexpr std::int64_t widest = 96;
+    constexpr std::int64_t most_long_atoms = 4;
+    if (!is_long(size)) return size;
+    const Polynomial& terms = Algebra::sum_of(size)->terms;
+    std::int64_t long_atoms = 0;
+    for (const auto& term : terms)
+        for (const Atom& atom : term.first) long_atoms += is_long(atom.left) || is_long(atom.right) ? 1 : 0;
+    return long_atoms > most_long_atoms || width_of(terms) > widest ? group(size) : size;
 }
 
 Dimension min(const Dimension& left, const Dimension& right) {

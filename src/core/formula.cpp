@@ -3,6 +3,7 @@
 #include "core/broadcast.hpp"
 #include "core/enum_names.hpp"
 #include "core/errors.hpp"
+#include "core/terms.hpp"
 #include "core/utility.hpp"
 
 #include <charconv>
@@ -90,16 +91,33 @@ private:
     Dimension operand() {
         if (take('(')) return before(')');
         if (take('"')) return quoted_symbol();
+        if (take('$')) return earlier_part();
         const std::string_view name = word();
         expect(!name.empty(), "a number or a name");
         if (is_digit(name[0])) return number(name);
         if (!take('(')) return Dimension::symbol(std::string(name));
         if (name == "floor") return before(')');
+        if (name == "group") return group(before(')'));
+        if (name == "let") return last_of_parts();
         expect(name == "min" || name == "max" || name == "broadcast", "an operator");
         const Dimension left = before(',');
         const Dimension right = before(')');
         if (name == "broadcast") return broadcast(left, right);
         return name == "min" ? min(left, right) : max(left, right);
+    }
+
+    Dimension last_of_parts() {
+        parts_.clear();
+        do parts_.push_back(sum());
+        while (take(','));
+        expect(')');
+        return parts_.back();
+    }
+
+    Dimension earlier_part() {
+        const std::int64_t place = number(word()).value();
+        expect(place >= 1 && place <= std::ssize(parts_), "the number of an earlier part");
+        return parts_[place - 1];
     }
 
     Dimension before(char mark) {
@@ -159,14 +177,25 @@ private:
     std::string_view text_;
     std::string_view rest_;
     int depth_ = 0;
+    Shape parts_;
 };
 
 }  // namespace
 
 std::string formula_of(const Dimension& size) {
-    std::map<std::string, Dimension> spellings;
-    for (const std::string& name : size.symbols()) spellings[name] = Dimension::symbol(spell_symbol(name));
-    return size.substitute(spellings).to_string();
+    std::map<const Sum*, std::size_t> places;
+    const Spelling spelling{spell_symbol,
+                            [&](const Sum& sum) { return fmt::format("${}", places.at(&sum)); }};
+    const Sum* const whole = DimensionAlgebra::sum_of(size);
+    std::string parts;
+    for_each_long_part(
+        size, [&](const Dimension& part) { return places.contains(DimensionAlgebra::sum_of(part)); },
+        [&](const Dimension& part) {
+            if (DimensionAlgebra::sum_of(part) == whole) return;
+            parts += text_of(part - DimensionAlgebra::constant_of(part), spelling) + ", ";
+            places.emplace(DimensionAlgebra::sum_of(part), places.size() + 1);
+        });
+    return parts.empty() ? text_of(size, spelling) : fmt::format("let({}{})", parts, text_of(size, spelling));
 }
 
 std::string formula_of(const Shape& shape) {

@@ -4,7 +4,8 @@
 //
 // A formula has integers, symbols, + - * / %, parentheses, min(a, b), max(a, b) and broadcast(a, b). Division
 // rounds down, so floor(a) is a. A symbol that is not like a C identifier stands in double quotes, with its
-// own doubled.
+// own doubled. A long formula is let(a, b, ..., result), in which $1 stands for a and $2 for b. Arithmetic
+// does not multiply out group(a), which is a.
 
 #include <clarion/tensor.hpp>
 

@@ -1,3 +1,4 @@
+#include "core/formula.hpp"
 #include "core/shape.hpp"
 #include "tests/support/errors.hpp"
 
@@ -92,19 +93,42 @@ TEST(Dimensions, ErrorsSayWhy) {
     EXPECT_TRUE(fails_with([] { element_count({std::int64_t{1} << 62, 4}); }, "overflows"));
 }
 
-TEST(Dimensions, FormulasCannotGrowWithoutEnd) {
-    Dimension size = rows;
-    EXPECT_TRUE(fails_with(
-        [&] {
-            while (true) size = floor_divide(size + 1, columns);
-        },
-        "too complex"));
-    size = rows;
-    EXPECT_TRUE(fails_with(
-        [&] {
-            while (true) size = size * size;
-        },
-        "too complex"));
+TEST(Dimensions, WhatASliceLeavesIsNoMoreThanThereWas) {
+    EXPECT_EQ(max(rows - max(rows - 3, 0), 0) + max(rows - 3, 0), rows);
+    EXPECT_EQ(min(floor_divide(rows, 2), rows), floor_divide(rows, 2));
+    EXPECT_TRUE((ceil_divide(rows, 7) * 7 - rows).is_non_negative());
+    EXPECT_FALSE((floor_divide(rows, 7) * 7 - rows).is_non_negative());
+}
+
+/// Its written form would have 3 ^ `steps` atoms.
+Dimension tangled(Dimension size, const Dimension& other, int steps) {
+    for (int step = 0; step < steps; ++step)
+        size = max(floor_divide(size * size, other + size + 1), min(size + step % 3, other));
+    return size;
+}
+
+TEST(Dimensions, AFormulaMayBeOfAnyLength) {
+    constexpr int steps = 3000;
+    const Dimension size = tangled(rows, columns, steps);
+    EXPECT_EQ(size, tangled(rows, columns, steps));
+    EXPECT_NE(size.to_string(), tangled(rows, columns, steps - 1).to_string());
+    EXPECT_LT(size.to_string().size(), 500);
+    EXPECT_EQ(size.symbols(), (std::set<std::string>{"columns", "rows"}));
+    for (const std::int64_t other : {50'000, 9, 50'000})
+        EXPECT_EQ(size.substitute({{"rows", 5}, {"columns", other}}), tangled(5, other, steps));
+}
+
+TEST(Dimensions, ALongFormulaCanBeWrittenAndPartlyBound) {
+    const Dimension size = tangled(rows, columns, 100);
+    EXPECT_EQ(parse_sizes(formula_of(Shape{size, size + 1})), (Shape{size, size + 1}));
+    EXPECT_EQ(size.substitute({{"columns", 70}}).substitute({{"rows", 3}}), tangled(3, 70, 100));
+    EXPECT_TRUE(fails_with([] { parse_dimension("let(rows, $2)"); }, "an earlier part"));
+}
+
+TEST(Dimensions, PowersOfASumAreNotMultipliedOutWithoutEnd) {
+    Dimension size = rows - columns;
+    for (int step = 0; step < 40; ++step) size = min(size * size, size * size + rows) * (rows - columns);
+    EXPECT_EQ(size.substitute({{"rows", 0}, {"columns", 1}}), -1);
 }
 
 }  // namespace

@@ -63,7 +63,7 @@ def test_a_model_past_a_limit(tmp_path, case):
 
 
 @pytest.mark.parametrize(("step", "count"), [("Mul({old}, {old})", 30), ("Div({old}, b)", 3000)])
-def test_arithmetic_on_sizes_that_grows_too_complex_is_left_to_the_device(tmp_path, step, count):
+def test_arithmetic_on_sizes_may_grow_to_any_length(tmp_path, step, count):
     body = "sizes = Shape(x) a, b = Split(sizes) v0 = Add(a, b) " + repeated("{new} = " + step, count)
     model = save_model(tmp_path, f"(float[rows, columns] x) => (int64[] y) {{ {body} }}")
     assert "no --input is given" in refusal_of(model)

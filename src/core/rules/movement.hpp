@@ -1,6 +1,7 @@
 #pragma once
 
 #include "core/rules/checks.hpp"
+#include "core/terms.hpp"
 
 namespace clarion {
 
@@ -31,6 +32,7 @@ public:
             expect_same(pick(result, others), pick(input.shape, others), mismatch);
             result[concat.axis] = result[concat.axis] + input.shape[concat.axis];
         }
+        result[concat.axis] = compact(result[concat.axis]);
         return {common_element(0), result};
     }
 
@@ -78,7 +80,9 @@ public:
         complete(pad.pads_begin, "pads_begin", result.size(), 0);
         complete(pad.pads_end, "pads_end", result.size(), 0);
         for (std::size_t axis = 0; axis < result.size(); ++axis)
-            result[axis] = pad.pads_begin[axis] + result[axis] + pad.pads_end[axis];
+            result[axis] = pad.pads_begin[axis] == 0 && pad.pads_end[axis] == 0
+                               ? result[axis]
+                               : compact(pad.pads_begin[axis] + result[axis] + pad.pads_end[axis]);
         return like_first(result);
     }
 

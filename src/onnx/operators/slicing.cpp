@@ -2,6 +2,7 @@
 
 #include "core/element_type.hpp"
 #include "core/shape.hpp"
+#include "core/terms.hpp"
 #include "onnx/operators.hpp"
 
 #include <algorithm>
@@ -45,7 +46,7 @@ Operand slice_between(const Operand& input, std::int64_t axis, const Dimension& 
     const Dimension first = clamp_index(start, size, 0, highest);
     const Dimension last = clamp_index(end, size, step > 0 ? 0 : -1, highest);
     const Dimension count = max(floor_divide(last - first - (step > 0 ? 1 : -1), step) + 1, 0);
-    return input.slice(axis, first, count, step);
+    return input.slice(axis, first, compact(count), step);
 }
 
 Results lower_slice(Call& call) {
