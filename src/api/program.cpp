@@ -3,6 +3,7 @@
 #include "kernel_selector/selector.hpp"
 #include "runtime/fallback.hpp"
 #include "runtime/segments.hpp"
+#include "runtime/settled_sizes.hpp"
 
 namespace clarion {
 namespace {
@@ -25,7 +26,7 @@ Program::Program(const Engine& engine, const Topology& topology, const CompileOp
         for (const std::string& warning : topology.impl().warnings) warn(warning);
     CompileOptions chosen = options;
     if (trace_level_from_environment() > 0) chosen.disabled_optimizations.insert("chain");
-    std::optional<Segmentation> cut = cut_into_segments(topology, chosen);
+    std::optional<Segmentation> cut = settle_and_cut(engine.impl(), topology, chosen);
     if (!cut) {
         impl_ = build_program(engine.impl(), topology, chosen);
         return;

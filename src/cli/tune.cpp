@@ -1,8 +1,8 @@
 #include "cli/commands.hpp"
 #include "cli/common/job.hpp"
-#include "compiler/segments.hpp"
 #include "formats/table.hpp"
 #include "measure/clock.hpp"
+#include "runtime/settled_sizes.hpp"
 #include "runtime/tuning/tuner.hpp"
 
 #include <fmt/core.h>
@@ -11,8 +11,8 @@ namespace clarion::cli {
 namespace {
 
 /// Of a model that the host must step into, only the segments with constant shapes can be tuned.
-std::vector<Segment> tunable_segments(const Job& job) {
-    std::optional<Segmentation> cut = cut_into_segments(job.topology, job.compile_options);
+std::vector<Segment> tunable_segments(const Engine& engine, const Job& job) {
+    std::optional<Segmentation> cut = settle_and_cut(engine.impl(), job.topology, job.compile_options);
     if (!cut) return {{job.topology, job.compile_options}};
     std::vector<Segment> segments = std::move(cut->earlier);
     segments.push_back(std::move(cut->last));
@@ -35,7 +35,7 @@ void tune_model(const ModelOptions& options, double seconds) {
                    trial.seconds ? with_prefix(*trial.seconds, "s") : "dropped");
     };
     TuningSummary summary;
-    for (const auto& [topology, compile_options] : tunable_segments(job)) {
+    for (const auto& [topology, compile_options] : tunable_segments(engine, job)) {
         const TuningSummary part = tune(engine.impl(), topology, compile_options,
                                         {.seconds = seconds - stopwatch.seconds(), .on_trial = report});
         summary.problems += part.problems;

@@ -1,7 +1,11 @@
 #include "compiler/dependencies.hpp"
 
+#include "core/binding.hpp"
 #include "core/errors.hpp"
+#include "core/output_rank.hpp"
 #include "core/utility.hpp"
+
+#include <ranges>
 
 namespace clarion {
 namespace {
@@ -57,7 +61,20 @@ bool is_control(const Primitive& primitive) {
            std::holds_alternative<Loop>(primitive) || std::holds_alternative<LoopVariable>(primitive);
 }
 
-Dependencies::Dependencies(const Topology& topology) : nodes_(topology.impl().nodes) {
+bool has_controls(const Topology& topology) {
+    return std::ranges::any_of(topology.impl().nodes, is_control, &Topology::Impl::Node::primitive);
+}
+
+Nodes roots_of(const Topology& topology, const CompileOptions& options) {
+    Nodes roots;
+    for (const auto& [name, value] : wanted_outputs(topology, options.outputs)) {
+        roots.insert(value.node);
+        if (const std::optional<Value> rank = topology.find(name_of_rank(name))) roots.insert(rank->node);
+    }
+    return roots;
+}
+
+Dependencies::Dependencies(const Topology& topology, const Nodes& roots) : nodes_(topology.impl().nodes) {
     std::set<std::string> taken;
     for (const auto& node : nodes_)
         if (std::holds_alternative<Input>(node.primitive))
@@ -90,45 +107,60 @@ Dependencies::Dependencies(const Topology& topology) : nodes_(topology.impl().no
             for (std::size_t variable = 0; variable < inputs.size(); variable += 2)
                 for (const std::string& symbol : introduced_[inputs[variable].node]) sources[symbol] = index;
     }
+    needed_ = possible(roots);
+    find_premises(roots);
 }
 
 Nodes Dependencies::possible(const Nodes& wanted, const Nodes& done) const {
     return closure(wanted, done, [&](std::size_t node) { return needs_[node]; });
 }
 
-Nodes Dependencies::certain(const Nodes& wanted, const Nodes& done) const {
-    return closure(wanted, done, [&](std::size_t index) {
-        const auto& node = nodes_[index];
-        if (std::holds_alternative<LoopVariable>(node.primitive))
-            throw Error(ErrorCode::invalid_argument, "the variable is used outside of its loop", node.name);
-        if (std::holds_alternative<Loop>(node.primitive)) return needs_ahead_of_loop(index, done);
-        if (!std::holds_alternative<Condition>(node.primitive)) return needs_[index];
-        Nodes needs = symbol_sources_[index];
-        needs.insert(node.inputs[0].node);
-        return needs;
+Nodes Dependencies::certain(const Nodes& wanted, const Nodes& done, const Premises& premises) const {
+    Nodes nodes = possible(wanted, done);
+    std::erase_if(nodes, [&](std::size_t node) {
+        return std::holds_alternative<LoopVariable>(nodes_[node].primitive) ||
+               !std::ranges::includes(premises, *premises_[node]);
+    });
+    return nodes;
+}
+
+Nodes Dependencies::following(const Nodes& sources, const Nodes& nodes) const {
+    Nodes followers;
+    const auto is_reached = [&](std::size_t need) {
+        return sources.contains(need) || followers.contains(need);
+    };
+    for (const std::size_t node : nodes)
+        if (std::ranges::any_of(needs_[node], is_reached)) followers.insert(node);
+    return followers;
+}
+
+Nodes Dependencies::makings_of(std::size_t node) const {
+    return closure({node}, {}, [&](std::size_t index) {
+        Nodes inputs;
+        for (const Value input : nodes_[index].inputs) inputs.insert(input.node);
+        return inputs;
     });
 }
 
-Nodes Dependencies::needs_ahead_of_loop(std::size_t loop, Nodes done) const {
-    const std::vector<Value>& inputs = nodes_[loop].inputs;
-    Nodes varying;
-    Nodes wanted;
-    for (std::size_t pair = 0; pair < inputs.size(); pair += 2) {
-        const std::size_t variable = inputs[pair].node;
-        if (!std::holds_alternative<LoopVariable>(nodes_[variable].primitive) ||
-            !done.insert(variable).second)
-            throw Error(ErrorCode::invalid_argument,
-                        fmt::format("input {} is no loop variable of its own", pair), nodes_[loop].name);
-        varying.insert(variable);
-        wanted.insert(needs_[variable].begin(), needs_[variable].end());
-        wanted.insert(inputs[pair + 1].node);
+void Dependencies::find_premises(const Nodes& roots) {
+    premises_.resize(nodes_.size());
+    const auto use = [&](std::size_t node, const Premises& premises) {
+        if (!premises_[node]) premises_[node] = premises;
+        std::erase_if(*premises_[node], [&](const Premise& premise) { return !premises.contains(premise); });
+    };
+    for (const std::size_t root : roots) use(root, {});
+    for (const std::size_t index : std::views::reverse(needed_)) {
+        const auto& [name, primitive, inputs, outputs] = nodes_[index];
+        for (const std::size_t source : symbol_sources_[index]) use(source, *premises_[index]);
+        const bool is_condition = std::holds_alternative<Condition>(primitive);
+        const bool is_loop = std::holds_alternative<Loop>(primitive);
+        for (std::size_t input = 0; input < inputs.size(); ++input) {
+            Premises premises = *premises_[index];
+            if ((is_condition && input > 0) || (is_loop && input % 2 == 1))
+                premises.insert({inputs[0].node, inputs[0].output, input % 2 == 1});
+            use(inputs[input].node, premises);
+        }
     }
-    for (const std::size_t node : possible(wanted, done))
-        if (std::ranges::any_of(needs_[node], [&](std::size_t need) { return varying.contains(need); }))
-            varying.insert(node);
-    Nodes needs = certain(wanted, done);
-    std::erase_if(needs, [&](std::size_t node) { return varying.contains(node); });
-    return needs;
 }
 
 }  // namespace clarion

@@ -35,6 +35,16 @@ struct Command {
         Shape shape;
         std::set<std::string> symbols;
     };
+    /// Adds rows to a tensor, along its first axis, without copying those that it has each time. It is then
+    /// assigned to its own name.
+    struct Append {
+        Assign assign;
+    };
+    /// Gives an output the rank that a tensor holds.
+    struct SetRank {
+        std::string tensor;
+        std::string output;
+    };
     struct Branch {
         std::string condition;
         Script if_true;
@@ -47,7 +57,7 @@ struct Command {
 
     /// The name of the topology's node, for messages.
     std::string node;
-    std::variant<Run, Read, Assign, Branch, Repeat> action;
+    std::variant<Run, Read, Assign, Append, SetRank, Branch, Repeat> action;
 };
 
 struct Segmentation {

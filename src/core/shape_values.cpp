@@ -28,6 +28,8 @@ Outcome compute(Function function, const std::vector<Dimension>& operands) {
     const Dimension& first = operands.front();
     const Dimension& last = operands.back();
     switch (function) {
+        case Function::identity: return first;
+        case Function::sign: return is_less(0, first) - is_less(first, 0);
         case Function::negate: return 0 - first;
         case Function::abs: return max(first, 0 - first);
         case Function::relu: return max(first, 0);
@@ -56,6 +58,7 @@ Outcome compute(Function function, const std::vector<Dimension>& operands) {
 Outcome compute(Function function, const std::vector<float>& operands) {
     const float first = operands.front();
     const float last = operands.back();
+    const auto truth = [](bool holds) { return Dimension(holds ? 1 : 0); };
     switch (function) {
         case Function::negate: return -first;
         case Function::abs: return std::abs(first);
@@ -69,6 +72,13 @@ Outcome compute(Function function, const std::vector<float>& operands) {
         case Function::subtract: return first - last;
         case Function::multiply: return first * last;
         case Function::divide: return first / last;
+        case Function::minimum: return first < last || std::isnan(first) ? first : last;
+        case Function::maximum: return first > last || std::isnan(first) ? first : last;
+        case Function::equal: return truth(first == last);
+        case Function::less: return truth(first < last);
+        case Function::less_equal: return truth(first <= last);
+        case Function::greater: return truth(first > last);
+        case Function::greater_equal: return truth(first >= last);
         default: return {};
     }
 }
@@ -96,6 +106,13 @@ const Item& at(const ShapeValue& value, std::span<const std::int64_t> coordinate
     return value.items[index];
 }
 
+Integers coordinates_of(std::int64_t index, const Shape& shape) {
+    Integers coordinates(shape.size());
+    for (std::size_t axis = shape.size(); axis-- > 0; index /= shape[axis].value())
+        coordinates[axis] = index % shape[axis].value();
+    return coordinates;
+}
+
 /// One call operator for each primitive, which gives one item of its result.
 struct ItemRules {
     const std::vector<ShapeValue>& inputs;
@@ -111,7 +128,31 @@ struct ItemRules {
     Outcome operator()(const Pointwise& pointwise) {
         if (all_hold<Dimension>()) return compute(pointwise.function, operands<Dimension>());
         if (all_hold<float>()) return compute(pointwise.function, operands<float>());
-        return {};
+        if (pointwise.function != Function::select) return {};
+        const auto& condition = std::get<Dimension>(at(inputs[0], coordinates));
+        return condition.is_constant() ? Outcome(at(inputs[condition != 0 ? 1 : 2], coordinates))
+                                       : std::nullopt;
+    }
+
+    /// Not the sums and products of floats, whose rounding depends on their order.
+    Outcome operator()(const Reduce& reduce) {
+        const ShapeValue& input = inputs[0];
+        const bool is_extremum = reduce.reduction == Reduction::max || reduce.reduction == Reduction::min;
+        if (reduce.reduction == Reduction::mean || (is_float(input.type.element) && !is_extremum)) return {};
+        const Function function =
+            is_extremum ? (reduce.reduction == Reduction::max ? Function::maximum : Function::minimum)
+                        : (reduce.reduction == Reduction::sum ? Function::add : Function::multiply);
+        const Integers kept = other_axes(reduce.axes, input.type.shape.size());
+        const Integers place = reduce.keep_axes ? pick(coordinates, kept) : coordinates;
+        Outcome total;
+        for (std::size_t source = 0; source < input.items.size(); ++source) {
+            if (pick(coordinates_of(source, input.type.shape), kept) != place) continue;
+            const auto combine = [&]<typename Kind>(const Kind& item) {
+                return total ? compute(function, std::vector{std::get<Kind>(*total), item}) : Outcome(item);
+            };
+            total = std::visit(combine, input.items[source]);
+        }
+        return total;
     }
 
     Outcome operator()(const Permute& permute) {
@@ -153,13 +194,6 @@ struct ItemRules {
         return map(inputs, [&](const ShapeValue& input) { return std::get<Kind>(at(input, coordinates)); });
     }
 };
-
-Integers coordinates_of(std::int64_t index, const Shape& shape) {
-    Integers coordinates(shape.size());
-    for (std::size_t axis = shape.size(); axis-- > 0; index /= shape[axis].value())
-        coordinates[axis] = index % shape[axis].value();
-    return coordinates;
-}
 
 /// Sizes are taken to fit i32, which some exporters compute them in, but nothing narrower or unsigned.
 bool can_be_symbolic(ElementType element) {

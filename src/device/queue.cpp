@@ -88,9 +88,16 @@ void Queue::fill(const DeviceBuffer& buffer, std::byte value) const {
     if (done < buffer.bytes) fill_from(use(handle_), buffer, done, value);
 }
 
-void Queue::copy(const DeviceBuffer& source, const DeviceBuffer& target, std::size_t bytes) const {
+void Queue::copy(const DeviceBuffer& source, const DeviceBuffer& target, std::size_t bytes,
+                 std::size_t offset) const {
     if (bytes == 0) return;
-    check(use(handle_).enqueueCopyBuffer(*source.wrapper, *target.wrapper, 0, 0, bytes), "copy a buffer");
+    if (source.kind == MemoryKind::buffer)
+        return check(use(handle_).enqueueCopyBuffer(*source.wrapper, *target.wrapper, 0, offset, bytes),
+                     "copy a buffer");
+    const auto copy = source.usm ? source.usm->copy : clEnqueueSVMMemcpy;
+    check(copy(use(handle_).get(), CL_FALSE, target.address(offset), source.address(), bytes, 0, nullptr,
+               nullptr),
+          "copy memory");
 }
 
 void Queue::wait_for(const std::vector<DeviceEvent>& events) const {

@@ -35,8 +35,9 @@ public:
     void launch(const Kernel& kernel, std::int64_t groups) const;
     DeviceEvent launch_with_event(const Kernel& kernel, const WorkSize& size, WaitList waits = {}) const;
     void fill(const DeviceBuffer& buffer, std::byte value) const;
-    /// Between the starts of two buffers, of that kind.
-    void copy(const DeviceBuffer& source, const DeviceBuffer& target, std::size_t bytes) const;
+    /// From the start of some memory to an offset in other memory of the same kind.
+    void copy(const DeviceBuffer& source, const DeviceBuffer& target, std::size_t bytes,
+              std::size_t offset = 0) const;
     /// Holds back later commands.
     void wait_for(const std::vector<DeviceEvent>& events) const;
     /// An event that completes with `waits`, or with all earlier commands if there are none.

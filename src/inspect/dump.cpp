@@ -1,10 +1,10 @@
-#include "compiler/segments.hpp"
 #include "core/errors.hpp"
 #include "formats/text.hpp"
 #include "inspect/drawings.hpp"
 #include "inspect/graph_json.hpp"
 #include "inspect/profile_reports.hpp"
 #include "runtime/program.hpp"
+#include "runtime/settled_sizes.hpp"
 
 namespace clarion {
 namespace {
@@ -101,7 +101,7 @@ std::optional<Profile> part_of(std::optional<Profile> profile, std::size_t segme
 
 void dump(const Engine& engine, const Topology& topology, const CompileOptions& options,
           const std::filesystem::path& folder, const DumpOptions& how) {
-    if (const std::optional<Segmentation> cut = cut_into_segments(topology, options)) {
+    if (const std::optional<Segmentation> cut = settle_and_cut(engine.impl(), topology, options)) {
         const std::size_t last = cut->earlier.size();
         for (std::size_t index = 0; index <= last; ++index) {
             const Segment& segment = index == last ? cut->last : cut->earlier[index];

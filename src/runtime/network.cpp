@@ -80,6 +80,11 @@ DeviceEvent Network::Impl::enqueue_run(const Progress& progress) {
     return queue_.mark();
 }
 
+Memory Network::Impl::output(const std::string& name) const {
+    const Memory memory = watched(ports_.output(name));
+    return earlier_ ? earlier_->at_its_rank(name, memory) : memory;
+}
+
 Memory Network::Impl::watched(const Memory& memory) const {
     if (!watched_.watch) return memory;
     const auto copy = std::make_shared<Memory::Impl>(memory.impl());

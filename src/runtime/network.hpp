@@ -35,7 +35,7 @@ public:
     DeviceEvent execute(const std::vector<DeviceEvent>& dependencies, const Progress& progress = {});
     void cancel();
     const WatchedRun& watched_run() const { return watched_; }
-    Memory output(const std::string& name) const { return watched(ports_.output(name)); }
+    Memory output(const std::string& name) const;
     Memory state(const std::string& name) const { return watched(ports_.state(name)); }
     void reset_states();
 

@@ -33,6 +33,16 @@ void SegmentRunner::run(Ports& ports, Network::Impl& last) {
     feed(last, std::span(last.program().compiled.inputs).subspan(segments_.inputs.size()));
 }
 
+Memory SegmentRunner::at_its_rank(const std::string& output, const Memory& memory) const {
+    const auto rank = ranks_.find(output);
+    if (rank == ranks_.end()) return memory;
+    const auto view = std::make_shared<Memory::Impl>(memory.impl());
+    Shape& shape = view->type.shape;
+    while (std::ssize(shape) > std::max<std::int64_t>(rank->second, 0) && shape[0] == 1)
+        shape.erase(shape.begin());
+    return Memory(view);
+}
+
 void SegmentRunner::run(const Script& script) {
     for (const Command& command : script)
         at_node(command.node,
@@ -53,13 +63,44 @@ void SegmentRunner::carry_out(const Command::Run& command) {
 void SegmentRunner::carry_out(const Command::Read& command) {
     const Integers sizes = read(command.tensor);
     for (std::size_t index = 0; index < sizes.size(); ++index) {
-        require(sizes[index] >= 0, "{} is no size", sizes[index]);
+        require(sizes[index] >= 0, "{} is no size for {}", sizes[index], command.symbols[index]);
         bind(command.symbols[index], sizes[index]);
     }
 }
 
 void SegmentRunner::carry_out(const Command::Assign& command) {
-    const Memory memory = tensor(command.from);
+    assign(command, Memory(tensor(command.from)));
+}
+
+void SegmentRunner::carry_out(const Command::Append& command) {
+    const Memory::Impl& earlier = tensor(command.assign.to).impl();
+    const Memory::Impl& rows = tensor(command.assign.from).impl();
+    const auto grown = std::make_shared<Memory::Impl>(rows);
+    grown->type.shape[0] = earlier.type.shape[0] + rows.type.shape[0];
+    const std::int64_t used = memory_bytes(earlier.type);
+    const std::int64_t bytes = memory_bytes(grown->type);
+    require(used + memory_bytes(rows.type) == bytes, "{} and {} cannot be joined along axis 0",
+            earlier.type.shape, rows.type.shape);
+
+    DeviceBuffer& store = stores_[command.assign.to];
+    if (!store.handle || store.bytes < bytes)
+        store = rows.engine->device.allocate(bytes + bytes / 2, rows.buffer.kind);
+    if (store.handle != earlier.buffer.handle && used > 0) {
+        queue_.copy(earlier.buffer, store, used);
+        queue_.finish();  // Nothing would keep the SVM or USM of a smaller store for the copy.
+    }
+    queue_.copy(rows.buffer, store, bytes - used, used);
+    grown->buffer = store;
+    assign(command.assign, Memory(grown));
+}
+
+void SegmentRunner::carry_out(const Command::SetRank& command) {
+    const Integers rank = read(command.tensor);
+    require(rank.size() == 1, "a rank is one number, not {}", rank.size());
+    ranks_[command.output] = rank[0];
+}
+
+void SegmentRunner::assign(const Command::Assign& command, const Memory& memory) {
     const Shape& shape = memory.impl().type.shape;
     for (std::size_t axis = 0; axis < shape.size(); ++axis)
         if (const auto symbol = command.shape[axis].symbol_name();
