@@ -28,7 +28,9 @@ onnx::Results lower(onnx::Scope& scope, const Operator& operation,
         node.outputs.push_back(fmt::format("output {}", index));
     for (const auto& [name, attribute] : operation.attributes)
         node.attributes[name] = std::visit([](const auto& held) { return onnx::Attribute(held); }, attribute);
-    return scope.lower(node);
+    onnx::Results results = scope.lower(node);
+    for (const onnx::Operand& result : results) result.value();  // A topology holds only tensors.
+    return results;
 }
 
 }  // namespace

@@ -1,5 +1,6 @@
 #include "onnx/builder.hpp"
 
+#include "core/errors.hpp"
 #include "core/shape_rules.hpp"
 #include "core/utility.hpp"
 
@@ -29,10 +30,26 @@ std::optional<ShapeValue> fold(const Builder::Step& step, const std::vector<Oper
 
 }  // namespace
 
-const TensorType& Operand::type() const { return builder_->steps()[value_.node].types[value_.output]; }
+const Fork* Operand::fork() const {
+    const auto* const held = std::get_if<std::shared_ptr<const Fork>>(&content_);
+    return held ? held->get() : nullptr;
+}
+
+const Sequence* Operand::sequence() const {
+    const auto* const held = std::get_if<std::shared_ptr<const Sequence>>(&content_);
+    return held ? held->get() : nullptr;
+}
+
+Value Operand::value() const {
+    if (fork()) fail(ErrorCode::unsupported, "a rank that depends on data is not supported here");
+    if (sequence()) fail(ErrorCode::unsupported, "a sequence is not supported here");
+    return std::get<Value>(content_);
+}
+
+const TensorType& Operand::type() const { return builder_->steps()[value().node].types[value().output]; }
 
 std::optional<ShapeValue> Operand::known() const {
-    const Builder::Step& step = builder_->steps()[value_.node];
+    const Builder::Step& step = builder_->steps()[value().node];
     if (const auto* const constant = std::get_if<Constant>(&step.primitive))
         return ShapeValue::of(constant->value);
     return step.symbolic;

@@ -9,14 +9,25 @@
 namespace clarion::onnx {
 
 class Builder;
+struct Fork;
+struct Sequence;
 
 /// A value of the graph under construction. Its methods add primitives, so that lowerings read as formulas.
+/// They refuse a value that is no one tensor.
 class Operand {
 public:
-    Operand(Builder& builder, Value value) : builder_(&builder), value_(value) {}
+    Operand(Builder& builder, Value value) : builder_(&builder), content_(value) {}
+    Operand(Builder& builder, std::shared_ptr<const Fork> fork)
+        : builder_(&builder), content_(std::move(fork)) {}
+    Operand(Builder& builder, std::shared_ptr<const Sequence> sequence)
+        : builder_(&builder), content_(std::move(sequence)) {}
 
     Builder& builder() const { return *builder_; }
-    Value value() const { return value_; }
+    bool is_tensor() const { return std::holds_alternative<Value>(content_); }
+    /// Null for a value of another kind.
+    const Fork* fork() const;
+    const Sequence* sequence() const;
+    Value value() const;
     const TensorType& type() const;
     ElementType element() const { return type().element; }
     const Shape& shape() const { return type().shape; }
@@ -48,7 +59,7 @@ public:
 
 private:
     Builder* builder_;
-    Value value_;
+    std::variant<Value, std::shared_ptr<const Fork>, std::shared_ptr<const Sequence>> content_;
 };
 
 /// Collects primitives and folds shape arithmetic on the way. Unlike in a topology, a step can be named

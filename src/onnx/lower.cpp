@@ -1,9 +1,11 @@
 #include "onnx/lower.hpp"
 
 #include "core/interrupt.hpp"
+#include "core/output_rank.hpp"
 #include "core/shape_rules.hpp"
 #include "core/utility.hpp"
 #include "onnx/failures.hpp"
+#include "onnx/forks.hpp"
 #include "onnx/scope.hpp"
 
 namespace clarion::onnx {
@@ -50,10 +52,9 @@ public:
 
     Topology topology() const {
         Topology topology = context_.builder.to_topology();
-        for (const auto& [name, operand] : scope_.tensors) topology.add_name(name, operand->value());
-        for (const auto& [name, value] : node_results_) topology.add_name(name, value);
+        for (const auto& [name, value] : named_values_) topology.add_name(name, value);
         for (const std::string& output : graph_.outputs)
-            topology.add_output(output, scope_.tensors.at(output)->value());
+            topology.add_output(output, named_values_.at(output));
         return topology;
     }
 
@@ -78,6 +79,16 @@ private:
                 "no input, initializer or earlier node gives the tensor '{}'", name);
     }
 
+    /// Lets the topology's users find a tensor by this name, and gives it.
+    std::optional<Value> give_name(const std::string& name, const Operand& operand) {
+        const std::optional<Published> published = publish(operand);
+        if (!published && contains(graph_.outputs, name))
+            refuse("'{}' is a sequence, and only tensors can be outputs", name);
+        if (!published) return {};
+        if (published->rank) named_values_.emplace(name_of_rank(name), published->rank->value());
+        return named_values_.emplace(name, published->tensor.value()).first->second;
+    }
+
     void add_source(const Source& source) {
         attempt(fmt::format("tensor '{}'", source.name), [&] {
             require(!source.name.empty(), "an input or initializer needs a name");
@@ -89,6 +100,7 @@ private:
                 [&](const auto& primitive) {
                     scope_.tensors.emplace(source.name, context_.builder.add(primitive));
                     context_.builder.steps().back().name = source.name;
+                    give_name(source.name, *scope_.tensors.at(source.name));
                 },
             };
             std::visit(add, source.content);
@@ -114,14 +126,18 @@ private:
                 return fmt::format("its input '{}' could not be imported", name);
         return attempt(place_of(node), [&] {
             const std::size_t first_step = context_.builder.steps().size();
-            const Value result = scope_.lower(node)[0].value();
-            if (owns_name) node_results_.emplace(node.name, result);
+            const Results results = scope_.lower(node);
+            for (std::size_t index = 1; index < node.outputs.size(); ++index)
+                if (!node.outputs[index].empty()) give_name(node.outputs[index], results[index]);
+            std::optional<Value> result;
+            if (!node.outputs[0].empty()) result = give_name(node.outputs[0], results[0]);
+            if (owns_name) result = give_name(node.name, results[0]);
             name_steps(first_step, result, owns_name ? node.name : node.outputs[0]);
         });
     }
 
     /// The step that gives the node's result takes its name, and those on the way are "name/primitive".
-    void name_steps(std::size_t first_step, Value result, const std::string& name) {
+    void name_steps(std::size_t first_step, std::optional<Value> result, const std::string& name) {
         std::map<std::string_view, int> counts;
         for (std::size_t index = first_step; index < context_.builder.steps().size(); ++index) {
             Builder::Step& step = context_.builder.steps()[index];
@@ -142,7 +158,7 @@ private:
     Scope scope_{context_};
     Failures failures_;
     std::vector<NodeSupport> support_;
-    std::map<std::string, Value> node_results_;
+    std::map<std::string, Value> named_values_;
     /// The tensors that have been passed, whether or not their producers failed.
     std::set<std::string> declared_tensors_;
     std::set<std::string> used_tensors_;

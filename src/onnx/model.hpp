@@ -39,6 +39,8 @@ struct Graph {
     std::vector<Source> sources;
     /// The inputs of a subgraph or a function, which have no sources.
     std::vector<std::string> parameters;
+    /// Those that are declared with one axis.
+    std::set<std::string> vector_parameters;
     /// Each node comes after those that it uses.
     std::vector<Node> nodes;
     std::vector<std::string> outputs;

@@ -39,6 +39,7 @@ OperatorTable sequence_operators();
 OperatorTable shape_operators();
 OperatorTable signal_operators();
 OperatorTable slicing_operators();
+OperatorTable token_operators();
 OperatorTable transposed_operators();
 OperatorTable window_operators();
 

@@ -166,7 +166,10 @@ Graph take_graph(proto::GraphProto& graph, const Path& path) {
 
 Subgraph to_subgraph(proto::GraphProto source, const Path& path) {
     Graph graph = take_graph(source, path);
-    for (const auto& input : source.input()) graph.parameters.push_back(input.name());
+    for (const auto& input : source.input()) {
+        graph.parameters.push_back(input.name());
+        if (input.type().tensor_type().shape().dim_size() == 1) graph.vector_parameters.insert(input.name());
+    }
     return std::make_shared<Graph>(std::move(graph));
 }
 

@@ -72,6 +72,18 @@ Shape read_sizes(const Operand& list) { return complete(list, read_all); }
 
 Shape read_offsets(const Operand& list) { return complete(list, read_with_sign); }
 
+Shape widened(Shape shape, const Operand& other, const Shape& flexible) {
+    for (std::size_t axis = 0; axis < shape.size(); ++axis)
+        if (shape[axis] != other.shape()[axis] && !contains(flexible, shape[axis]))
+            shape[axis] = Dimension::symbol(other.builder().new_symbol());
+    return shape;
+}
+
+bool uses_later_symbols(const Dimension& size, const Builder& builder, std::size_t count) {
+    const auto later = std::span(builder.symbols()).subspan(count);
+    return std::ranges::any_of(size.symbols(), [&](const auto& symbol) { return contains(later, symbol); });
+}
+
 Operand positions_of(const Operand& tensor) {
     auto& known = tensor.builder().known_positions;
     const std::pair key(tensor.value().node, tensor.value().output);

@@ -2,6 +2,7 @@
 
 #include "core/utility.hpp"
 #include "onnx/custom.hpp"
+#include "onnx/forks.hpp"
 
 namespace clarion::onnx {
 namespace {
@@ -27,7 +28,9 @@ void collect_missing(const Model& model, const Node& node, std::set<std::string>
 
 Results lower_call(Lowering lowering, Call& call) {
     try {
-        return lowering(call);
+        Results results = lowering(call);
+        call.refuse_unread();
+        return results;
     } catch (const SymbolicSize& error) {
         call.ask_for_sizes();
         refuse("{}", error.what());
@@ -45,7 +48,7 @@ const OperatorTable& all_operators() {
               loss_operators,       normalization_operators, quantization_operators, recurrent_operators,
               reduction_operators,  resize_operators,        sampling_operators,     scatter_operators,
               selection_operators,  sequence_operators,      shape_operators,        signal_operators,
-              slicing_operators,    transposed_operators,    window_operators})
+              slicing_operators,    token_operators,         transposed_operators,   window_operators})
             all.merge(family());
         return all;
     }();
@@ -68,18 +71,20 @@ std::set<std::string> missing_operators(const Model& model, const Node& node) {
 Results Scope::lower(const Node& node) {
     require(!node.outputs.empty(), "it has no output");
     if (++context.lowered_nodes > most_nodes) refuse("the model unfolds to more than {} nodes", most_nodes);
+    const auto given = [&] { return map(node.inputs, [&](const std::string& name) { return find(name); }); };
     Results results;
     if (const CustomLayer* const layer = find_custom_layer(context.model, node)) {
-        results = lower_custom(*layer, context.model, node, context.builder,
-                               map(node.inputs, [&](const std::string& name) { return find(name); }));
+        results = for_each_case(given(), [&](const Inputs& inputs) {
+            return lower_custom(*layer, context.model, node, context.builder, inputs);
+        });
     } else if (const auto lowering = all_operators().find(node.operator_name);
                lowering != all_operators().end()) {
         require(opset_.has_value(), "the model does not say which opset it uses");
         refuse_old_opset(*opset_);
-        Call call(*this, node, opset_.value_or(0),
-                  map(node.inputs, [&](const std::string& name) { return find(name); }));
-        results = lower_call(lowering->second, call);
-        call.refuse_unread();
+        results = for_each_case(given(), [&](const Inputs& inputs) {
+            Call call(*this, node, opset_.value_or(0), inputs);
+            return lower_call(lowering->second, call);
+        });
     } else {
         const auto function = context.model.functions.find(node.operator_name);
         if (function == context.model.functions.end()) refuse("the operator is missing");

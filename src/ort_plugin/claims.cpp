@@ -107,6 +107,24 @@ void refuse_captures(const ReadGraph& graph, const Group& group, const Refuse& r
     }
 }
 
+/// Only tensors can leave a group, so this refuses the nodes whose sequences are read outside it.
+void refuse_leaving_sequences(const ReadGraph& graph, const Group& group, const Refuse& refuse) {
+    std::map<std::string, std::size_t> sequences;
+    for (const std::size_t node : group)
+        for (const Ort::ConstValueInfo& value : graph.nodes[node].GetOutputs())
+            if (value != nullptr && value.TypeInfo() != nullptr &&
+                value.TypeInfo().GetONNXType() == ONNX_TYPE_SEQUENCE)
+                sequences.emplace(value.GetName(), node);
+    if (sequences.empty()) return;
+    for (std::size_t node = 0; node < graph.nodes.size(); ++node) {
+        if (std::ranges::binary_search(group, node)) continue;
+        for (const auto& values : {graph.nodes[node].GetInputs(), graph.nodes[node].GetImplicitInputs()})
+            for (const std::string& name : names_of(values))
+                if (sequences.contains(name))
+                    refuse(sequences.at(name), fmt::format("the sequence '{}' is needed elsewhere", name));
+    }
+}
+
 }  // namespace
 
 Claims claim_nodes(const ReadGraph& graph, const Abilities& abilities) {
@@ -128,6 +146,7 @@ Claims claim_nodes(const ReadGraph& graph, const Abilities& abilities) {
         const std::size_t before = claims.refusals.size();
         if (!abilities.has_f64) refuse_f64(graph, is_refused, refuse);
         groups = group_nodes(graph, is_refused);
+        for (const Group& group : groups) refuse_leaving_sequences(graph, group, refuse);
         if (!abilities.gets_captures)
             for (const Group& group : groups) refuse_captures(graph, group, refuse);
         has_more = claims.refusals.size() > before;

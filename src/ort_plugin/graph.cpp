@@ -123,6 +123,11 @@ onnx::Node read_node(Ort::ConstNode node, const FusedNodes& fused) {
     for (const auto& [name, graph] : node.GetSubgraphs()) {
         onnx::Graph body = read_body(graph, true, fused).model.graph;
         body.parameters = names_of(graph.GetInputs());
+        for (const Ort::ConstValueInfo& value : graph.GetInputs()) {
+            const onnx::Source source = source_of(value);
+            const auto* const input = std::get_if<Input>(&source.content);
+            if (input && input->shape.size() == 1) body.vector_parameters.insert(source.name);
+        }
         read.attributes.insert_or_assign(name, std::make_shared<const onnx::Graph>(std::move(body)));
     }
     return read;

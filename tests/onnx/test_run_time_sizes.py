@@ -136,6 +136,31 @@ CASES = [
         marks=slow,
     ),
     case(
+        "a Loop of no iterations, whose body would not suit the sizes",
+        """(float[n] x, int64 count) => (float[] y) <int64[2] shape = {2, 3}> {
+            y = Loop(count, "", x) <body = step (int64 i, bool c, float[] v) => (bool d, float[] w) {
+                d = Identity(c)
+                rows = Reshape(x, shape)
+                total = ReduceSum<keepdims = 0>(rows)
+                w = Add(v, total)
+            }>
+        }""",
+        {"x": noise(5), "count": np.array(0)},
+        {"x": noise(6), "count": np.array(2)},
+    ),
+    case(
+        "a Loop whose counter and condition are vectors",
+        """(float[4, 3] x, int64 count) => (float[] y, bool[] z) {
+            y, z = Loop(count, "") <body = step (int64[1] i, bool[1] c)
+                                           => (bool[1] d, float[] row, bool[] e) {
+                d = Identity(c)
+                e = Not(c)
+                row = Gather(x, i)
+            }>
+        }""",
+        {"x": noise(4, 3), "count": np.array(3)},
+    ),
+    case(
         "Scan backward along the second axis",
         """(float[n, t, 3] x, float[n, 3] first, float[3, 3] w) => (float[] last, float[] all) {
             last, all = Scan(first, x) <

@@ -225,3 +225,27 @@ def test_tensors_stay_on_the_device_with_io_binding():
         value = result
     assert value.device_name() != "cpu"
     np.testing.assert_array_equal(binding.copy_outputs_to_cpu()[0], [8, 16, 24])
+
+
+def test_a_sequence_stays_within_one_provider():
+    graph = """(float[2, 3] x) => (float[3] y) <int64 one = {{1}}> {{
+        negated = Neg(x)
+        rows = SplitToSequence<keepdims = 0>(negated)
+        {}
+        y = SequenceAt(rows, place)
+    }}"""
+    inside = parse_model(graph.format("place = Identity(one)"))
+    feed = {"x": RANDOM.standard_normal((2, 3), np.float32)}
+    assert_like_the_cpu(open_session(inside), inside, feed)
+    through_text = (
+        "n = SequenceLength(rows) text = Cast<to = 8>(n) m = Cast<to = 7>(text) place = Sub(m, one)"
+    )
+    across = parse_model(graph.format(through_text))
+    assert_like_the_cpu(open_session(across, falls_back=True), across, feed)
+
+
+def test_an_output_whose_rank_depends_on_data():
+    model = parse_model("(float[3] x) => (int64[] y) { rows = NonZero(x) y = Squeeze(rows) }")
+    assert_like_the_cpu(
+        open_session(model), model, {"x": np.float32([0, 1, 1])}, {"x": np.float32([0, 0, 1])}
+    )

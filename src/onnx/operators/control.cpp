@@ -1,7 +1,10 @@
 // Control flow, and optional values.
 
 #include "core/utility.hpp"
+#include "onnx/forks.hpp"
 #include "onnx/operators.hpp"
+#include "onnx/run_time_sizes.hpp"
+#include "onnx/sequence.hpp"
 
 #include <functional>
 
@@ -18,14 +21,6 @@ Operand truth_of(const Operand& condition) {
 
 Operand always(Builder& builder) { return builder.size(1).cast(ElementType::boolean); }
 
-/// Replaces the sizes in which `other` differs by new symbols, unless they are among `flexible` already.
-Shape widened(Shape shape, const Operand& other, const Shape& flexible = {}) {
-    for (std::size_t axis = 0; axis < shape.size(); ++axis)
-        if (shape[axis] != other.shape()[axis] && !contains(flexible, shape[axis]))
-            shape[axis] = Dimension::symbol(other.builder().new_symbol());
-    return shape;
-}
-
 Results lower_if(Call& call) {
     const Operand condition = truth_of(call.input(0));
     call.disregard({"then_branch", "else_branch"});
@@ -37,12 +32,9 @@ Results lower_if(Call& call) {
         const Operands others = call.expand("else_branch");
         require(results.size() == others.size(), "its branches differ in their number of outputs");
         for (std::size_t index = 0; index < results.size(); ++index) {
-            const Operand first = results[index];
-            if (first.rank() != others[index].rank())
-                refuse("its branches give {} and {}, so its condition must be known when the model is loaded",
-                       first.type(), others[index].type());
-            const Condition choice{widened(first.shape(), others[index])};
-            results[index] = call.builder().add_several(choice, {condition, first, others[index]})[0];
+            results[index] = choose(condition, results[index], others[index]);
+            // A sample, if there is one, spares the program the other rank.
+            if (results[index].fork()) call.ask_to_know(condition);
         }
         return results;
     } catch (const Error&) {
@@ -60,17 +52,16 @@ Operand variable(const Operand& first, const Shape& shape) {
 
 /// A variable that starts empty, and its next value, which has one more item. Sizes that depend on symbols
 /// from inside the loop are not known before it.
-Operands collection_of(const Operand& item, std::span<const std::string> inner_symbols) {
+Operands collection_of(const Operand& item, std::size_t outer_symbols) {
     Builder& builder = item.builder();
-    const std::vector<std::string> inner(inner_symbols.begin(), inner_symbols.end());
     const Dimension count = Dimension::symbol(builder.new_symbol());
     Shape empty{0};
     Shape shape{count};
     for (const Dimension& size : item.shape()) {
-        const bool is_inner =
-            std::ranges::any_of(size.symbols(), [&](const auto& symbol) { return contains(inner, symbol); });
-        empty.push_back(is_inner ? 0 : size);
-        shape.push_back(is_inner ? Dimension::symbol(builder.new_symbol()) : size);
+        const bool is_inner = uses_later_symbols(size, builder, outer_symbols);
+        // A size that would be negative is no fault in a loop of no iterations.
+        empty.push_back(is_inner ? 0 : max(size, 0));
+        shape.push_back(is_inner ? Dimension::symbol(builder.new_symbol()) : empty.back());
     }
     const Operand earlier = variable(item.scalar(0).then(Broadcast{empty}), shape);
     return {earlier, concatenate({earlier.reshape(joined({count}, item.shape())), unsqueeze(item, 0)}, 0)};
@@ -109,8 +100,7 @@ Operands repeat(const Operands& first, const Body& body) {
         }
     }
     for (const Operand& item : std::span(results).subspan(first.size()))
-        for (const Operand& value : collection_of(item, std::span(builder.symbols()).subspan(outer_symbols)))
-            pairs.push_back(value);
+        for (const Operand& value : collection_of(item, outer_symbols)) pairs.push_back(value);
     return builder.add_several(Loop{}, pairs);
 }
 
@@ -142,15 +132,99 @@ Operands counted_loop(const std::optional<Operand>& limit, const Operand& condit
     return {last.begin() + 2, last.end()};
 }
 
+/// The values that a Loop carries, as tensors. A sequence is a stack, unless it stays blank.
+class Carried {
+public:
+    explicit Carried(Operands values) : values_(std::move(values)) {
+        for (Operand& value : values_)
+            if (value.sequence() && !value.sequence()->is_blank())
+                value = sequence_of(value.sequence()->stack());
+    }
+
+    Operands first() const { return tensors_of(values_); }
+
+    /// Spells values of the same forms as the first ones. Any further values are left as they are.
+    Operands tensors_of(std::span<const Operand> values) const {
+        Operands tensors;
+        for (std::size_t index = 0; index < values.size(); ++index) {
+            const Sequence* const form = index < values_.size() ? values_[index].sequence() : nullptr;
+            if (!form)
+                tensors.push_back(values[index]);
+            else if (!form->is_blank())
+                tensors =
+                    followed_by(tensors, common_stacks(*form, *values[index].sequence()).second.parts());
+        }
+        return tensors;
+    }
+
+    /// The inverse.
+    Operands values_of(std::span<const Operand> tensors) const {
+        Operands values;
+        for (const Operand& value : values_) {
+            if (!value.sequence()) {
+                values.push_back(tensors[0]);
+                tensors = tensors.subspan(1);
+            } else if (value.sequence()->is_blank()) {
+                values.push_back(value);
+            } else {
+                const Stack form = value.sequence()->stack();
+                values.push_back(sequence_of(form.with_parts(tensors)));
+                tensors = tensors.subspan(form.parts().size());
+            }
+        }
+        return followed_by(values, tensors);
+    }
+
+    /// First values that can also hold the next ones, unless these can.
+    std::optional<Carried> widened_for(std::span<const Operand> next, std::size_t outer_symbols) const {
+        require(next.size() >= values_.size(), "its body has too few outputs");
+        Operands values = values_;
+        for (std::size_t index = 0; index < values.size(); ++index) {
+            const Sequence* const form = values_[index].sequence();
+            const Sequence* const later = next[index].sequence();
+            require(!form == !later, "its body mixes up tensors and sequences");
+            if (!form || later->is_blank()) continue;
+            values[index] = sequence_of(form->is_blank() ? later->stack().emptied(outer_symbols)
+                                                         : form->stack().with_sizes_like(later->stack()));
+        }
+        const Carried wider(values);
+        return wider.first().size() == first().size() ? std::nullopt : std::optional(wider);
+    }
+
+private:
+    Operands values_;
+};
+
+/// The counter and the condition are vectors of one element in a body that declares them so.
+Operands as_declared(Operands arguments, const Graph& body) {
+    for (std::size_t index = 0; index < std::min<std::size_t>(2, body.parameters.size()); ++index)
+        if (body.vector_parameters.contains(body.parameters[index]))
+            arguments[index] = arguments[index].reshape({1});
+    return arguments;
+}
+
 Results lower_loop(Call& call) {
     const auto condition = call.optional_input(1);
     const auto limit = call.optional_input(0);
-    return counted_loop(limit, condition ? truth_of(*condition) : always(call.builder()),
-                        inputs_from(call, 2), [&](const Operands& arguments) {
-                            Operands results = call.expand("body", arguments);
-                            if (!condition && limit) results[0] = always(call.builder());
-                            return results;
-                        });
+    const std::size_t outer_symbols = call.builder().symbols().size();
+    Carried carried(inputs_from(call, 2));
+    // The loop is lowered again whenever its body tells more about a sequence.
+    while (true) {
+        std::optional<Carried> wider;
+        const Body body = [&](const Operands& arguments) {
+            const auto variables = std::span(arguments).subspan(2);
+            const Operands given = followed_by({arguments[0], arguments[1]}, carried.values_of(variables));
+            const Operands results = call.expand("body", as_declared(given, *call.get<Subgraph>("body")));
+            const Operand word = !condition && limit ? always(call.builder()) : results[0];
+            wider = carried.widened_for(std::span(results).subspan(1), outer_symbols);
+            if (wider) return followed_by({word}, variables);
+            return followed_by({word}, carried.tensors_of(std::span(results).subspan(1)));
+        };
+        const Operands last = counted_loop(limit, condition ? truth_of(*condition) : always(call.builder()),
+                                           carried.first(), body);
+        if (!wider) return carried.values_of(last);
+        carried = *wider;
+    }
 }
 
 /// Hands `body` the carried values and one item of each sequence, for each place along their first axes.

@@ -1,99 +1,170 @@
-// Operators on sequences of tokens that ONNX lacks.
+// Operators on sequences of tensors.
 
+#include "core/utility.hpp"
 #include "onnx/operators.hpp"
-
-#include <cmath>
+#include "onnx/run_time_sizes.hpp"
+#include "onnx/sequence.hpp"
 
 namespace clarion::onnx {
 namespace {
 
-using enum Function;
+using Operands = std::vector<Operand>;
 
-Operand filled(const Operand& like, double value, const Shape& shape) {
-    return like.scalar(value).then(Broadcast{shape});
+/// A longer sequence is a stack, and not a node for each item.
+constexpr std::int64_t longest_list = 1024;
+
+const Sequence& sequence_input(Call& call) {
+    const Sequence* const sequence = call.input(0).sequence();
+    require(sequence != nullptr, "its first input is no sequence");
+    return *sequence;
 }
 
-Results lower_embedding_bag(Call& call) {
-    const Operand indices = call.input(1);
-    const Operand offsets = call.input(2).cast(ElementType::i64);
-    require(call.input(0).rank() == 2 && indices.rank() == 1 && offsets.rank() == 1,
-            "it takes a matrix and two vectors, not {}, {} and {}", call.input(0).shape(), indices.shape(),
-            offsets.shape());
-    const Scatter adding{0, ScatterMode::add};
-    const Operand starts =
-        filled(offsets, 0, indices.shape()).then(adding, {offsets, filled(offsets, 1, offsets.shape())});
-    const Operand bags = unsqueeze(starts.then(Cumulate{}) - 1, 1);
-    Operand rows = call.input(0).then(Gather{}, {indices});
-    if (const auto weights = call.optional_input(3)) rows = rows * unsqueeze(*weights, 1);
-
-    const Shape shape{offsets.shape()[0], rows.shape()[1]};
-    const Operand sizes = filled(rows, 0, {shape[0], 1}).then(adding, {bags, filled(rows, 1, bags.shape())});
-    const auto mode = call.choose<Reduction>(
-        "mode", {{"sum", Reduction::sum}, {"mean", Reduction::mean}, {"max", Reduction::max}});
-    if (mode == Reduction::max)
-        return sizes.cast(ElementType::boolean)
-            .then(select, {filled(rows, -INFINITY, shape).then(Scatter{0, ScatterMode::max}, {bags, rows}),
-                           rows.scalar(0)});
-    const Operand sums = filled(rows, 0, shape).then(adding, {bags, rows});
-    return mode == Reduction::sum ? sums : sums / sizes.then(maximum, {sizes.scalar(1)});
+Dimension length_of(const Sequence& sequence) {
+    return sequence.items() ? std::ssize(*sequence.items()) : sequence.stack().count();
 }
 
-Results lower_gather_tree(Call& call) {
-    Builder& builder = call.builder();
-    const Operand tokens = call.input(0);
-    require(tokens.rank() == 3, "the tokens {} do not have 3 axes", tokens.shape());
-    const Shape& shape = tokens.shape();
-    const Operand step = builder.coordinates(shape, 0);
-    const Operand length =
-        along_axis(call.input(2), 1, 3).cast(ElementType::i64).then(minimum, {builder.size(shape[0])});
-    const Operand own_beam = builder.coordinates(shape, 2);
-    const auto later = [&](const Operand& maps, std::int64_t distance) {
-        return (step + distance)
-            .then(less, {length})
-            .then(select, {maps.then(Gather{}, {builder.add(Range{distance, shape[0]})}), own_beam});
-    };
-    // Each step maps a beam to its ancestor. Composing maps over doubling distances reaches the last step.
-    Operand beams = later(call.input(1).cast(ElementType::i64), 1);
-    for (std::int64_t distance = 1; distance < shape[0].value(); distance *= 2)
-        beams = take_along(beams, later(beams, distance), 2);
-
-    const Operand paths = take_along(tokens, beams, 2);
-    const Operand end = tokens.scalar(static_cast<double>(call.get<std::int64_t>("end_token")));
-    const Operand has_ended = paths.then(equal, {end}).then(Cumulate{Reduction::max});
-    return has_ended.then(logical_or, {step.then(greater_equal, {length})}).then(select, {end, paths});
+/// Counts a negative position from the end. It may be `beyond` places past the last item.
+Dimension resolve_position(const Dimension& position, const Sequence& sequence, std::int64_t beyond = 0) {
+    const Dimension length = length_of(sequence);
+    const Dimension place = position + length * is_less(position, 0);
+    if (sequence.items() && place.is_constant())
+        require(place.value() >= 0 && place.value() < length.value() + beyond,
+                "position {} is out of range for {} items", position, length);
+    return place;
 }
 
-Results lower_ctc_greedy_decode(Call& call) {
-    Builder& builder = call.builder();
-    const Operand scores = call.input(0);
-    require(scores.rank() == 3, "the scores {} do not have 3 axes", scores.shape());
-    const Operand labels = item_at(scores.then(TopIndices{}), 2, 0);
-    const Dimension& steps = labels.shape()[1];
-    const Operand blank = resolve_indices(builder.size(call.integer("blank", -1)), scores.shape()[2]);
-    Operand is_dropped = labels.then(equal, {blank});
-    if (call.flag("merge_repeated", true))
-        is_dropped = is_dropped.then(
-            logical_or, {labels.then(equal, {pad_or_crop(labels, 1, 1, 0, -1).slice(1, 0, steps)})});
-    if (const auto lengths = call.optional_input(1))
-        is_dropped = is_dropped.then(
-            logical_or, {builder.coordinates(labels.shape(), 1)
-                             .then(greater_equal, {along_axis(*lengths, 0, 2).cast(ElementType::i64)})});
+/// Puts `added` in the place of so many items.
+Operand splice(Call& call, const Dimension& place, std::int64_t removed, const Operands& added) {
+    const Sequence& sequence = sequence_input(call);
+    if (sequence.is_blank()) return sequence_of(call.builder(), added);
+    if (sequence.items() && place.is_constant()) {
+        Operands items = *sequence.items();
+        const auto first = items.begin() + place.value();
+        items.insert(items.erase(first, first + removed), added.begin(), added.end());
+        return sequence_of(call.builder(), items);
+    }
+    const Stack stack = sequence.stack();
+    std::vector<Stack> pieces{place == stack.count() ? stack : stack.slice(0, place)};
+    for (const Operand& item : added) pieces.push_back({unsqueeze(item, 0)});
+    if (const Dimension rest = stack.count() - place - removed; rest != 0)
+        pieces.push_back(stack.slice(place + removed, rest));
+    return sequence_of(join_stacks(pieces));
+}
 
-    const Operand ones = is_dropped.then(logical_not).cast(ElementType::i64);
-    // The scatter skips a place that is out of range.
-    const Operand places =
-        is_dropped.then(select, {builder.size(steps), ones.then(Cumulate{.axis = 1, .exclusive = true})});
-    return {filled(labels, -1, labels.shape()).then(Scatter{1}, {places, labels}),
-            ones.then(Reduce{Reduction::sum, {1}, false})};
+Results lower_empty(Call& call) {
+    call.disregard({"dtype"});
+    return sequence_of(call.builder(), {});
+}
+
+Results lower_construct(Call& call) { return sequence_of(call.builder(), call.inputs()); }
+
+Results lower_length(Call& call) { return call.builder().size(length_of(sequence_input(call))); }
+
+Results lower_at(Call& call) {
+    const Sequence& sequence = sequence_input(call);
+    const Operand position = call.input(1).reshape({});
+    if (const auto known = only(known_items(position)); sequence.items() && known && known->is_constant())
+        return (*sequence.items())[resolve_position(*known, sequence).value()];
+    return sequence.stack().at(position);
+}
+
+Results lower_insert(Call& call) {
+    const Sequence& sequence = sequence_input(call);
+    const Dimension place =
+        call.optional_input(2) ? resolve_position(only(call.offsets(2)), sequence, 1) : length_of(sequence);
+    return splice(call, place, 0, {call.input(1)});
+}
+
+Results lower_erase(Call& call) {
+    const Dimension position = call.optional_input(1) ? only(call.offsets(1)) : -1;
+    return splice(call, resolve_position(position, sequence_input(call)), 1, {});
+}
+
+/// Pieces of one size, but for a smaller last one.
+Stack stack_of_pieces(const Operand& input, std::int64_t axis, const Dimension& size) {
+    Builder& builder = input.builder();
+    const Dimension& total = input.shape()[axis];
+    const Dimension count = ceil_divide(total, size);
+    Shape shape = input.shape();
+    shape[axis] = size;
+    shape.insert(shape.begin() + axis, count);
+    Integers order = other_axes({axis}, shape.size());
+    order.insert(order.begin(), axis);
+    Stack stack{pad_or_crop(input, axis, 0, count * size - total).reshape(shape).then(Permute{order})};
+    if (count * size == total) return stack;
+    const Operand rests = builder.size(total) - builder.add(Range{.count = count}) * builder.size(size);
+    stack.sizes.emplace(axis + 1, rests.then(Function::minimum, {builder.size(size)}));
+    return stack;
+}
+
+Results lower_split(Call& call) {
+    const Operand input = call.input(0);
+    const std::int64_t axis = resolve_axis(call.integer("axis", 0), input.rank());
+    const Dimension& total = input.shape()[axis];
+    const auto split = call.optional_input(1);
+    const bool drops_axis = !call.flag("keepdims", true) && !split;
+    Shape sizes = split ? call.sizes(1) : Shape{1};
+    if (!split || split->rank() == 0) {
+        const Dimension size = sizes[0];
+        const Dimension count = ceil_divide(total, size);
+        if (!count.is_constant() || count.value() > longest_list) {
+            Stack stack = stack_of_pieces(input, axis, size);
+            if (drops_axis) stack.padded = item_at(stack.padded, axis + 1, 0);
+            return sequence_of(stack);
+        }
+        sizes = map(axis_range(0, count.value()),
+                    [&](std::int64_t index) { return min(size, total - size * index); });
+    }
+    Operands items;
+    Dimension start = 0;
+    for (const Dimension& size : sizes) {
+        items.push_back(drops_axis ? item_at(input, axis, start) : input.slice(axis, start, size));
+        start = start + size;
+    }
+    Guards().equal(start, total, fmt::format("the parts {} do not add up to {}", sizes, total));
+    return sequence_of(call.builder(), items);
+}
+
+Results lower_concat(Call& call) {
+    const Sequence& sequence = sequence_input(call);
+    const auto axis = call.get<std::int64_t>("axis");
+    const bool is_new_axis = call.flag("new_axis");
+    require(!sequence.is_blank(), "the sequence is empty");
+    if (!sequence.items()) return sequence.stack().concatenated(axis, is_new_axis);
+    return is_new_axis ? stack(*sequence.items(), axis) : concatenate(*sequence.items(), axis);
+}
+
+Results lower_map(Call& call) {
+    const Operands inputs = call.inputs();
+    const Dimension length = length_of(sequence_input(call));
+    call.disregard({"body"});
+    std::vector<Operands> lists(call.output_count());
+    for (std::int64_t index = 0; index < length.value(); ++index) {
+        const Operands results =
+            call.expand("body", map(inputs, [&](const Operand& input) {
+                            const Sequence* const sequence = input.sequence();
+                            if (!sequence) return input;
+                            require(length_of(*sequence).value() == length, "its sequences differ in length");
+                            return sequence->items() ? (*sequence->items())[index]
+                                                     : sequence->stack().at(call.builder().size(index));
+                        }));
+        require(results.size() == lists.size(), "its body has {} outputs, not {}", results.size(),
+                lists.size());
+        for (std::size_t output = 0; output < lists.size(); ++output)
+            lists[output].push_back(results[output]);
+    }
+    return map(lists, [&](const Operands& items) { return sequence_of(call.builder(), items); });
 }
 
 }  // namespace
 
 OperatorTable sequence_operators() {
     return {
-        {"clarion.CtcGreedyDecode", lower_ctc_greedy_decode},
-        {"clarion.EmbeddingBag", lower_embedding_bag},
-        {"clarion.GatherTree", lower_gather_tree},
+        {"ConcatFromSequence", lower_concat},   {"SequenceAt", lower_at},
+        {"SequenceConstruct", lower_construct}, {"SequenceEmpty", lower_empty},
+        {"SequenceErase", lower_erase},         {"SequenceInsert", lower_insert},
+        {"SequenceLength", lower_length},       {"SequenceMap", lower_map},
+        {"SplitToSequence", lower_split},
     };
 }
 

@@ -2,6 +2,7 @@
 
 #include "core/shape.hpp"
 #include "core/utility.hpp"
+#include "onnx/forks.hpp"
 #include "onnx/operators.hpp"
 #include "onnx/run_time_sizes.hpp"
 
@@ -57,15 +58,29 @@ Results lower_flatten(Call& call) {
     return input.reshape({element_count({shape.begin(), split}), element_count({split, shape.end()})});
 }
 
+/// Drops the axes of size 1 from `axis` on. Each size that only a run can tell makes two cases.
+Operand without_ones(const Operand& input, Shape shape, std::size_t axis) {
+    if (axis == shape.size()) return input.reshape(shape);
+    const Dimension size = shape[axis];
+    const Dimension is_one = 1 - is_less(size, 1) - is_less(1, size);
+    if (is_one == 0) return without_ones(input, shape, axis + 1);
+    Shape fewer = shape;
+    fewer.erase(fewer.begin() + axis);
+    const Operand dropped = without_ones(input, fewer, axis);
+    if (is_one == 1) return dropped;
+    const Operand condition = input.builder().size(is_one).cast(ElementType::boolean);
+    return choose(condition, dropped, without_ones(input, shape, axis + 1));
+}
+
 Results lower_squeeze(Call& call) {
     const Operand input = call.input(0);
-    Shape shape = input.shape();
+    const Shape& shape = input.shape();
     const Integers axes = call.integers("axes", 1).value_or(Integers());
     if (axes.empty()) {
-        if (!is_constant(shape))
-            throw SymbolicSize(fmt::format("with no axes, the rank would depend on the sizes in {}", shape));
-        std::erase(shape, 1);
-        return input.reshape(shape);
+        // Samples of the inputs' shapes, where there are any, spare the program its branches.
+        for (const Dimension& size : shape)
+            if (!size.is_constant() && !uses_later_symbols(size, call.builder(), 0)) call.ask_for_sizes();
+        return without_ones(input, shape, 0);
     }
     const Integers dropped = map(axes, [&](std::int64_t axis) { return resolve_axis(axis, shape.size()); });
     return input.reshape(pick(shape, other_axes(dropped, shape.size())));
