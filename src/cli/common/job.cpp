@@ -60,6 +60,20 @@ Job load_saved_job(const ModelOptions& options) {
     return job;
 }
 
+/// A model that needs to know its sizes is imported again with those that are pinned.
+Topology import_model(onnx::Model model, const std::vector<Port>& ports, const Job& job) {
+    try {
+        return onnx::lower(model, {job.inputs});
+    } catch (const Error& error) {
+        if (error.code() != ErrorCode::needs_samples || job.compile_options.shapes.empty()) throw;
+    }
+    const Bindings pinned = pin_symbols(ports, job.compile_options.shapes);
+    for (onnx::Source& source : model.graph.sources)
+        if (auto* const input = std::get_if<Input>(&source.content))
+            input->shape = substitute(input->shape, pinned);
+    return onnx::lower(std::move(model), {job.inputs});
+}
+
 /// The inputs are read first, since some models cannot be imported without their values or sizes.
 Job load_onnx_job(const ModelOptions& options) {
     onnx::Model model = in_file(options.model, [&] { return onnx::read_model(options.model); });
@@ -72,7 +86,7 @@ Job load_onnx_job(const ModelOptions& options) {
 
     Job job{.compile_options = compile_options_of(options)};
     read_arguments(options, ports, job);
-    job.topology = in_file(options.model, [&] { return onnx::lower(std::move(model), {job.inputs}); });
+    job.topology = in_file(options.model, [&] { return import_model(std::move(model), ports, job); });
 
     ports = job.topology.inputs();
     const auto became_constant = [&](const auto& entry) {

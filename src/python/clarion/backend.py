@@ -8,13 +8,13 @@ import functools
 import tempfile
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
-import numpy as np
 import onnx
 import onnx.backend.base
 
 import clarion
+from clarion._specializations import Specializations
 from clarion._types import Array, host_array
 
 
@@ -45,22 +45,6 @@ def _topology_of(model: onnx.ModelProto, samples: Mapping[str, Array] | None = N
         return clarion.load_onnx(path, sample_inputs=samples)
 
 
-class _Variant(NamedTuple):
-    """A network, and the inputs that are constants in it."""
-
-    network: clarion.Network
-    constants: Mapping[str, Array]
-
-    def serves(self, inputs: Mapping[str, Array]) -> bool:
-        return all(
-            np.array_equal(inputs.get(name, []), value) for name, value in self.constants.items()
-        ) and all(
-            isinstance(size, str) or size == given
-            for name, port in self.network.program.inputs.items()
-            for size, given in zip(port.shape, np.shape(inputs.get(name, [])), strict=False)
-        )
-
-
 class PreparedModel(onnx.backend.base.BackendRep):
     """A compiled model. One thread at a time may run it.
 
@@ -71,14 +55,13 @@ class PreparedModel(onnx.backend.base.BackendRep):
         initialized = {tensor.name for tensor in model.graph.initializer}
         self._names = [port.name for port in model.graph.input if port.name not in initialized]
         self._engine, self._options = engine, options
-        self._variants: list[_Variant] = []
-        self._unfinished: onnx.ModelProto | None = None
+        self._network: clarion.Network | Specializations[clarion.Network]
         try:
-            self._variants.append(_Variant(self._instantiate(_topology_of(model)), {}))
+            self._network = self._instantiate(_topology_of(model))
         except clarion.Error as error:
             if error.status != clarion.Status.NEEDS_SAMPLES:
                 raise
-            self._unfinished = model
+            self._network = Specializations(functools.partial(_topology_of, model), self._instantiate)
 
     def run(self, inputs: Any, **_options: Any) -> tuple[Any, ...]:
         """Takes the inputs by name, in the graph's order, or as one array. The outputs also have names."""
@@ -89,24 +72,14 @@ class PreparedModel(onnx.backend.base.BackendRep):
                     f"the model takes {len(self._names)} inputs ({self._names}), not {len(values)}"
                 )
             inputs = dict(zip(self._names, values, strict=True))
-        network, constants = self._variant_for(inputs)
-        outputs = network.run({name: value for name, value in inputs.items() if name not in constants})
+        network = self._network
+        if isinstance(network, Specializations):
+            network, inputs = network.find(inputs)
+        outputs = network.run(inputs)
         return onnx.backend.base.namedtupledict("Outputs", list(outputs))(*outputs.values())
 
     def _instantiate(self, topology: clarion.Topology) -> clarion.Network:
         return clarion.Network(clarion.Program(self._engine, topology, **self._options))
-
-    def _variant_for(self, inputs: Mapping[str, Any]) -> _Variant:
-        if self._unfinished is None:
-            return self._variants[0]
-        samples = {name: host_array(inputs[name]) for name in self._names if name in inputs}
-        for variant in self._variants:
-            if variant.serves(samples):
-                return variant
-        topology = _topology_of(self._unfinished, samples)
-        constants = {name: value.copy() for name, value in samples.items() if name not in topology.inputs}
-        self._variants.append(_Variant(self._instantiate(topology), constants))
-        return self._variants[-1]
 
 
 class Backend(onnx.backend.base.Backend):
