@@ -27,33 +27,49 @@ class Encoder {
 public:
     void word(auto value) { append(std::as_bytes(std::span(&value, 1))); }
 
-    void block(Bytes content) {
+    void text(std::string_view content) {
         word<std::uint64_t>(content.size());
-        append(content);
+        append(std::as_bytes(std::span(content)));
     }
-
-    void text(std::string_view content) { block(std::as_bytes(std::span(content))); }
 
     void item(const Item& value) {
         word(static_cast<Tag>(value.index()));
         std::visit(Overloaded{[&](const std::string& content) { text(content); },
                               [&](const Tensor& tensor) {
                                   text(formula_of(tensor.type()));
-                                  block(tensor.bytes());
+                                  word<std::uint64_t>(tensor.bytes().size());
+                                  MappedFile::require_unchanged(tensor.bytes());
+                                  pieces_.back().tensor = tensor.bytes();
+                                  pieces_.emplace_back();
                               },
                               [&](auto number) { word(number); }},
                    value);
     }
 
-    std::vector<std::byte> bytes;
+    std::vector<Bytes> parts() const {
+        std::vector<Bytes> parts;
+        for (const Piece& piece : pieces_) parts.insert(parts.end(), {piece.words, piece.tensor});
+        return parts;
+    }
 
 private:
-    void append(Bytes content) { bytes.insert(bytes.end(), content.begin(), content.end()); }
+    /// Tensors are not copied, since the host may have no room for them.
+    struct Piece {
+        std::vector<std::byte> words;
+        Bytes tensor;
+    };
+
+    void append(Bytes content) {
+        std::vector<std::byte>& words = pieces_.back().words;
+        words.insert(words.end(), content.begin(), content.end());
+    }
+
+    std::vector<Piece> pieces_ = {Piece()};
 };
 
 class Decoder {
 public:
-    explicit Decoder(Bytes bytes) : rest_(bytes) {}
+    Decoder(Bytes bytes, const std::optional<MappedFile>& mapped) : rest_(bytes), mapped_(mapped) {}
 
     bool at_end() const { return rest_.empty(); }
 
@@ -77,6 +93,7 @@ public:
             case Tag::tensor: {
                 TensorType type = parse_tensor_type(text());
                 const Bytes content = take(word());
+                if (mapped_) return mapped_->tensor(std::move(type), content);
                 return Tensor(std::move(type), std::vector(content.begin(), content.end()));
             }
         }
@@ -90,6 +107,7 @@ private:
     }
 
     Bytes rest_;
+    const std::optional<MappedFile>& mapped_;
 };
 
 void read_bytes(std::istream& stream, std::span<std::byte> bytes) {
@@ -105,25 +123,31 @@ void write_record(std::ostream& stream, std::string_view kind, const Attributes&
         body.word<std::uint64_t>(attribute.size());
         for (const Item& item : attribute) body.item(item);
     }
-    Header header{.length = body.bytes.size(), .checksum = checksum(body.bytes)};
+    const std::vector<Bytes> parts = body.parts();
+    Header header{.checksum = checksum_of_parts(parts)};
+    for (const Bytes part : parts) header.length += part.size();
     kind.copy(header.kind.data(), header.kind.size());
     stream.write(reinterpret_cast<const char*>(&header), sizeof header);
-    stream.write(reinterpret_cast<const char*>(body.bytes.data()), std::ssize(body.bytes));
+    for (const Bytes part : parts) stream.write(reinterpret_cast<const char*>(part.data()), std::ssize(part));
 }
 
-Record read_record(std::istream& stream, std::uint64_t& remaining) {
+Record read_record(std::istream& stream, std::uint64_t& remaining, const std::optional<MappedFile>& mapped) {
     Header header;
     read_bytes(stream, std::as_writable_bytes(std::span(&header, 1)));
     require(remaining >= sizeof header && header.length <= remaining - sizeof header, "it is cut off");
     remaining -= sizeof header + header.length;
-    const auto storage = std::make_unique_for_overwrite<std::byte[]>(header.length);
-    const std::span body(storage.get(), header.length);
-    read_bytes(stream, body);
+    const auto storage = std::make_unique_for_overwrite<std::byte[]>(mapped ? 0 : header.length);
+    const Bytes body = mapped ? mapped->bytes().last(remaining + header.length).first(header.length)
+                              : Bytes(storage.get(), header.length);
+    if (mapped)
+        stream.seekg(std::ssize(body), std::ios::cur);
+    else
+        read_bytes(stream, {storage.get(), header.length});
 
     Record record{.kind = {header.kind.begin(), std::ranges::find(header.kind, '\0')}};
     if (checksum(body) != header.checksum) return record;
     record.attributes.emplace();
-    for (Decoder decoder(body); !decoder.at_end();) {
+    for (Decoder decoder(body, mapped); !decoder.at_end();) {
         Attribute& attribute = (*record.attributes)[decoder.text()];
         for (std::uint64_t count = decoder.word(); count > 0; --count) attribute.push_back(decoder.item());
     }

@@ -72,9 +72,11 @@ bool take_signature(std::istream& stream) {
 
 class Reader {
 public:
-    Reader(std::istream& stream, std::uint64_t size) : stream_(stream), remaining_(size) {}
+    Reader(std::istream& stream, std::uint64_t size, std::optional<MappedFile> mapped = {})
+        : stream_(stream), remaining_(size - signature.size()), mapped_(std::move(mapped)) {}
 
     SavedProgram read() {
+        require(take_signature(stream_), "it is not a saved program");
         const std::int64_t version = read_fields<Format>(expect("format")).version;
         require(version <= Format().version, "it has format version {}, and this release reads up to {}",
                 version, Format().version);
@@ -82,7 +84,7 @@ public:
         const auto binaries = std::make_shared<KernelBinaries>();
         saved.options.binaries = binaries;
         while (true) {
-            const Record record = read_record(stream_, remaining_);
+            const Record record = read_record(stream_, remaining_, mapped_);
             if (record.kind == "end") return saved;
             if (record.kind != "binary")
                 add(record, saved.topology);
@@ -98,7 +100,7 @@ private:
     }
 
     Attributes expect(std::string_view kind) {
-        const Record record = read_record(stream_, remaining_);
+        const Record record = read_record(stream_, remaining_, mapped_);
         require(record.kind == kind, "it is damaged: the record '{}' is missing", kind);
         return intact(record);
     }
@@ -124,6 +126,7 @@ private:
 
     std::istream& stream_;
     std::uint64_t remaining_;
+    std::optional<MappedFile> mapped_;
 };
 
 }  // namespace
@@ -137,13 +140,14 @@ SavedProgram read_saved_program(const std::filesystem::path& path) {
     const std::uintmax_t size = size_of_file(path);
     return in_file(path, [&] {
         std::ifstream stream(path, std::ios::binary);
-        return read_saved_program(stream, size);
+        if (size < smallest_mapped_file) return Reader(stream, size).read();
+        const MappedFile mapped(path);
+        return Reader(stream, mapped.bytes().size(), mapped).read();
     });
 }
 
 SavedProgram read_saved_program(std::istream& stream, std::uintmax_t size) {
-    require(take_signature(stream), "it is not a saved program");
-    return Reader(stream, size - signature.size()).read();
+    return Reader(stream, size).read();
 }
 
 void write_saved_program(const std::filesystem::path& path, const Topology& topology,

@@ -1,6 +1,8 @@
 #include "onnx/external_data.hpp"
 
 #include "core/errors.hpp"
+#include "core/mapped_file.hpp"
+#include "core/shape.hpp"
 
 #include <algorithm>
 #include <charconv>
@@ -10,6 +12,9 @@ namespace clarion::onnx {
 namespace {
 
 namespace fs = std::filesystem;
+
+/// Exporters give the tensors of very large models a file each.
+constexpr std::uint64_t smallest_mapped_single = 1 << 20;
 
 std::uint64_t number(const std::map<std::string, std::string>& entries, const std::string& key,
                      std::uint64_t usual) {
@@ -39,9 +44,9 @@ fs::path locate(const fs::path& model, const std::string& location) {
 
 }  // namespace
 
-std::vector<std::byte> read_external_data(const fs::path& model,
-                                          const std::map<std::string, std::string>& entries,
-                                          std::uint64_t size) {
+Tensor read_external_data(const fs::path& model, const std::map<std::string, std::string>& entries,
+                          const TensorType& type) {
+    const std::uint64_t size = byte_count(type).value();
     require(entries.contains("location"), "its external data has no location");
     const std::string& location = entries.at("location");
     const std::uint64_t offset = number(entries, "offset", 0);
@@ -52,12 +57,17 @@ std::vector<std::byte> read_external_data(const fs::path& model,
         const std::uint64_t available = fs::file_size(file);
         require(offset <= available && size <= available - offset, "its external data '{}' is cut off",
                 location);
+        if (available >= smallest_mapped_file || (size == available && size >= smallest_mapped_single)) {
+            const MappedFile mapped(file);
+            require(mapped.bytes().size() == available, "its external data '{}' is being written", location);
+            return mapped.tensor(type, mapped.bytes().subspan(offset, size));
+        }
         std::vector<std::byte> bytes(size);
         std::ifstream stream(file, std::ios::binary);
         stream.seekg(static_cast<std::streamoff>(offset))
             .read(reinterpret_cast<char*>(bytes.data()), std::ssize(bytes));
         require(stream.good(), "cannot read its external data '{}'", location);
-        return bytes;
+        return {type, std::move(bytes)};
     } catch (const fs::filesystem_error& error) {
         fail(ErrorCode::invalid_file, "cannot read its external data '{}': {}", location,
              error.code().message());

@@ -1,18 +1,14 @@
 #pragma once
 
-#include <cstddef>
-#include <cstdint>
+#include <clarion/tensor.hpp>
+
 #include <filesystem>
-#include <map>
-#include <string>
-#include <vector>
 
 namespace clarion::onnx {
 
-/// Reads the `size` bytes of a tensor from the file that its `external_data` entries name, which must lie
-/// in or below the model's folder.
-std::vector<std::byte> read_external_data(const std::filesystem::path& model,
-                                          const std::map<std::string, std::string>& entries,
-                                          std::uint64_t size);
+/// Reads or maps a tensor from the file that its `external_data` entries name, which must lie in or below the
+/// model's folder.
+Tensor read_external_data(const std::filesystem::path& model,
+                          const std::map<std::string, std::string>& entries, const TensorType& type);
 
 }  // namespace clarion::onnx

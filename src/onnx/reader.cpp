@@ -49,12 +49,7 @@ std::vector<std::byte> pack(const Numbers& numbers, std::size_t width) {
     return bytes;
 }
 
-std::vector<std::byte> bytes_of(const proto::TensorProto& tensor, const TensorType& type, const Path& path) {
-    if (tensor.data_location() == proto::TensorProto::EXTERNAL) {
-        std::map<std::string, std::string> entries;
-        for (const auto& entry : tensor.external_data()) entries[entry.key()] = entry.value();
-        return read_external_data(path, entries, byte_count(type).value());
-    }
+std::vector<std::byte> bytes_of(const proto::TensorProto& tensor, const TensorType& type) {
     if (tensor.has_raw_data()) {
         const auto bytes = std::as_bytes(std::span(tensor.raw_data()));
         return {bytes.begin(), bytes.end()};
@@ -74,7 +69,10 @@ Tensor to_tensor(const proto::TensorProto& tensor, const Path& path) {
     const TensorType type{element_type(tensor.data_type()),
                           Shape(tensor.dims().begin(), tensor.dims().end())};
     for (const Dimension& size : type.shape) require(size.value() >= 0, "{} has a negative size", type);
-    return {type, bytes_of(tensor, type, path)};
+    if (tensor.data_location() != proto::TensorProto::EXTERNAL) return {type, bytes_of(tensor, type)};
+    std::map<std::string, std::string> entries;
+    for (const auto& entry : tensor.external_data()) entries[entry.key()] = entry.value();
+    return read_external_data(path, entries, type);
 }
 
 Subgraph to_subgraph(proto::GraphProto source, const Path& path);
