@@ -32,8 +32,8 @@ void require_launchable(const Device& device, const BuiltKernel& built) {
 }  // namespace
 
 std::vector<BuiltKernel> build_kernels(const Device& device, const std::string& prelude,
-                                       const std::vector<KernelCode>& kernels) {
-    std::vector<BuiltKernel> built = device.kernels().get(prelude, kernels);
+                                       const std::vector<KernelCode>& kernels, Priority priority) {
+    std::vector<BuiltKernel> built = device.kernels().get(prelude, kernels, priority);
     // NVIDIA's cards launch more than they report.
     if (!device.profile().has_inline_ptx)
         for (const BuiltKernel& kernel : built) require_launchable(device, kernel);

@@ -24,9 +24,13 @@ struct RefusedKernel : Error {
     std::int64_t most_items = 0;
 };
 
+/// A build in the background reports no progress, takes half of the processors, and holds up no other build.
+enum class Priority { foreground, background };
+
 /// Gives each kernel, which follows `prelude`, from the device's library or else by building it.
 std::vector<BuiltKernel> build_kernels(const Device& device, const std::string& prelude,
-                                       const std::vector<KernelCode>& kernels);
+                                       const std::vector<KernelCode>& kernels,
+                                       Priority priority = Priority::foreground);
 
 /// A built kernel with arguments of its own, for one thread at a time.
 class Kernel {

@@ -16,9 +16,13 @@ namespace {
 /// Each program has a fixed cost of about three small kernels, and very large ones crash some compilers.
 constexpr std::int64_t smallest_batch = 4;
 constexpr std::int64_t largest_batch = 32;
+/// A driver may build one batch at a time, and the end of the process waits for those under way.
+constexpr std::int64_t largest_background_batch = 8;
 constexpr std::size_t recent_programs = 64;
 
-std::int64_t thread_count() { return std::max(std::thread::hardware_concurrency(), 1U); }
+std::int64_t thread_count(Priority priority) {
+    return std::max(std::thread::hardware_concurrency() / (priority == Priority::background ? 2 : 1), 1U);
+}
 
 /// PoCL has a cache of its own, and compiles every kernel once more to give out a binary. So there the disk
 /// cache is on only if the user names a folder.
@@ -36,12 +40,12 @@ void require_entry_point(const ProgramHandle& program, const KernelCode& kernel)
 }  // namespace
 
 KernelLibrary::KernelLibrary(const Device& device, const EngineOptions& options)
-    : device_(device),
-      cache_(device.cache_folder(), gains_from_cache(device, options) ? options.cache_bytes : 0),
-      on_progress_(options.on_build_progress) {}
+    : on_progress(options.on_build_progress),
+      device_(device),
+      cache_(device.cache_folder(), gains_from_cache(device, options) ? options.cache_bytes : 0) {}
 
 std::vector<BuiltKernel> KernelLibrary::get(const std::string& prelude,
-                                            const std::vector<KernelCode>& kernels) {
+                                            const std::vector<KernelCode>& kernels, Priority priority) {
     require_unforked();
     const std::string common = fingerprint(device_.found().identity + prelude);
     const std::vector<std::string> keys = map(kernels, [&](const KernelCode& kernel) {
@@ -50,12 +54,18 @@ std::vector<BuiltKernel> KernelLibrary::get(const std::string& prelude,
                                        kernel.text));
     });
 
-    const std::scoped_lock lock(mutex_);
+    std::unique_lock building(building_, std::defer_lock);
+    if (priority == Priority::foreground) building.lock();
+    std::unique_lock lock(mutex_);
     std::map<std::string, ProgramHandle> found;
     std::map<std::string, const KernelCode*> missing;
     for (std::size_t index = 0; index < kernels.size(); ++index)
         if (!(found[keys[index]] = programs_[keys[index]].lock())) missing[keys[index]] = &kernels[index];
-    for (const Loaded& loaded : run_all(prelude, divide(missing))) {
+    const std::vector<Job> jobs = divide(missing, priority);
+    lock.unlock();
+    const std::vector<Loaded> all = run_all(prelude, jobs, priority);
+    lock.lock();
+    for (const Loaded& loaded : all) {
         remember(loaded);
         for (const std::string& key : loaded.keys) found[key] = loaded.program;
     }
@@ -87,8 +97,8 @@ std::shared_ptr<const KernelBinary> KernelLibrary::find_saved(const std::string&
     return {};
 }
 
-std::vector<KernelLibrary::Job>
-KernelLibrary::divide(const std::map<std::string, const KernelCode*>& missing) const {
+std::vector<KernelLibrary::Job> KernelLibrary::divide(const std::map<std::string, const KernelCode*>& missing,
+                                                      Priority priority) const {
     const auto add = [&](Job& job, const std::string& key) {
         job.batch.push_back(missing.at(key));
         job.keys.push_back(key);
@@ -110,8 +120,9 @@ KernelLibrary::divide(const std::map<std::string, const KernelCode*>& missing) c
     std::ranges::stable_sort(shared, std::greater{},
                              [&](const std::string& key) { return missing.at(key)->text.size(); });
     const std::int64_t count = std::ssize(shared);
+    const std::int64_t largest = priority == Priority::background ? largest_background_batch : largest_batch;
     const std::int64_t batches =
-        std::max(std::min(count / smallest_batch, thread_count()), ceil_divide(count, largest_batch));
+        std::max(std::min(count / smallest_batch, thread_count(priority)), ceil_divide(count, largest));
     const std::size_t first = jobs.size();
     jobs.resize(first + batches);
     for (std::int64_t index = 0; index < count; ++index) add(jobs[first + index % batches], shared[index]);
@@ -119,21 +130,22 @@ KernelLibrary::divide(const std::map<std::string, const KernelCode*>& missing) c
 }
 
 std::vector<KernelLibrary::Loaded> KernelLibrary::run_all(const std::string& prelude,
-                                                          const std::vector<Job>& jobs) {
+                                                          const std::vector<Job>& jobs, Priority priority) {
+    const bool reports = on_progress && priority == Priority::foreground;
     std::size_t total = 0;
     for (const Job& job : jobs) total += job.batch.size();
     std::vector<Loaded> all;
     std::deque<std::future<std::vector<Loaded>>> running;
     for (std::size_t next = 0, index = 0, done = 0; index < jobs.size(); ++index) {
         check_interrupt();
-        for (; next < jobs.size() && running.size() < thread_count(); ++next)
+        for (; next < jobs.size() && running.size() < thread_count(priority); ++next)
             running.push_back(std::async(std::launch::async, [&, next] { return run(prelude, jobs[next]); }));
-        if (on_progress_) on_progress_(done, total);
+        if (reports) on_progress(done, total);
         std::ranges::move(running.front().get(), std::back_inserter(all));
         running.pop_front();
         done += jobs[index].batch.size();
     }
-    if (on_progress_ && total > 0) on_progress_(total, total);
+    if (reports && total > 0) on_progress(total, total);
     return all;
 }
 

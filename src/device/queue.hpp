@@ -48,11 +48,16 @@ public:
 
     // These need a queue that is in order.
     void write(const DeviceBuffer& buffer, std::int64_t offset, std::span<const std::byte> bytes) const;
+    /// Blocks only until `bytes` is free. Gives the last copy, if that may still be under way.
+    std::optional<DeviceEvent> start_write(const DeviceBuffer& buffer, std::int64_t offset,
+                                           std::span<const std::byte> bytes) const;
     void read(const DeviceBuffer& buffer, std::int64_t offset, std::span<std::byte> bytes) const;
     void write(const DeviceImage& image, std::span<const std::byte> bytes) const;
     void read(const DeviceImage& image, std::span<std::byte> bytes) const;
     /// Gives the host the bytes, until the last copy of the result is gone.
     std::shared_ptr<std::byte> lock(const DeviceBuffer& buffer) const;
+    /// Host memory that needs no staging.
+    std::shared_ptr<std::byte> allocate_pinned(std::size_t bytes) const;
 
 private:
     QueueHandle handle_;

@@ -59,7 +59,12 @@ std::shared_ptr<std::byte> map_svm(const QueueHandle& queue, const DeviceBuffer&
 }  // namespace
 
 void Queue::write(const DeviceBuffer& buffer, std::int64_t offset, std::span<const std::byte> bytes) const {
-    pinned_->write(handle_, bytes, 1, [&](std::span<std::byte> pinned, std::size_t done) {
+    if (const auto last = start_write(buffer, offset, bytes)) complete(*last);
+}
+
+std::optional<DeviceEvent> Queue::start_write(const DeviceBuffer& buffer, std::int64_t offset,
+                                              std::span<const std::byte> bytes) const {
+    return pinned_->write(handle_, bytes, 1, [&](std::span<std::byte> pinned, std::size_t done) {
         return start_copy(handle_, [&](const cl::CommandQueue& queue, cl::Event* event) {
             if (buffer.kind == MemoryKind::buffer)
                 return queue.enqueueWriteBuffer(*buffer.wrapper, CL_FALSE, offset + done, pinned.size(),
@@ -83,11 +88,17 @@ void Queue::read(const DeviceBuffer& buffer, std::int64_t offset, std::span<std:
 }
 
 void Queue::write(const DeviceImage& image, std::span<const std::byte> bytes) const {
-    pinned_->write(handle_, bytes, image.row_bytes(), row_copy(Direction::to_device, handle_, image));
+    if (const auto last =
+            pinned_->write(handle_, bytes, image.row_bytes(), row_copy(Direction::to_device, handle_, image)))
+        complete(*last);
 }
 
 void Queue::read(const DeviceImage& image, std::span<std::byte> bytes) const {
     pinned_->read(handle_, bytes, image.row_bytes(), row_copy(Direction::to_host, handle_, image));
+}
+
+std::shared_ptr<std::byte> Queue::allocate_pinned(std::size_t bytes) const {
+    return pinned_->allocate(handle_, bytes);
 }
 
 std::shared_ptr<std::byte> Queue::lock(const DeviceBuffer& buffer) const {
