@@ -26,6 +26,7 @@ typedef struct clarion_event clarion_event;
 typedef struct clarion_image clarion_image;
 typedef struct clarion_memory clarion_memory;
 typedef struct clarion_network clarion_network;
+typedef struct clarion_pinned clarion_pinned;
 typedef struct clarion_program clarion_program;
 typedef struct clarion_tiled clarion_tiled;
 typedef struct clarion_topology clarion_topology;
@@ -146,6 +147,10 @@ CLARION_C_API clarion_status clarion_engine_device(const clarion_engine* engine,
 CLARION_C_API clarion_status clarion_engine_on_warning(clarion_engine* engine,
                                                        void (*callback)(const char* message, void* context),
                                                        void* context);
+/// The same for how many kernels are ready, on the thread that waits for them. To cancel, `callback` returns
+/// 0. It must not call Clarion.
+CLARION_C_API clarion_status clarion_engine_on_build_progress(
+    clarion_engine* engine, int (*callback)(size_t done, size_t total, void* context), void* context);
 /// Copies out one field of `EngineStatistics`, such as "allocated_bytes" or "peak_bytes".
 CLARION_C_API clarion_status clarion_engine_statistic(const clarion_engine* engine, const char* name,
                                                       int64_t* value);
@@ -190,6 +195,14 @@ CLARION_C_API clarion_status clarion_memory_read(const clarion_memory* memory, v
 CLARION_C_API clarion_status clarion_memory_lock(clarion_memory* memory, void** data);
 /// Takes back the pointer of this handle's last lock.
 CLARION_C_API clarion_status clarion_memory_unlock(clarion_memory* memory);
+
+/// Page-locked host memory. Copies between it and the engine's device need no staging. The caller owns it.
+CLARION_C_API clarion_status clarion_pinned_create(const clarion_engine* engine, size_t bytes,
+                                                   clarion_pinned** pinned);
+/// Frees the memory.
+CLARION_C_API void clarion_pinned_release(clarion_pinned* pinned);
+/// Copies out the address. The handle owns the bytes.
+CLARION_C_API clarion_status clarion_pinned_data(const clarion_pinned* pinned, void** data);
 
 // ---- Images ----
 
@@ -277,9 +290,15 @@ CLARION_C_API clarion_status clarion_program_compile(const clarion_engine* engin
 CLARION_C_API clarion_status clarion_program_save(const clarion_engine* engine,
                                                   const clarion_topology* topology,
                                                   const clarion_attribute* options, const char* path);
+/// Copies out 1 if the file begins as a saved program does, or else 0.
+CLARION_C_API clarion_status clarion_is_saved_program(const char* path, int* is_saved);
 /// Opens a saved program on any engine. The caller owns the program, which keeps the engine alive.
 CLARION_C_API clarion_status clarion_program_load(const clarion_engine* engine, const char* path,
                                                   clarion_program** program);
+/// The same, with some fields of `CompileOptions` in place of the saved ones.
+CLARION_C_API clarion_status clarion_program_load_with(const clarion_engine* engine, const char* path,
+                                                       const clarion_attribute* options,
+                                                       clarion_program** program);
 /// Gives up the handle. The program lasts while a network uses it.
 CLARION_C_API void clarion_program_release(clarion_program* program);
 /// The program's handle owns the list.
@@ -290,6 +309,10 @@ CLARION_C_API clarion_status clarion_program_outputs(const clarion_program* prog
                                                      const clarion_port** ports, size_t* count);
 /// Copies out 1 if `clarion_network_execute` waits for the device to read a size or a condition, or else 0.
 CLARION_C_API clarion_status clarion_program_blocks(const clarion_program* program, int* blocks);
+/// Waits for the builds that the option `pinned_shapes` has brought about, and copies out the number of
+/// pinned schedules.
+CLARION_C_API clarion_status clarion_program_wait_for_schedules(const clarion_program* program,
+                                                                size_t* count);
 /// Calls `visit` for each node that a run executes, in order, with the kernel that was selected for it. The
 /// text lasts for the call, and `context` stays the caller's.
 CLARION_C_API clarion_status clarion_program_nodes(const clarion_program* program,
@@ -310,6 +333,10 @@ CLARION_C_API void clarion_network_release(clarion_network* network);
 /// Binds memory with no copy. The network keeps it alive until the input is bound again.
 CLARION_C_API clarion_status clarion_network_set_input(clarion_network* network, const char* name,
                                                        const clarion_memory* memory);
+/// Copies a tensor into memory of the network's own, and binds that. Earlier runs are not disturbed, and the
+/// caller's data is free on return.
+CLARION_C_API clarion_status clarion_network_write_input(clarion_network* network, const char* name,
+                                                         const clarion_tensor* tensor);
 /// Has an output written to `memory`. The network keeps it alive until the output is bound again.
 CLARION_C_API clarion_status clarion_network_set_output(clarion_network* network, const char* name,
                                                         const clarion_memory* memory);
@@ -334,6 +361,12 @@ CLARION_C_API clarion_status clarion_network_run(clarion_network* network, clari
 /// An output of the last run. The caller owns the handle, whose contents last until the next run.
 CLARION_C_API clarion_status clarion_network_output(const clarion_network* network, const char* name,
                                                     clarion_memory** memory);
+/// Copies out the type of an output of the last run, which need not have ended. Its text is static.
+CLARION_C_API clarion_status clarion_network_output_type(const clarion_network* network, const char* name,
+                                                         clarion_type* type);
+/// Waits for the last run, and copies all the bytes of one of its outputs into the caller's `data`.
+CLARION_C_API clarion_status clarion_network_read_output(const clarion_network* network, const char* name,
+                                                         void* data, size_t bytes);
 /// What the next run reads for a state, by the name of its input. The caller owns the handle, whose contents
 /// last until that run.
 CLARION_C_API clarion_status clarion_network_state(const clarion_network* network, const char* name,

@@ -4,14 +4,6 @@
 #include "core/utility.hpp"
 
 namespace clarion {
-namespace {
-
-void check_length(const TensorType& type, std::span<const std::byte> bytes) {
-    require(bytes.size() == memory_bytes(type), "{} takes {} bytes, not {}", type, memory_bytes(type),
-            bytes.size());
-}
-
-}  // namespace
 
 std::vector<DeviceInfo> list_devices() {
     return map(find_devices(), [](const FoundDevice& device) { return device.info; });
@@ -48,7 +40,7 @@ void Memory::write(const Tensor& tensor) const {
 }
 
 void Memory::write(std::span<const std::byte> bytes) const {
-    check_length(type(), bytes);
+    require_length(type(), bytes);
     impl_->engine->transfers.write(impl_->buffer, 0, bytes);
 }
 
@@ -59,7 +51,7 @@ Tensor Memory::read() const {
 }
 
 void Memory::read(std::span<std::byte> bytes) const {
-    check_length(type(), bytes);
+    require_length(type(), bytes);
     impl_->writer.check();
     impl_->engine->transfers.read(impl_->buffer, 0, bytes);
 }
@@ -83,6 +75,10 @@ Memory Engine::upload(const Tensor& tensor, std::optional<MemoryKind> kind) cons
     Memory memory = allocate(tensor.type(), kind);
     memory.write(tensor);
     return memory;
+}
+
+std::shared_ptr<std::byte> Engine::allocate_pinned(std::size_t bytes) const {
+    return impl_->transfers.allocate_pinned(bytes);
 }
 
 Event Engine::create_user_event() const {

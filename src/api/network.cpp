@@ -28,6 +28,14 @@ void Network::set_output(const std::string& name, const std::vector<Image>& imag
     impl_->set_output(name, images, conversion);
 }
 
+void Network::write_input(const std::string& name, const TensorType& type, std::span<const std::byte> bytes) {
+    impl_->write_input(name, type, bytes);
+}
+
+void Network::read_output(const std::string& name, std::span<std::byte> bytes) const {
+    impl_->read_output(name, bytes);
+}
+
 Event Network::execute(const std::vector<Event>& dependencies) {
     const auto events = map(dependencies, [](const Event& each) { return each.impl().event; });
     return Event(std::make_shared<Event::Impl>(Event::Impl{impl_->execute(events), impl_->watched_run()}));

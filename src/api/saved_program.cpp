@@ -13,7 +13,9 @@ CompileOptions with_binaries(const Engine& engine, const Topology& topology, Com
         std::make_shared<Engine::Impl>(given.device.found(), given.options, given.device.shared_context()));
     const auto binaries = std::make_shared<KernelBinaries>();
     fresh.impl()->device.kernels().record(binaries);
-    const Program program(fresh, topology, options);
+    CompileOptions at_once = options;
+    at_once.pinned_shapes = std::min<std::int64_t>(options.pinned_shapes, 0);
+    const Program program(fresh, topology, at_once);
     options.binaries = binaries;
     return options;
 }

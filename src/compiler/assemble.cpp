@@ -5,6 +5,7 @@
 #include "core/utility.hpp"
 #include "kernel_selector/program_source.hpp"
 
+#include <ranges>
 #include <utility>
 
 namespace clarion {
@@ -14,30 +15,26 @@ using Pool = Buffer::Pool;
 
 class Assembler {
 public:
-    Assembler(const Graph& graph, const DeviceProfile& device)
-        : graph_(graph), device_(device), places_(graph.storage.size()) {}
+    Assembler(const Graph& graph, const Target& target)
+        : graph_(graph), target_(target), owners_(constant_owners(graph)), places_(graph.storage.size()) {}
 
     CompiledProgram run() {
         place_ports();
         place_constants();
         for (const Node& node : graph_.nodes) {
+            note_extent(node);
+            if (node.is_constant && !is_prepared(node)) continue;
             if (const auto* constant = node.as<Constant>())
                 program_.preparation.uploads.push_back(
                     {constant->value, place_of(node.output()), program_.preparation.steps.size()});
             if (node.kernel)
                 (node.is_constant ? program_.preparation.steps : program_.steps)
                     .push_back(step_of(node, *node.kernel));
-            if (node.single_item_kernel)
-                program_.single_item_steps.push_back(step_of(node, *node.single_item_kernel));
             if (node.kernel && !node.is_constant) program_.nodes.push_back(node.kernel->info);
-            if (node.is<Input>() && node.output().users.empty()) continue;
-            const Dimension extent = element_count(node.output().shape());
-            if (known_extents_.insert(extent.to_string()).second) program_.extents.push_back(extent);
         }
         std::set<std::string> known_guards;
         for (const Guard& guard : graph_.guards.open)
             if (known_guards.insert(guard.margin.to_string()).second) program_.guards.push_back(guard);
-        program_.single_item = graph_.single_item;
         mark_needed_inputs();
         return std::move(program_);
     }
@@ -56,39 +53,83 @@ private:
         }
     }
 
-    /// What a run reads are the weights, which lie end to end. The rest is staging, which is reused.
-    void place_constants() {
-        std::vector<Lifetime> staged(places_.size());
-        std::set<std::size_t> constants;
-        std::set<std::size_t> weights;
-        for (std::size_t time = 0; const Node& node : graph_.nodes) {
-            for (const Result& result : node.outputs)
-                if (node.is_constant && constants.insert(*result.storage).second)
-                    staged[*result.storage] = {graph_.storage[*result.storage].value(), time, time};
-            for (const Result* input : node.inputs) {
-                if (!constants.contains(*input->storage)) continue;
-                staged[*input->storage].last = time;
-                if (!node.is_constant) weights.insert(*input->storage);
-            }
-            for (const Result& result : node.outputs) staged[*result.storage].last = time;
-            ++time;
-        }
+    /// Weights count even if they were prepared before, since the steps read them.
+    void note_extent(const Node& node) {
+        if (node.is<Input>() && node.output().users.empty()) return;
+        const Dimension extent = element_count(node.output().shape());
+        if (known_extents_.insert(extent.to_string()).second) program_.extents.push_back(extent);
+    }
 
+    /// What a run reads are the weights. Whatever else the preparation needs is staging.
+    void place_constants() {
+        std::set<std::size_t> weights;
+        for (const Node& node : std::views::reverse(graph_.nodes)) {
+            if (node.is_constant ? !is_prepared(node) : !node.kernel) continue;
+            for (const Result* input : node.inputs) {
+                const std::size_t storage = *input->storage;
+                if (!owners_[storage] || place_held(storage)) continue;
+                prepared_.insert(storage);
+                if (!node.is_constant) weights.insert(storage);
+            }
+        }
+        place_weights(weights);
+        place_staging();
+    }
+
+    bool is_prepared(const Node& node) const {
+        return std::ranges::any_of(node.outputs,
+                                   [&](const Result& result) { return prepared_.contains(*result.storage); });
+    }
+
+    /// False unless the device holds the storage's contents already.
+    bool place_held(std::size_t storage) {
+        const Result& owner = *owners_[storage];
+        const auto held = target_.weights ? target_.weights->find(owner.recipe, owner.layout) : std::nullopt;
+        if (!held) return false;
+        const auto [block, is_new] = held_blocks_.emplace(held->block, program_.buffers.size());
+        if (is_new) program_.add_buffer({Pool::weights, 0, held->block});
+        places_[storage] = {block->second, held->offset};
+        return true;
+    }
+
+    /// They lie end to end, in new blocks.
+    void place_weights(const std::set<std::size_t>& weights) {
+        std::size_t next_block = target_.weights ? target_.weights->block_count : 0;
         std::optional<Reference> end;
         for (const std::size_t storage : weights) {
-            const std::int64_t bytes = std::exchange(staged[storage].bytes, 0);
-            if (!end || end->offset + bytes > device_.max_allocation)
-                end = program_.add_buffer({Pool::weights});
+            const std::int64_t bytes = graph_.storage[storage].value();
+            if (!end || end->offset + bytes > target_.device.max_allocation)
+                end = program_.add_buffer({Pool::weights, 0, next_block++});
             places_[storage] = end;
+            const Result& owner = *owners_[storage];
+            program_.weights.insert({owner.recipe, {owner.layout, {next_block - 1, end->offset}}});
             program_.buffers[end->buffer].bytes = end->offset + bytes;
             end->offset = round_up(end->offset + bytes, buffer_alignment);
         }
-        const MemoryPlan plan = plan_memory(staged, device_.max_allocation);
+    }
+
+    /// Its bytes are reused.
+    void place_staging() {
+        std::map<std::size_t, Lifetime> staged;
+        for (std::size_t time = 0; const Node& node : graph_.nodes) {
+            ++time;
+            if (!node.is_constant || !is_prepared(node)) continue;
+            const auto use = [&](const Result& result) {
+                if (places_[*result.storage]) return;
+                const Lifetime first_use{graph_.storage[*result.storage].value(), time};
+                staged.emplace(*result.storage, first_use).first->second.last = time;
+            };
+            for (const Result* input : node.inputs) use(*input);
+            std::ranges::for_each(node.outputs, use);
+        }
+        const MemoryPlan plan = plan_memory(map(staged, [](const auto& entry) { return entry.second; }),
+                                            target_.device.max_allocation);
         const auto blocks =
             map(plan.blocks, [&](std::int64_t bytes) { return program_.add_buffer({Pool::staging, bytes}); });
-        for (const std::size_t storage : constants)
-            if (!places_[storage])
-                places_[storage] = {blocks[plan.places[storage].block].buffer, plan.places[storage].offset};
+        for (auto place = plan.places.begin(); const auto& entry : staged) {
+            places_[entry.first] = {blocks[place->block].buffer, place->offset};
+            ++place;
+        }
     }
 
     Reference place_of(const Result& result) {
@@ -130,9 +171,14 @@ private:
     }
 
     const Graph& graph_;
-    const DeviceProfile& device_;
+    const Target& target_;
     CompiledProgram program_;
-    /// By storage.
+    /// The storage that the preparation must fill.
+    std::set<std::size_t> prepared_;
+    /// The buffer of each block of weights that was there before.
+    std::map<std::size_t, std::size_t> held_blocks_;
+    /// These two are by storage.
+    std::vector<const Result*> owners_;
     std::vector<std::optional<Reference>> places_;
     std::set<std::string> known_extents_;
 };
@@ -141,8 +187,7 @@ private:
 
 void write_kernels(CompiledProgram& program) {
     std::map<std::string, std::size_t> numbers;
-    for (std::vector<Step>* steps :
-         {&program.preparation.steps, &program.steps, &program.single_item_steps}) {
+    for (std::vector<Step>* steps : {&program.preparation.steps, &program.steps}) {
         for (Step& step : *steps) {
             KernelCode code = kernel_code(step.selected.plan.source);
             const std::string identity =
@@ -153,8 +198,6 @@ void write_kernels(CompiledProgram& program) {
     }
 }
 
-CompiledProgram assemble(const Graph& graph, const DeviceProfile& device) {
-    return Assembler(graph, device).run();
-}
+CompiledProgram assemble(const Graph& graph, const Target& target) { return Assembler(graph, target).run(); }
 
 }  // namespace clarion

@@ -7,10 +7,6 @@
 
 namespace clarion {
 
-const std::vector<Step>& CompiledProgram::steps_for(const Bindings& bindings) const {
-    return single_item == bindings ? single_item_steps : steps;
-}
-
 Reference CompiledProgram::add_buffer(const Buffer& buffer) {
     buffers.push_back(buffer);
     return {buffers.size() - 1};

@@ -2,7 +2,8 @@
 
 // What the compiler hands to the runtime: plain data that refers to no device.
 
-#include "compiler/graph.hpp"
+#include "compiler/outline.hpp"
+#include "compiler/weights.hpp"
 #include "core/kernel_code.hpp"
 
 namespace clarion {
@@ -11,7 +12,7 @@ struct Buffer {
     enum class Pool {
         input,     ///< The caller's memory for input number `port`.
         output,    ///< Output number `port`, row-major.
-        weights,   ///< Written by the preparation, and shared by all networks.
+        weights,   ///< Block number `port` of the model's weights, with the bytes that the preparation adds.
         staging,   ///< Needed during the preparation only, and zeroed before it.
         counters,  ///< Each network's own, zeroed once.
         arena,     ///< Placed by each network when shapes are bound.
@@ -73,13 +74,13 @@ struct CompiledProgram {
     std::vector<Step> steps;
     /// What those steps run: one node each, or several in a megakernel.
     std::vector<NodeInfo> nodes;
-    /// The steps that run instead when a symbolic batch is 1, and the bindings that say so.
-    std::vector<Step> single_item_steps;
-    std::optional<Bindings> single_item;
     /// A 32-bit word among the counters, which a kernel sets when a wait inside it has timed out.
     std::optional<Reference> fault;
+    /// What the preparation adds to the model's weights.
+    decltype(WeightIndex::entries) weights;
+    /// Null if all sizes are constant.
+    std::shared_ptr<const Outline> outline;
 
-    const std::vector<Step>& steps_for(const Bindings& bindings) const;
     Reference add_buffer(const Buffer& buffer);
     Reference add_counters(std::int64_t count);
     /// Adds the word on first use.

@@ -21,7 +21,8 @@ struct Pass {
 };
 
 // clang-format off
-constexpr auto pipeline = std::to_array<Pass>({
+/// These decide what is computed, and so what the weights are. They run once for a program.
+constexpr auto rewriting = std::to_array<Pass>({
     {"build",            build,             "trim"},
     {"lower",            lower},
     {"merge_duplicates", merge_duplicates,  "merge_duplicates"},
@@ -39,17 +40,20 @@ constexpr auto pipeline = std::to_array<Pass>({
     {"form_expressions", form_expressions},
     {"fuse",             fuse,              "fuse"},
     {"assign_precision", assign_precision},
+});
+
+/// These decide where and how, and run again for each schedule.
+constexpr auto scheduling = std::to_array<Pass>({
     {"choose_layouts",   choose_layouts,    "choose_layouts"},
     {"lay_out_memory",   lay_out_memory,    "views"},
     {"select_kernels",   select_kernels,    "pack_weights"},
-    {"single_item",      plan_single_item,  "single_item"},
     {"order",            order_depth_first, "order"},
     {"alternate",        alternate_directions, "alternate"},
 });
 // clang-format on
 
 /// These act after the graph has become a list of steps.
-constexpr std::array late_optimizations{"reuse_memory", "chain"};
+constexpr std::array late_optimizations{"reuse_memory", "chain", "single_item"};
 
 void check_names(const CompileOptions& options) {
     const std::vector<std::string> optimizations = list_optimizations();
@@ -62,29 +66,55 @@ void check_names(const CompileOptions& options) {
                 label, join(kernels));
 }
 
-}  // namespace
-
-CompiledProgram compile(const Topology& topology, const Target& target, const CompileOptions& options,
-                        const PassObserver& observer) {
-    check_names(options);
-    Compilation compilation{topology, target, options};
-    for (const Pass& pass : pipeline) {
+void run_passes(std::span<const Pass> passes, Compilation& compilation, const PassObserver& observer) {
+    for (const Pass& pass : passes) {
         if (pass.optimization == pass.name && !compilation.is_on(std::string(pass.name))) continue;
         check_interrupt();
         pass.run(compilation);
         if (observer) observer(pass.name, compilation.graph);
     }
-    CompiledProgram program = assemble(compilation.graph, target.device);
+}
+
+CompiledProgram schedule(Compilation& compilation, const PassObserver& observer) {
+    run_passes(scheduling, compilation, observer);
+    CompiledProgram program = assemble(compilation.graph, compilation.target);
     program.reuses_memory = compilation.is_on("reuse_memory");
-    form_megakernels(program, target.device);
+    form_megakernels(program, compilation.target.device);
     write_kernels(program);
+    return program;
+}
+
+}  // namespace
+
+CompiledProgram compile(const Topology& topology, const Target& target, const CompileOptions& options,
+                        const PassObserver& observer) {
+    check_names(options);
+    require(options.pinned_shapes >= 0, "pinned_shapes cannot be {}", options.pinned_shapes);
+    Compilation compilation{topology, target, options};
+    run_passes(rewriting, compilation, observer);
+    write_recipes(compilation.graph);
+    std::shared_ptr<const Outline> outline = outline_of(compilation.graph);
+    CompiledProgram program = schedule(compilation, observer);
+    program.outline = std::move(outline);
+    return program;
+}
+
+CompiledProgram compile_pinned(const Outline& outline, const Bindings& bindings, const Target& target,
+                               const CompileOptions& options) {
+    const Topology unused;
+    Compilation compilation{unused, target, options, outline.pin(bindings)};
+    compilation.has_values = false;
+    CompiledProgram program = schedule(compilation, {});
+    if (!program.weights.empty())
+        fail(ErrorCode::unsupported, "its kernels need the weights in another layout");
     return program;
 }
 
 std::vector<std::string> list_optimizations() {
     std::vector<std::string> names;
-    for (const Pass& pass : pipeline)
-        if (!pass.optimization.empty()) names.emplace_back(pass.optimization);
+    for (const std::span<const Pass> passes : {std::span<const Pass>(rewriting), {scheduling}})
+        for (const Pass& pass : passes)
+            if (!pass.optimization.empty()) names.emplace_back(pass.optimization);
     names.insert(names.end(), late_optimizations.begin(), late_optimizations.end());
     return names;
 }

@@ -47,6 +47,31 @@ void Node::absorb_name(const Node& other) {
     absorbed.insert(absorbed.begin(), names.begin(), names.end());
 }
 
+Graph Graph::substitute(const Bindings& bindings) const {
+    Graph copy = *this;
+    for (auto node = copy.nodes.begin(); node != copy.nodes.end(); ++node) copy.positions_[node->id] = node;
+    const auto redirect = [&](Result*& result) {
+        result = &copy.positions_[result->producer->id]->outputs[result - result->producer->outputs.data()];
+    };
+    for (Node& node : copy.nodes) {
+        clarion::substitute(node.operation.primitive, bindings);
+        std::ranges::for_each(node.inputs, redirect);
+        for (Result& result : node.outputs) {
+            result.producer = &node;
+            result.layout =
+                Layout::row_major({result.layout.element, clarion::substitute(result.shape(), bindings)});
+            for (Node*& user : result.users) user = &*copy.positions_[user->id];
+        }
+    }
+    std::ranges::for_each(copy.inputs, redirect);
+    for (Output& output : copy.outputs) {
+        redirect(output.result);
+        output.port.type.shape = output.result->shape();
+    }
+    for (Guard& guard : copy.guards.open) guard.margin = guard.margin.substitute(bindings);
+    return copy;
+}
+
 Node& Graph::add(const Node* next, std::string name, Primitive primitive, std::vector<Result*> sources) {
     const std::size_t known_guards = guards.open.size();
     const std::vector<TensorType> types = at_node(
@@ -71,8 +96,10 @@ Node& Graph::add(const Node* next, std::string name, Operation operation, std::v
 }
 
 Node& Graph::add_copy(const Node* next, Result& source, ElementType element) {
-    return add(next, source.producer->name + "/reorder", copy_of(source.layout.element), {&source},
-               {{element, source.shape()}});
+    Node& copy = add(next, source.producer->name + "/reorder", copy_of(source.layout.element), {&source},
+                     {{element, source.shape()}});
+    copy.output().recipe = source.recipe;
+    return copy;
 }
 
 void Graph::set_inputs(Node& node, std::vector<Result*> sources) {

@@ -21,6 +21,9 @@ struct Result {
     std::size_t output_uses = 0;
     /// An index into `Graph::storage`, once memory is laid out. Views share their input's.
     std::optional<std::size_t> storage;
+    /// Of a constant: equal for two, in any graphs, only if they hold the same values in the same element
+    /// type.
+    std::string recipe;
 
     TensorType type() const { return layout.type(); }
     const Shape& shape() const { return layout.shape; }
@@ -53,8 +56,6 @@ struct Node {
     Integers required_order;
     /// Inputs, constants, views and concatenations have none.
     std::optional<SelectedKernel> kernel;
-    /// What runs instead under `Graph::single_item`.
-    std::optional<SelectedKernel> single_item_kernel;
 
     Result& output() { return outputs.front(); }
     const Result& output() const { return outputs.front(); }
@@ -88,10 +89,11 @@ public:
     Guards guards;
     /// The size in bytes of each piece of memory that results lie in.
     std::vector<Dimension> storage;
-    /// Binds a symbolic batch to 1, if that has kernels of its own.
-    std::optional<Bindings> single_item;
     /// Whether a new node whose inputs are all constant is constant itself.
     bool folds_constants = false;
+
+    /// A copy with values for symbols, of a graph whose layouts are yet to be chosen.
+    Graph substitute(const Bindings& bindings) const;
 
     /// Adds a node before `next`, or at the end, and checks it by the shape rules.
     Node& add(const Node* next, std::string name, Primitive primitive, std::vector<Result*> sources);

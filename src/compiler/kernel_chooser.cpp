@@ -32,22 +32,22 @@ const SelectedKernel& KernelChooser::choose(const Problem& problem) {
     return chosen_.at(key);
 }
 
-std::optional<SelectedKernel> KernelChooser::choose(const Problem& problem,
-                                                    const std::vector<Layout>& inputs) const {
+std::optional<SelectedKernel>
+KernelChooser::choose(const Problem& problem,
+                      const std::function<bool(const SelectedKernel&)>& accepts) const {
     std::vector<std::string> preferred = options_.forced_kernels;
     if (const auto tuned = target_.tuned.find(problem_key(problem)); tuned != target_.tuned.end())
         preferred.push_back(tuned->second);
     const auto kept = std::make_shared<const Problem>(problem);
     const Selection selection = select_kernel(*kept, preferred);
     for (const auto& [kernel, offer] : selection.offers) {
-        KernelPlan plan = offer.plan();
-        if (!inputs.empty() && plan.inputs != inputs) continue;
-        return SelectedKernel{kept,
-                              std::move(plan),
-                              {.primitive = std::string(name_of(problem.operation.primitive)),
-                               .kernel = std::string(kernel),
-                               .parameters = offer.parameters,
-                               .declined = selection.declined}};
+        SelectedKernel selected{kept,
+                                offer.plan(),
+                                {.primitive = std::string(name_of(problem.operation.primitive)),
+                                 .kernel = std::string(kernel),
+                                 .parameters = offer.parameters,
+                                 .declined = selection.declined}};
+        if (!accepts || accepts(selected)) return selected;
     }
     return {};
 }

@@ -15,8 +15,9 @@ public:
     bool suits_megakernel(const Problem& problem);
 
     const SelectedKernel& choose(const Problem& problem);
-    /// The same among the offers that read the inputs in these layouts.
-    std::optional<SelectedKernel> choose(const Problem& problem, const std::vector<Layout>& inputs) const;
+    /// The same among the offers that `accepts` approves of.
+    std::optional<SelectedKernel> choose(const Problem& problem,
+                                         const std::function<bool(const SelectedKernel&)>& accepts) const;
 
 private:
     double estimate(const Problem& problem);

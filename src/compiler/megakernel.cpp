@@ -95,9 +95,7 @@ private:
             for (const Reference& pointer : steps_[step].pointers)
                 if (is_inner(pointer.buffer, begin, end)) lives[pointer.buffer].include(phases[step - begin]);
         const auto lifetime_of = [&](const auto& life) {
-            const Dimension& bytes = program_.buffers[life.first].bytes;
-            return Lifetime{bytes.substitute(program_.single_item.value_or(Bindings{})).value(),
-                            life.second.first,
+            return Lifetime{program_.buffers[life.first].bytes.value(), life.second.first,
                             program_.reuses_memory ? life.second.last : std::ranges::max(phases)};
         };
         const MemoryPlan plan =
@@ -157,8 +155,7 @@ private:
 }  // namespace
 
 void form_megakernels(CompiledProgram& program, const DeviceProfile& device) {
-    for (std::vector<Step>* steps : {&program.steps, &program.single_item_steps})
-        StepMerger(program, *steps, device).run();
+    StepMerger(program, program.steps, device).run();
 }
 
 }  // namespace clarion

@@ -113,7 +113,7 @@ MemoryPlan plan_memory(const std::vector<Lifetime>& lifetimes, std::int64_t larg
 }
 
 std::vector<Lifetime> arena_lifetimes(const CompiledProgram& program, const Bindings& bindings) {
-    const std::vector<Step>& steps = program.steps_for(bindings);
+    const std::vector<Step>& steps = program.steps;
     std::vector<Lifetime> lifetimes(program.buffers.size());
     std::vector<bool> seen(program.buffers.size());
     for (std::size_t step = 0; step < steps.size(); ++step) {

@@ -74,7 +74,7 @@ void dump_segment(const Engine& engine, const Topology& topology, const CompileO
 
     graph.erase("pass");
     graph["passes"] = pass_files;
-    add_program(graph, program, plan_schedule(program, options), target.device);
+    add_program(graph, program, plan_queues(program, options), target.device);
     write_text(folder / "program.json", to_text(graph));
     write_text(folder / "program.dot", program_dot(graph));
     write_sources(folder, program, target.device);

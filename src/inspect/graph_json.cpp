@@ -113,7 +113,7 @@ Json node_json(const Node& node) {
     return json;
 }
 
-Json launch_json(const CompiledProgram& program, const Step& step, const Schedule::Entry& entry) {
+Json launch_json(const CompiledProgram& program, const Step& step, const QueuePlan::Entry& entry) {
     return {{"nodes", step.nodes},
             {"source", source_file_of(program.kernels[step.kernel])},
             {"groups", json_of(step.selected.plan.tiles)},
@@ -124,9 +124,9 @@ Json launch_json(const CompiledProgram& program, const Step& step, const Schedul
 
 /// The arena as one range of bytes, in which each allocation follows the one before.
 struct Arena {
-    Arena(const CompiledProgram& program, const Schedule& schedule, const DeviceProfile& device)
+    Arena(const CompiledProgram& program, const QueuePlan& queues, const DeviceProfile& device)
         : lifetimes(arena_lifetimes(program, {})),
-          plan(plan_memory(lifetimes, device.max_allocation, schedule.rivals)) {}
+          plan(plan_memory(lifetimes, device.max_allocation, queues.rivals)) {}
 
     std::int64_t start_of(std::size_t block) const {
         return std::accumulate(plan.blocks.begin(), plan.blocks.begin() + block, std::int64_t{0});
@@ -179,12 +179,12 @@ Json graph_json(const Graph& graph) {
     return {{"nodes", map(graph.nodes, node_json)}, {"outputs", map(graph.outputs, output_json)}};
 }
 
-void add_program(Json& graph, const CompiledProgram& program, const Schedule& schedule,
+void add_program(Json& graph, const CompiledProgram& program, const QueuePlan& queues,
                  const DeviceProfile& device) {
     std::map<std::size_t, std::size_t> launch_of_node;
     graph["launches"] = Json::array();
     for (std::size_t index = 0; index < program.steps.size(); ++index) {
-        graph["launches"].push_back(launch_json(program, program.steps[index], schedule.entries[index]));
+        graph["launches"].push_back(launch_json(program, program.steps[index], queues.entries[index]));
         for (const std::size_t node : program.steps[index].nodes) launch_of_node[node] = index;
     }
     for (Json& node : graph["nodes"])
@@ -197,7 +197,7 @@ void add_program(Json& graph, const CompiledProgram& program, const Schedule& sc
         if (buffer.pool == Buffer::Pool::arena) has_symbols |= !buffer.bytes.is_constant();
     }
     graph["weight_bytes"] = weight_bytes;
-    if (!has_symbols) add_arena(graph, program, Arena(program, schedule, device));
+    if (!has_symbols) add_arena(graph, program, Arena(program, queues, device));
 }
 
 std::string source_file_of(const KernelCode& kernel) { return "kernels/" + kernel.entry_point + ".cl"; }

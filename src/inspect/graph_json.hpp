@@ -2,7 +2,7 @@
 
 // The schema is in docs/debugging.md.
 
-#include "compiler/schedule.hpp"
+#include "compiler/queue_plan.hpp"
 #include "formats/json.hpp"
 
 namespace clarion {
@@ -11,7 +11,7 @@ namespace clarion {
 Json graph_json(const Graph& graph);
 
 /// Adds the launches and the arena to the JSON of the last graph that the program was assembled from.
-void add_program(Json& graph, const CompiledProgram& program, const Schedule& schedule,
+void add_program(Json& graph, const CompiledProgram& program, const QueuePlan& queues,
                  const DeviceProfile& device);
 
 /// Where the dump keeps a kernel's source, relative to its folder.

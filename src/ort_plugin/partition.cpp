@@ -39,18 +39,18 @@ void Partition::run(Ort::KernelContext context) {
         request.types.emplace(inputs_[index], type_of(context.GetInput(index)));
     }
     const std::shared_ptr<Variant> variant = variants_->find(request);
-    Variant::Runner runner = variant->borrow();
-    for (const Port& input : variant->program().inputs()) bind(input, given.at(input.name), runner);
-    const Event done = runner.network.execute();
+    Network network = variant->borrow();
+    for (const Port& input : variant->program().inputs()) bind(input, given.at(input.name), network);
+    const Event done = network.execute();
 
     // The host allocates the outputs while the device works.
     std::vector<Ort::UnownedValue> targets;
     for (const std::string& name : outputs_)
         targets.push_back(context.GetOutput(
-            targets.size(), map(runner.network.output(name).type().shape, std::mem_fn(&Dimension::value))));
-    const Queue& queue = runner.network.impl().queue();
+            targets.size(), map(network.output(name).type().shape, std::mem_fn(&Dimension::value))));
+    const Queue& queue = network.impl().queue();
     for (std::size_t index = 0; index < outputs_.size(); ++index) {
-        const Memory result = runner.network.output(outputs_[index]);
+        const Memory result = network.output(outputs_[index]);
         const std::size_t bytes = targets[index].GetTensorSizeInBytes();
         require(bytes == memory_bytes(result.type()),
                 "the output '{}' is {}, which the model does not expect", outputs_[index], result.type());
@@ -62,7 +62,7 @@ void Partition::run(Ort::KernelContext context) {
     }
     queue.finish();
     done.wait();
-    variant->give_back(std::move(runner));
+    variant->give_back(std::move(network));
 }
 
 std::optional<Memory> Partition::device_memory(Ort::ConstValue tensor) const {
@@ -76,14 +76,9 @@ Tensor Partition::read(Ort::ConstValue tensor) const {
     return {type_of(tensor), std::vector(bytes.begin(), bytes.end())};
 }
 
-void Partition::bind(const Port& input, Ort::ConstValue tensor, Variant::Runner& runner) const {
-    if (const auto memory = device_memory(tensor)) return runner.network.set_input(input.name, *memory);
-    const TensorType type = type_of(tensor);
-    auto staged = runner.staged.find(input.name);
-    if (staged == runner.staged.end() || staged->second.type() != type)
-        staged = runner.staged.insert_or_assign(input.name, variants_->engine().allocate(type)).first;
-    staged->second.write(bytes_of(tensor));
-    runner.network.set_input(input.name, staged->second);
+void Partition::bind(const Port& input, Ort::ConstValue tensor, Network& network) const {
+    if (const auto memory = device_memory(tensor)) return network.set_input(input.name, *memory);
+    network.write_input(input.name, type_of(tensor), bytes_of(tensor));
 }
 
 }  // namespace clarion::ort

@@ -16,7 +16,7 @@ private:
     /// Empty for a tensor on the host.
     std::optional<Memory> device_memory(Ort::ConstValue tensor) const;
     Tensor read(Ort::ConstValue tensor) const;
-    void bind(const Port& input, Ort::ConstValue tensor, Variant::Runner& runner) const;
+    void bind(const Port& input, Ort::ConstValue tensor, Network& network) const;
 
     /// In the order of the fused node's.
     std::vector<std::string> inputs_;

@@ -44,8 +44,7 @@ Engine make_engine(EngineOptions options, const OrtLogger* logger, DeviceTensors
 
 struct Provider::Options {
     EngineOptions engine;
-    CompileOptions compile;
-    std::int64_t pinned_shapes = 1;
+    CompileOptions compile{.pinned_shapes = 16};
     ContextOptions context;
 
     static void fields(auto& self, auto&& field) {
@@ -54,7 +53,7 @@ struct Provider::Options {
         field("cache_bytes", self.engine.cache_bytes);
         field("precision", self.compile.precision);
         field("queue", self.compile.queue);
-        field("pinned_shapes", self.pinned_shapes);
+        field("pinned_shapes", self.compile.pinned_shapes);
     }
 
     static Options read(const OrtSessionOptions* session, const std::string& device) {
@@ -85,7 +84,6 @@ Provider::Provider(const Options& options, const OrtLogger* logger, Release rele
       tensors_(tensors),
       engine_(make_engine(options.engine, logger, tensors)),
       compile_options_(options.compile),
-      pinned_shapes_(options.pinned_shapes),
       context_options_(options.context),
       abilities_{.has_f64 = engine_.impl()->device.profile().has_f64,
                  .max_allocation = engine_.impl()->device.profile().max_allocation,
@@ -178,7 +176,7 @@ std::unique_ptr<FittedVariants> Provider::compile(Ort::ConstGraph graph, Ort::Co
 
     onnx::Model model = read_graph(graph, fused_in_branches_).model;
     const auto make = [this](onnx::Model fitted) {
-        return std::make_unique<Variants>(engine_, std::move(fitted), compile_options_, pinned_shapes_);
+        return std::make_unique<Variants>(engine_, std::move(fitted), compile_options_);
     };
     if (offered_.is_branch) {
         fused_in_branches_[fused.GetName()] = model.graph.nodes;
@@ -197,6 +195,7 @@ std::unique_ptr<Variants> Provider::compile_saved(Ort::ConstGraph graph, Ort::Co
     SavedProgram saved;
     if (is_context_node(graph.GetNodes().front())) {
         saved = read_context_node(graph, context_options_);
+        saved.options.pinned_shapes = compile_options_.pinned_shapes;
     } else {
         saved.topology = onnx::lower(read_graph(graph, {}).model);
         saved.options = with_binaries(engine_, saved.topology, compile_options_);

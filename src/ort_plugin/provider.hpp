@@ -33,7 +33,6 @@ private:
     DeviceTensors* tensors_;
     Engine engine_;
     CompileOptions compile_options_;
-    std::int64_t pinned_shapes_;
     ContextOptions context_options_;
     Abilities abilities_;
     Ort::KernelRegistry branch_registry_;

@@ -1,5 +1,6 @@
 #include "ort_plugin/variants.hpp"
 
+#include "api/program.hpp"
 #include "core/shape.hpp"
 #include "onnx/lower.hpp"
 
@@ -8,7 +9,7 @@
 namespace clarion::ort {
 namespace {
 
-/// Each has its own weights on the device, so the oldest make way.
+/// Each has its own kernels and networks, so the oldest make way.
 constexpr std::size_t most_specializations = 16;
 
 bool fits(const Shape& declared, const Shape& given) {
@@ -31,53 +32,52 @@ bool Variant::accepts(const Request& request) const {
     return std::ranges::all_of(program_.inputs(), has_shape) && std::ranges::all_of(fixed_, has_value);
 }
 
-Variant::Runner Variant::borrow() {
+Network Variant::borrow() {
     const std::scoped_lock lock(mutex_);
-    if (idle_.empty()) return {Network(program_)};
-    Runner runner = std::move(idle_.back());
+    if (idle_.empty()) return Network(program_);
+    Network network = std::move(idle_.back());
     idle_.pop_back();
-    return runner;
+    return network;
 }
 
-void Variant::give_back(Runner runner) {
+void Variant::give_back(Network network) {
     const std::scoped_lock lock(mutex_);
-    idle_.push_back(std::move(runner));
+    idle_.push_back(std::move(network));
 }
 
-Variants::Variants(Engine engine, onnx::Model model, CompileOptions options, std::int64_t pinned_shapes)
-    : engine_(std::move(engine)), options_(std::move(options)), pinned_shapes_(pinned_shapes) {
+Variants::Variants(Engine engine, onnx::Model model, CompileOptions options)
+    : engine_(std::move(engine)), options_(std::move(options)) {
+    Topology topology;
     try {
-        topology_ = onnx::lower(model);
+        topology = onnx::lower(model);
     } catch (const Error&) {
         // Its nodes were accepted within the whole graph, where more was known than its own inputs say.
         model_ = std::move(model);
         return;
     }
-    model = {};
-    const auto is_pinned = [](const Port& input) { return is_constant(input.type.shape); };
-    if (pinned_shapes == 0 || std::ranges::all_of(topology_->inputs(), is_pinned)) compile_general();
+    try {
+        general_ = std::make_shared<Variant>(Program(engine_, topology, options_));
+    } catch (const Error& error) {
+        const auto is_pinned = [](const Port& input) { return is_constant(input.type.shape); };
+        if (error.code() != ErrorCode::unsupported || std::ranges::all_of(topology.inputs(), is_pinned))
+            throw;
+        model_ = std::move(model);  // Some kernel may need its sizes.
+    }
 }
 
 Variants::Variants(Engine engine, Program general)
     : engine_(std::move(engine)), general_(std::make_shared<Variant>(std::move(general))) {}
 
 std::shared_ptr<Variant> Variants::find(const Request& request) {
+    if (general_) return general_;
     const std::scoped_lock lock(mutex_);
     for (const std::shared_ptr<Variant>& variant : special_)
         if (variant->accepts(request)) return variant;
-    if (topology_ && std::ssize(special_) >= pinned_shapes_) compile_general();
-    if (general_) return general_;
-    if (model_ && special_.size() == most_specializations) special_.pop_front();
+    if (special_.size() == most_specializations) special_.pop_front();
     return special_.emplace_back(specialize(request));
 }
 
-std::shared_ptr<Variant> Variants::specialize(const Request& request) const {
-    if (topology_) {
-        CompileOptions options = options_;
-        for (const Port& input : topology_->inputs())
-            options.shapes[input.name] = request.types.at(input.name).shape;
-        return std::make_shared<Variant>(Program(engine_, *topology_, options));
-    }
+std::shared_ptr<Variant> Variants::specialize(const Request& request) {
     onnx::Model model = model_.value();
     OnnxOptions known;
     for (onnx::Source& source : model.graph.sources) {
@@ -88,12 +88,9 @@ std::shared_ptr<Variant> Variants::specialize(const Request& request) const {
     }
     const Topology topology = onnx::lower(std::move(model), known);
     for (const Port& input : topology.inputs()) known.sample_inputs.erase(input.name);
-    return std::make_shared<Variant>(Program(engine_, topology, options_), std::move(known.sample_inputs));
-}
-
-void Variants::compile_general() {
-    general_ = std::make_shared<Variant>(Program(engine_, topology_.value(), options_));
-    topology_.reset();
+    Program program = first_special_ ? compile_beside(*first_special_, topology, options_)
+                                     : first_special_.emplace(engine_, topology, options_);
+    return std::make_shared<Variant>(std::move(program), std::move(known.sample_inputs));
 }
 
 }  // namespace clarion::ort

@@ -4,13 +4,13 @@
 
 namespace clarion {
 
-Dispatcher::Dispatcher(const Device& device, const Schedule& schedule, const Queue& home)
-    : schedule_(schedule),
+Dispatcher::Dispatcher(const Device& device, const QueuePlan& plan, const Queue& home)
+    : plan_(plan),
       home_(home),
-      queues_{schedule.mode == QueueMode::multi ? home : Queue::out_of_order(device)},
-      first_other_(schedule.mode == QueueMode::multi ? 1 : 0),
-      events_(schedule.entries.size()) {
-    while (queues_.size() < schedule.queue_count) queues_.emplace_back(device);
+      queues_{plan.mode == QueueMode::multi ? home : Queue::out_of_order(device)},
+      first_other_(plan.mode == QueueMode::multi ? 1 : 0),
+      events_(plan.entries.size()) {
+    while (queues_.size() < plan.queue_count) queues_.emplace_back(device);
 }
 
 void Dispatcher::enqueue(const std::vector<PrimitiveInstance>& instances) {
@@ -30,7 +30,7 @@ void Dispatcher::enqueue(const std::vector<PrimitiveInstance>& instances) {
 
 void Dispatcher::launch_all(const std::vector<PrimitiveInstance>& instances) {
     for (std::size_t step = 0; step < instances.size(); ++step) {
-        const Schedule::Entry& entry = schedule_.entries[step];
+        const QueuePlan::Entry& entry = plan_.entries[step];
         waits_.clear();
         for (const std::size_t earlier : entry.waits) waits_.push_back(events_[earlier]->get());
         if (entry.is_awaited)

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "compiler/schedule.hpp"
+#include "compiler/queue_plan.hpp"
 #include "runtime/primitive_instance.hpp"
 
 namespace clarion {
@@ -9,7 +9,7 @@ namespace clarion {
 /// run looks like one command: it starts after the earlier ones, and the later ones wait for all of it.
 class Dispatcher {
 public:
-    Dispatcher(const Device& device, const Schedule& schedule, const Queue& home);
+    Dispatcher(const Device& device, const QueuePlan& plan, const Queue& home);
 
     void enqueue(const std::vector<PrimitiveInstance>& instances);
 
@@ -17,9 +17,9 @@ private:
     void launch_all(const std::vector<PrimitiveInstance>& instances);
     void join();
 
-    const Schedule& schedule_;
+    const QueuePlan& plan_;
     const Queue& home_;
-    /// The queues of the schedule. Several in-order ones begin with `home_`.
+    /// The queues of the plan. Several in-order ones begin with `home_`.
     std::vector<Queue> queues_;
     /// The index of the first queue that is not `home_`.
     std::size_t first_other_;

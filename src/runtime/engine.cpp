@@ -17,6 +17,11 @@ std::int64_t memory_bytes(const TensorType& type) {
     return byte_count(type).value();
 }
 
+void require_length(const TensorType& type, std::span<const std::byte> bytes) {
+    const std::int64_t length = memory_bytes(type);
+    require(bytes.size() == length, "{} takes {} bytes, not {}", type, length, bytes.size());
+}
+
 void WatchedRun::check() const {
     if (watch) watch->check(number);
 }

@@ -8,6 +8,8 @@ namespace clarion {
 
 /// Throws unless the shape is constant.
 std::int64_t memory_bytes(const TensorType& type);
+/// Throws unless the bytes are those of such a tensor.
+void require_length(const TensorType& type, std::span<const std::byte> bytes);
 
 struct [[gnu::visibility("hidden")]] Engine::Impl : std::enable_shared_from_this<Impl> {
     Impl(FoundDevice found, EngineOptions given, ContextHandle context = {})

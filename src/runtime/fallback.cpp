@@ -11,7 +11,7 @@ namespace {
 /// For each entry point, the first node that needs it.
 std::map<std::string, NodeInfo> first_users(const CompiledProgram& program) {
     std::map<std::string, NodeInfo> users;
-    for (const auto* steps : {&program.steps, &program.single_item_steps, &program.preparation.steps})
+    for (const auto* steps : {&program.steps, &program.preparation.steps})
         for (const Step& step : *steps)
             users.try_emplace(program.kernels[step.kernel].entry_point, step.selected.info);
     return users;
@@ -39,13 +39,16 @@ std::string give_way(const RefusedKernel& refusal, const NodeInfo& node, DeviceP
 }  // namespace
 
 std::shared_ptr<Program::Impl> build_program(const std::shared_ptr<Engine::Impl>& engine,
-                                             const Topology& topology, CompileOptions options) {
+                                             const Topology& topology, CompileOptions options,
+                                             const std::shared_ptr<Weights>& weights) {
     Target target = target_of(engine, options);
+    target.weights = &weights->index;
     CompiledProgram compiled = compile(topology, target, options);
     while (true) {
         const std::map<std::string, NodeInfo> users = first_users(compiled);
         try {
-            return std::make_shared<Program::Impl>(engine, target.device, std::move(compiled), options);
+            return std::make_shared<Program::Impl>(engine, target.device, std::move(compiled), options,
+                                                   weights);
         } catch (const RefusedKernel& refusal) {
             const NodeInfo& node = users.at(refusal.entry_point);
             const auto failure = [&] {

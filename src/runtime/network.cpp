@@ -1,6 +1,5 @@
 #include "runtime/network.hpp"
 
-#include "compiler/memory_plan.hpp"
 #include "core/errors.hpp"
 #include "core/utility.hpp"
 #include "runtime/fault_watch.hpp"
@@ -11,32 +10,42 @@ namespace clarion {
 
 Network::Impl::Impl(std::shared_ptr<const Program::Impl> program, const std::optional<Queue>& shared_queue)
     : program_(std::move(program)),
-      compiled_(program_->compiled),
       device_(program_->engine->device),
       queue_(shared_queue && shared_queue->is_in_order() ? *shared_queue : Queue(device_)),
-      ports_(*program_),
-      locations_(program_->weights) {
+      ports_(*program_) {
     if (shared_queue && !shared_queue->is_in_order()) outer_queue_ = shared_queue;
     if (program_->earlier) earlier_ = std::make_unique<SegmentRunner>(*program_, queue_);
-    const Schedule& schedule = program_->schedule;
-    if (schedule.mode == QueueMode::out_of_order || schedule.queue_count > 1)
-        dispatcher_.emplace(device_, schedule, queue_);
+    schedules_.emplace_front(*program_, program_->general, queue_);
+    watched_.watch = schedules_.front().watch;
 
     // Not on `queue_`, where the application's own work may be waiting.
-    const Queue& setup = program_->engine->transfers;
-    for (std::size_t index = 0; index < locations_.size(); ++index) {
-        if (compiled_.buffers[index].pool != Buffer::Pool::counters) continue;
-        locations_[index].memory = device_.allocate(compiled_.buffers[index].bytes.value());
-        setup.fill(locations_[index].memory, std::byte{0});
-    }
-    ports_.clear_states(setup);
-    setup.finish();
-    if (const auto& flag = compiled_.fault)
-        watched_.watch =
-            std::make_shared<FaultWatch>(setup, Location{locations_[flag->buffer].memory, flag->offset});
+    ports_.clear_states(program_->engine->transfers);
+    program_->engine->transfers.finish();
 }
 
 Network::Impl::~Impl() { retire_memory(); }
+
+void Network::Impl::write_input(const std::string& name, const TensorType& type,
+                                std::span<const std::byte> bytes) {
+    require_length(type, bytes);
+    const Memory memory = ports_.own_input(name, type);
+    set_input(name, memory);
+    // Each copy that is under way takes a block of pinned memory.
+    if (last_write_) last_write_->wait();
+    const DeviceBuffer& buffer = memory.impl().buffer;
+    last_write_ = queue_.start_write(buffer, 0, bytes);
+    if (last_write_ && buffer.kind != MemoryKind::buffer) device_.keep_until(*last_write_, {buffer});
+}
+
+void Network::Impl::read_output(const std::string& name, std::span<std::byte> bytes) const {
+    const Memory memory = ports_.output(name);
+    require_length(memory.impl().type, bytes);
+    // Only this wait can be interrupted, but a copy that is enqueued behind the run starts sooner.
+    if (last_run_->is_open_ended()) last_run_->wait();
+    queue_.read(memory.impl().buffer, 0, bytes);
+    last_run_->wait();
+    watched_.check();
+}
 
 DeviceEvent Network::Impl::execute(const std::vector<DeviceEvent>& dependencies, const Progress& progress) {
     for (const DeviceEvent& event : dependencies)
@@ -62,19 +71,21 @@ DeviceEvent Network::Impl::execute(const std::vector<DeviceEvent>& dependencies,
 }
 
 DeviceEvent Network::Impl::enqueue_run(const Progress& progress) {
+    std::optional<Dispatcher>& dispatcher = schedules_.front().dispatcher;
+    const std::vector<PrimitiveInstance>& launches = instances();
     if (program_->poisons_memory) poison();
     ports_.convert_inputs(queue_);
     if (tracer) {
-        for (std::size_t index = 0; index < instances_.size(); ++index) tracer(*this, index);
+        for (std::size_t index = 0; index < launches.size(); ++index) tracer(*this, index);
     } else if (progress) {
-        run_with_progress(instances_, bindings_, queue_, progress);
-    } else if (dispatcher_) {
-        dispatcher_->enqueue(instances_);
-    } else if (!instances_.empty()) {
+        run_with_progress(launches, bindings_, queue_, progress);
+    } else if (dispatcher) {
+        dispatcher->enqueue(launches);
+    } else if (!launches.empty()) {
         // The queue is in order, so only the last launch needs an event.
-        for (std::size_t index = 0; index + 1 < instances_.size(); ++index) instances_[index].enqueue(queue_);
-        if (!ports_.converts_outputs()) return instances_.back().enqueue_with_event(queue_);
-        instances_.back().enqueue(queue_);
+        for (std::size_t index = 0; index + 1 < launches.size(); ++index) launches[index].enqueue(queue_);
+        if (!ports_.converts_outputs()) return launches.back().enqueue_with_event(queue_);
+        launches.back().enqueue(queue_);
     }
     ports_.convert_outputs(queue_);
     return queue_.mark();
@@ -103,37 +114,49 @@ void Network::Impl::reset_states() {
 
 void Network::Impl::bind() {
     if (earlier_) earlier_->run(ports_, *this);
+    if (stale_ >= Stale::shapes) {
+        bindings_ = ports_.read_shapes();
+        if (program_->pinned) tally_ = program_->pinned->tally_for(bindings_);
+    }
+    choose_schedule();
     if (stale_ == Stale::nothing) return;
-    if (stale_ >= Stale::shapes) bind_shapes();
+
+    ScheduleInstance& current = schedules_.front();
+    if (stale_ >= Stale::shapes) {
+        current.bind_shapes(bindings_, device_.profile().max_allocation);
+        place_arena();
+    }
     if (stale_ >= Stale::ports) ports_.place_outputs(bindings_);
-    ports_.locate(locations_);
-    for (PrimitiveInstance& instance : instances_) instance.bind_memory(locations_);
+    ports_.locate(current.schedule->compiled.buffers, current.locations);
+    for (PrimitiveInstance& instance : current.instances) instance.bind_memory(current.locations);
     if (stale_ >= Stale::ports) {
         retire_memory();
         pointers_ = ports_.frames();
-        for (const Location& location : locations_)
+        for (const Location& location : current.locations)
             if (location.memory.kind != MemoryKind::buffer) pointers_.push_back(location.memory);
     }
     stale_ = Stale::nothing;
 }
 
-void Network::Impl::bind_shapes() {
-    bindings_ = ports_.read_shapes();
-    const std::vector<Step>& steps = compiled_.steps_for(bindings_);
-    if (const auto& kernels = program_->kernels_for(bindings_); &kernels != kernels_ || &steps != steps_) {
-        instances_ =
-            map(steps, [&](const Step& step) { return PrimitiveInstance(step, kernels[step.kernel]); });
-        kernels_ = &kernels;
-        steps_ = &steps;
-    }
-    for (PrimitiveInstance& instance : instances_) instance.bind_shapes(bindings_);
-    place_arena();
+void Network::Impl::choose_schedule() {
+    std::shared_ptr<const Schedule> chosen = tally_ ? program_->pinned->count_run(*tally_) : nullptr;
+    if (!chosen) chosen = program_->general;
+    if (chosen == schedules_.front().schedule) return;
+
+    stale_ = Stale::shapes;
+    schedules_.front().unbind_memory();
+    const auto known = std::ranges::find(schedules_, chosen, &ScheduleInstance::schedule);
+    if (known == schedules_.end())
+        schedules_.emplace_front(*program_, chosen, queue_);
+    else
+        schedules_.splice(schedules_.begin(), schedules_, known);
+    if (schedules_.size() > program_->pinned->capacity() + 1) schedules_.pop_back();
+    watched_ = {schedules_.front().watch};
 }
 
 void Network::Impl::place_arena() {
-    const std::vector<Lifetime> lifetimes = arena_lifetimes(compiled_, bindings_);
-    const MemoryPlan plan =
-        plan_memory(lifetimes, device_.profile().max_allocation, program_->schedule.rivals);
+    ScheduleInstance& current = schedules_.front();
+    const MemoryPlan& plan = current.arena;
     arena_.resize(std::max(arena_.size(), plan.blocks.size()));
     std::int64_t growth = 0;
     for (std::size_t block = 0; block < plan.blocks.size(); ++block)
@@ -147,10 +170,10 @@ void Network::Impl::place_arena() {
             arena_[block] = device_.allocate(plan.blocks[block]);
         arena_usage_.bytes += plan.blocks[block];
     }
-    for (std::size_t index = 0; index < locations_.size(); ++index)
-        if (compiled_.buffers[index].pool == Buffer::Pool::arena)
-            locations_[index] = {arena_[plan.places[index].block], plan.places[index].offset,
-                                 lifetimes[index].bytes};
+    for (std::size_t index = 0; index < current.locations.size(); ++index)
+        if (current.schedule->compiled.buffers[index].pool == Buffer::Pool::arena)
+            current.locations[index] = {arena_[plan.places[index].block], plan.places[index].offset,
+                                        current.lifetimes[index].bytes};
 }
 
 void Network::Impl::retire_memory() {

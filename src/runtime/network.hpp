@@ -1,10 +1,11 @@
 #pragma once
 
-#include "runtime/dispatcher.hpp"
 #include "runtime/ports.hpp"
+#include "runtime/schedule_instance.hpp"
 
 #include <clarion/network.hpp>
 
+#include <list>
 #include <utility>
 
 namespace clarion {
@@ -30,12 +31,14 @@ public:
         ports_.set_output(name, target...);
         stale_ = std::max(stale_, Stale::ports);
     }
+    void write_input(const std::string& name, const TensorType& type, std::span<const std::byte> bytes);
 
     /// With `progress`, it blocks for most of the run.
     DeviceEvent execute(const std::vector<DeviceEvent>& dependencies, const Progress& progress = {});
     void cancel();
     const WatchedRun& watched_run() const { return watched_; }
     Memory output(const std::string& name) const;
+    void read_output(const std::string& name, std::span<std::byte> bytes) const;
     Memory state(const std::string& name) const { return watched(ports_.state(name)); }
     void reset_states();
 
@@ -45,9 +48,9 @@ public:
 
     // For tools that enqueue the instances themselves, after `bind`.
     const Program::Impl& program() const { return *program_; }
-    const std::vector<PrimitiveInstance>& instances() const { return instances_; }
+    const std::vector<PrimitiveInstance>& instances() const { return schedules_.front().instances; }
     const Bindings& bindings() const { return bindings_; }
-    const std::vector<Location>& locations() const { return locations_; }
+    const std::vector<Location>& locations() const { return schedules_.front().locations; }
     const Queue& queue() const { return queue_; }
     const ArenaUsage& arena_usage() const { return arena_usage_; }
 
@@ -61,7 +64,7 @@ private:
     /// What `bind` has to do again. Each includes those before it.
     enum class Stale { nothing, arguments, ports, shapes };
 
-    void bind_shapes();
+    void choose_schedule();
     void place_arena();
     void retire_memory();
     void poison() const;
@@ -69,28 +72,26 @@ private:
     Memory watched(const Memory& memory) const;
 
     std::shared_ptr<const Program::Impl> program_;
-    const CompiledProgram& compiled_;
     const Device& device_;
     /// In order: the application's queue if that is, and otherwise the network's own.
     Queue queue_;
     /// The application's queue, if it is out of order.
     std::optional<Queue> outer_queue_;
-    std::optional<Dispatcher> dispatcher_;
     Ports ports_;
     std::unique_ptr<SegmentRunner> earlier_;
     Stale stale_ = Stale::shapes;
 
     Bindings bindings_;
-    const std::vector<BuiltKernel>* kernels_ = nullptr;
-    const std::vector<Step>* steps_ = nullptr;
-    std::vector<PrimitiveInstance> instances_;
-    /// One for each of the program's buffers.
-    std::vector<Location> locations_;
+    /// That of the bindings, if they can have a pinned schedule.
+    std::shared_ptr<PinnedSchedules::Tally> tally_;
+    /// The one in use, and then those that were used before it.
+    std::list<ScheduleInstance> schedules_;
     std::vector<DeviceBuffer> arena_;
     ArenaUsage arena_usage_;
 
     /// The SVM and USM of the present bindings, which nothing in OpenCL keeps for the runs that use them.
     std::vector<DeviceBuffer> pointers_;
+    std::optional<DeviceEvent> last_write_;
     std::optional<DeviceEvent> last_run_;
     WatchedRun watched_;
 };

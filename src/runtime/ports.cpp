@@ -8,7 +8,7 @@ namespace clarion {
 Ports::Ports(const Program::Impl& program)
     : engine_(program.engine),
       compiled_(program.compiled),
-      states_(program.schedule.states),
+      states_(program.general->queues.states),
       inputs_(compiled_.inputs.size()),
       outputs_(compiled_.outputs.size()) {
     for (const auto& [input, output, is_in_place] : states_) {
@@ -53,6 +53,13 @@ void Ports::set_output(const std::string& name, const std::vector<Image>& images
     const std::size_t index = find_output(name);
     outputs_[index].converter.set_images(engine_, compiled_.outputs[index], images, conversion);
     outputs_[index].given.reset();
+}
+
+Memory Ports::own_input(const std::string& name, const TensorType& type) {
+    DeviceBuffer& own = inputs_[find_input(name)].own;
+    const std::int64_t bytes = memory_bytes(type);
+    if (!own.handle || own.bytes < bytes) own = engine_->device.allocate(bytes);
+    return Memory(std::make_shared<Memory::Impl>(Memory::Impl{engine_, type, own}));
 }
 
 Memory Ports::output(const std::string& name) const {
@@ -100,9 +107,9 @@ void Ports::place_outputs(const Bindings& bindings) {
     for (Output& output : outputs_) output.converter.bind(output.memory->impl().buffer);
 }
 
-void Ports::locate(std::vector<Location>& locations) const {
+void Ports::locate(const std::vector<Buffer>& buffers, std::vector<Location>& locations) const {
     for (std::size_t index = 0; index < locations.size(); ++index) {
-        const auto& [pool, bytes, port] = compiled_.buffers[index];
+        const auto& [pool, bytes, port] = buffers[index];
         if (pool == Buffer::Pool::input && inputs_[port].memory)
             locations[index].memory = inputs_[port].memory->impl().buffer;
         if (pool == Buffer::Pool::output) locations[index].memory = outputs_[port].memory->impl().buffer;
@@ -148,15 +155,15 @@ void Ports::fill_outputs(const Queue& queue, std::byte value) const {
 }
 
 void Ports::clear_states(const Queue& queue) const {
-    for (const Schedule::State& state : states_)
+    for (const QueuePlan::State& state : states_)
         queue.fill(inputs_[state.input].memory->impl().buffer, std::byte{0});
 }
 
 bool Ports::finish_run() {
     for (Output& output : outputs_) output.written = output.memory;
-    for (const Schedule::State& state : states_)
+    for (const QueuePlan::State& state : states_)
         std::swap(inputs_[state.input].memory, outputs_[state.output].memory);
-    return !std::ranges::all_of(states_, &Schedule::State::is_in_place);
+    return !std::ranges::all_of(states_, &QueuePlan::State::is_in_place);
 }
 
 std::size_t Ports::find_input(const std::string& name) const {
@@ -188,7 +195,7 @@ void Ports::check_memory(const Memory& memory, std::string_view role, const Port
     const auto is_it = [&](const std::optional<Memory>& held) {
         return held->impl().buffer.handle == memory.impl().buffer.handle;
     };
-    for (const Schedule::State& state : states_)
+    for (const QueuePlan::State& state : states_)
         require(!is_it(inputs_[state.input].memory) && !is_it(outputs_[state.output].memory),
                 "the memory for the {} '{}' is that of a state, which runs overwrite", role, port.name);
 }

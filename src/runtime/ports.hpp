@@ -17,6 +17,8 @@ public:
     void set_output(const std::string& name, const Memory& memory);
     void set_output(const std::string& name, const std::vector<Image>& images,
                     const ColorConversion& conversion);
+    /// Memory of the network's own for an input, to be bound next.
+    Memory own_input(const std::string& name, const TensorType& type);
     Memory output(const std::string& name) const;
     Memory state(const std::string& name) const;
 
@@ -25,7 +27,7 @@ public:
     /// Finds memory for each output.
     void place_outputs(const Bindings& bindings);
     /// Fills in the locations of inputs and outputs.
-    void locate(std::vector<Location>& locations) const;
+    void locate(const std::vector<Buffer>& buffers, std::vector<Location>& locations) const;
     /// The memory of the images that lie in SVM or USM.
     std::vector<DeviceBuffer> frames() const;
 
@@ -42,6 +44,7 @@ public:
 private:
     struct Input {
         std::optional<Memory> memory;
+        DeviceBuffer own;
         ImageConverter converter{ImageConverter::Direction::to_tensor};
         bool is_state = false;
     };
@@ -68,7 +71,7 @@ private:
 
     const std::shared_ptr<Engine::Impl>& engine_;
     const CompiledProgram& compiled_;
-    const std::vector<Schedule::State>& states_;
+    const std::vector<QueuePlan::State>& states_;
     std::vector<Input> inputs_;
     std::vector<Output> outputs_;
 };

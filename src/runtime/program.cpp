@@ -3,66 +3,28 @@
 #include "device/kernel_library.hpp"
 #include "runtime/tuning/store.hpp"
 
-#include <algorithm>
-
 namespace clarion {
 
 Program::Impl::Impl(std::shared_ptr<Engine::Impl> owner, const DeviceProfile& profile,
-                    CompiledProgram program, const CompileOptions& options)
+                    CompiledProgram program, const CompileOptions& options, std::shared_ptr<Weights> held)
     : engine(std::move(owner)),
-      compiled(std::move(program)),
-      schedule(plan_schedule(compiled, options)),
-      weights(compiled.buffers.size()),
-      poisons_memory(options.poison_memory),
-      profile_(profile) {
-    prepare();
-    compiled.preparation = {};
-}
+      weights(held ? std::move(held) : std::make_shared<Weights>()),
+      general(std::make_shared<Schedule>(engine->device, profile, std::move(program), options)),
+      compiled(general->compiled),
+      poisons_memory(options.poison_memory) {
+    Weights::require_room(engine->device, compiled);
+    weights->prepare(*engine, compiled, general->kernels_for({}));
+    general->compiled.preparation = {};
 
-const std::vector<BuiltKernel>& Program::Impl::kernels_for(const Bindings& bindings) const {
-    const bool is_wide = std::ranges::any_of(compiled.extents, [&](const Dimension& extent) {
-        const Dimension elements = extent.substitute(bindings);
-        return elements.is_constant() && elements.value() >= narrow_index_limit;
-    });
-    std::call_once(built_once_[is_wide], [&] {
-        const std::string prelude =
-            program_prelude(profile_, is_wide ? IndexWidth::wide : IndexWidth::narrow);
-        kernels_[is_wide] = build_kernels(engine->device, prelude, compiled.kernels);
-    });
-    return kernels_[is_wide];
-}
-
-void Program::Impl::prepare() {
-    const auto is_constant = [](const Buffer& buffer) {
-        return buffer.pool == Buffer::Pool::weights || buffer.pool == Buffer::Pool::staging;
-    };
-    std::int64_t bytes = 0;
-    for (const Buffer& buffer : compiled.buffers) bytes += is_constant(buffer) ? buffer.bytes.value() : 0;
-    engine->device.require_room(bytes, "the weights and their preparation");
-
-    const std::vector<BuiltKernel>& kernels = kernels_for({});
-    const Queue queue(engine->device);
-    std::vector<Location> locations(compiled.buffers.size());
-    for (std::size_t index = 0; index < locations.size(); ++index) {
-        const Buffer& buffer = compiled.buffers[index];
-        if (!is_constant(buffer)) continue;
-        locations[index].memory = engine->device.allocate(buffer.bytes.value());
-        queue.fill(locations[index].memory, std::byte{0});
-        if (buffer.pool == Buffer::Pool::weights) weights[index] = locations[index];
-    }
-
-    const auto& [uploads, steps] = compiled.preparation;
-    auto upload = uploads.begin();
-    for (std::size_t step = 0; step <= steps.size(); ++step) {
-        for (; upload != uploads.end() && upload->before_step == step; ++upload)
-            queue.write(locations[upload->place.buffer].memory, upload->place.offset, upload->value.bytes());
-        if (step == steps.size()) break;
-        PrimitiveInstance instance(steps[step], kernels[steps[step].kernel]);
-        instance.bind_shapes({});
-        instance.bind_memory(locations);
-        instance.enqueue(queue);
-    }
-    queue.finish();
+    const std::set<std::string>& disabled = options.disabled_optimizations;
+    const bool has_megakernels = profile.groups_may_wait && !disabled.contains("chain");
+    const auto single_item =
+        has_megakernels && !disabled.contains("single_item") ? single_item_of(compiled) : std::nullopt;
+    if (compiled.outline && (single_item || options.pinned_shapes > 0))
+        pinned = std::make_shared<PinnedSchedules>(engine, profile, options, *general, weights);
+    // A saved program has that schedule's kernels.
+    if (single_item) pinned->pin_single_item(*single_item, options.pinned_shapes == 0 || options.binaries);
+    general->compiled.outline.reset();
 }
 
 Target target_of(const std::shared_ptr<Engine::Impl>& engine, const CompileOptions& options) {

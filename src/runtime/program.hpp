@@ -1,43 +1,30 @@
 #pragma once
 
-#include "compiler/compiler.hpp"
-#include "compiler/schedule.hpp"
 #include "kernel_selector/program_source.hpp"
-#include "runtime/engine.hpp"
-#include "runtime/primitive_instance.hpp"
-
-#include <array>
+#include "runtime/pinned_schedules.hpp"
 
 namespace clarion {
 
 struct EarlierSegments;
 
-/// A compiled program whose kernels are built and whose weights are on the device.
+/// One set of weights on the device, and the schedules that run over them.
 struct [[gnu::visibility("hidden")]] Program::Impl {
-public:
-    /// Runs the preparation, and then drops it with its host copies of the weights.
+    /// Builds the kernels and runs the preparation, which it then drops with its host copies of the weights.
+    /// `held` are the weights that the program was compiled for, if any. It adds its own to them.
     Impl(std::shared_ptr<Engine::Impl> owner, const DeviceProfile& profile, CompiledProgram program,
-         const CompileOptions& options);
-
-    /// The kernels, with indices wide enough for these shapes. Wide ones are built on first use.
-    const std::vector<BuiltKernel>& kernels_for(const Bindings& bindings) const;
+         const CompileOptions& options, std::shared_ptr<Weights> held = {});
 
     std::shared_ptr<Engine::Impl> engine;
-    CompiledProgram compiled;
-    Schedule schedule;
-    /// One for each buffer; set for the weights only.
-    std::vector<Location> weights;
+    std::shared_ptr<Weights> weights;
+    /// Serves all shapes.
+    std::shared_ptr<Schedule> general;
+    /// That of the general schedule, whose ports and guards are the program's.
+    const CompiledProgram& compiled;
+    /// Null if the general schedule will stay the only one.
+    std::shared_ptr<PinnedSchedules> pinned;
     bool poisons_memory;
     /// Set if this is the last of several segments.
     std::shared_ptr<const EarlierSegments> earlier;
-
-private:
-    void prepare();
-
-    DeviceProfile profile_;
-    /// By index width.
-    mutable std::array<std::once_flag, 2> built_once_;
-    mutable std::array<std::vector<BuiltKernel>, 2> kernels_;
 };
 
 /// What programs on this engine are compiled for. Its first call for vendor kernels probes them.

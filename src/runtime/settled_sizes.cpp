@@ -30,8 +30,10 @@ std::optional<Topology> excerpt(const Topology& whole, const Nodes& members, Val
 
 Integers run_once(const std::shared_ptr<Engine::Impl>& engine, const Topology& topology,
                   const CompileOptions& options) {
-    Network::Impl network(
-        build_program(engine, topology, {.vendor_kernels = false, .binaries = options.binaries}), {});
+    Network::Impl network(build_program(engine, topology,
+                                        {.vendor_kernels = false, .binaries = options.binaries},
+                                        std::make_shared<Weights>()),
+                          {});
     network.execute({});
     const Memory result = network.output("sizes");
     std::vector<std::byte> bytes(memory_bytes(result.impl().type));

@@ -169,13 +169,17 @@ TEST(Chains, AlignTheirBasesAfterAnyStage) {
 
 TEST(Chains, ServeASymbolicBatchOfOneWithTheSameWeights) {
     const Topology topology = perceptron(Dimension::symbol("batch"), {256, 256, 256});
-    const CompiledProgram both = compile(topology, hopper(), halves());
-    EXPECT_EQ(kernels_of(both.steps_for({{"batch", 1}})), Names{"chain"});
-    EXPECT_EQ(both.steps_for({{"batch", 2}}).size(), 2);
+    const CompiledProgram general = compile(topology, hopper(), halves());
+    EXPECT_EQ(general.steps.size(), 2);
 
-    const CompiledProgram general = compile(topology, hopper(), halves({"single_item"}));
-    EXPECT_EQ(general.steps_for({{"batch", 1}}).size(), 2);
-    EXPECT_EQ(both.preparation.steps.size(), general.preparation.steps.size());
+    const WeightIndex weights{general.weights, 1};
+    Target target = hopper();
+    target.weights = &weights;
+    const CompiledProgram single =
+        compile_pinned(*general.outline, single_item_of(general).value(), target, halves());
+    EXPECT_EQ(kernels_of(single.steps), Names{"chain"});
+    EXPECT_TRUE(single.preparation.steps.empty());
+    EXPECT_TRUE(single.preparation.uploads.empty());
 }
 
 TEST(Selection, LargeMatmulsShareAKernelAndAlternate) {

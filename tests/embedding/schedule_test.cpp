@@ -3,7 +3,7 @@
 
 #include "compiler/compiler.hpp"
 #include "compiler/memory_plan.hpp"
-#include "compiler/schedule.hpp"
+#include "compiler/queue_plan.hpp"
 #include "core/utility.hpp"
 
 #include <gtest/gtest.h>
@@ -45,10 +45,10 @@ Topology random_topology(std::mt19937& random) {
 }
 
 /// For each step, all that are sure to end before it starts.
-std::vector<std::set<std::size_t>> predecessors_in(const Schedule& schedule) {
+std::vector<std::set<std::size_t>> predecessors_in(const QueuePlan& schedule) {
     std::vector<std::set<std::size_t>> all;
     std::map<std::size_t, std::size_t> last_on_queue;
-    for (const Schedule::Entry& entry : schedule.entries) {
+    for (const QueuePlan::Entry& entry : schedule.entries) {
         std::vector<std::size_t> direct = entry.waits;
         if (schedule.mode != QueueMode::out_of_order && last_on_queue.contains(entry.queue))
             direct.push_back(last_on_queue[entry.queue]);
@@ -101,7 +101,7 @@ Findings examine(QueueMode mode, bool heeds_rivals) {
         std::mt19937 random(seed);
         const CompileOptions options{.queue = mode};
         const CompiledProgram program = compile(random_topology(random), target, options);
-        Schedule schedule = plan_schedule(program, options);
+        QueuePlan schedule = plan_queues(program, options);
         if (!heeds_rivals) schedule.rivals.clear();
         const MemoryPlan plan = plan_memory(arena_lifetimes(program, {}), 1 << 30, schedule.rivals);
         const auto words =

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "compiler/compiler.hpp"
-#include "compiler/schedule.hpp"
+#include "compiler/queue_plan.hpp"
 #include "compiler/segments.hpp"
 
 namespace clarion::testing {
@@ -13,7 +13,7 @@ inline void compile_segments(const Topology& topology, const CompileOptions& opt
         cut_into_segments(topology, options).value_or(Segmentation{.last = {topology, options}});
     cut.earlier.push_back(cut.last);
     for (const Segment& segment : cut.earlier)
-        plan_schedule(compile(segment.topology, {device}, segment.options), segment.options);
+        plan_queues(compile(segment.topology, {device}, segment.options), segment.options);
 }
 
 }  // namespace clarion::testing

@@ -121,6 +121,11 @@ struct clarion_network {
     clarion::Network value;
 };
 
+struct clarion_pinned {
+    static constexpr std::string_view name = "pinned";
+    std::shared_ptr<std::byte> value;
+};
+
 struct clarion_program {
     static constexpr std::string_view name = "program";
     clarion::Program value;

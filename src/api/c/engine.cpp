@@ -2,6 +2,7 @@
 
 #include "runtime/engine.hpp"
 #include "api/c/boundary.hpp"
+#include "device/kernel_library.hpp"
 
 #include <list>
 
@@ -53,6 +54,18 @@ clarion_status clarion_engine_on_warning(clarion_engine* engine, void (*callback
         unwrap(engine).impl()->options.on_warning = [=](const std::string& message) {
             callback(message.c_str(), context);
         };
+    });
+}
+
+clarion_status clarion_engine_on_build_progress(clarion_engine* engine,
+                                                int (*callback)(size_t, size_t, void*), void* context) {
+    return guarded([&] {
+        present(callback, "callback");
+        unwrap(engine).impl()->device.kernels().on_progress =
+            unwrap(engine).impl()->options.on_build_progress = [=](std::size_t done, std::size_t total) {
+                if (callback(done, total, context) == 0)
+                    fail(ErrorCode::cancelled, "the build was cancelled");
+            };
     });
 }
 
@@ -137,6 +150,16 @@ clarion_status clarion_memory_unlock(clarion_memory* memory) {
         require(!memory->locks.empty(), "the memory is not locked through this handle");
         memory->locks.pop_back();
     });
+}
+
+clarion_status clarion_pinned_create(const clarion_engine* engine, size_t bytes, clarion_pinned** pinned) {
+    return give_handle(pinned, [&] { return unwrap(engine).allocate_pinned(bytes); });
+}
+
+void clarion_pinned_release(clarion_pinned* pinned) { delete pinned; }
+
+clarion_status clarion_pinned_data(const clarion_pinned* pinned, void** data) {
+    return give(data, [&] { return unwrap(pinned).get(); });
 }
 
 clarion_status clarion_image_create(const clarion_engine* engine, const char* format, int64_t width,

@@ -1,6 +1,8 @@
 // Programs and their networks.
 
 #include "api/c/boundary.hpp"
+#include "formats/saved_program.hpp"
+#include "runtime/engine.hpp"
 
 using namespace clarion;
 using namespace clarion::c;
@@ -20,9 +22,25 @@ clarion_status clarion_program_save(const clarion_engine* engine, const clarion_
     });
 }
 
+clarion_status clarion_is_saved_program(const char* path, int* is_saved) {
+    return give(is_saved, [&] { return is_saved_program(text(path, "path")); });
+}
+
 clarion_status clarion_program_load(const clarion_engine* engine, const char* path,
                                     clarion_program** program) {
     return give_handle(program, [&] { return load_program(text(path, "path"), unwrap(engine)); });
+}
+
+clarion_status clarion_program_load_with(const clarion_engine* engine, const char* path,
+                                         const clarion_attribute* options, clarion_program** program) {
+    const auto adjust = [&](CompileOptions& saved) {
+        Attributes fields = from_c(options);
+        fields.merge(write_fields(saved));
+        const auto binaries = saved.binaries;
+        saved = read_fields<CompileOptions>(fields);
+        saved.binaries = binaries;
+    };
+    return give_handle(program, [&] { return load_program(text(path, "path"), unwrap(engine), adjust); });
 }
 
 void clarion_program_release(clarion_program* program) { delete program; }
@@ -39,6 +57,10 @@ clarion_status clarion_program_outputs(const clarion_program* program, const cla
 
 clarion_status clarion_program_blocks(const clarion_program* program, int* blocks) {
     return give(blocks, [&] { return unwrap(program).blocks(); });
+}
+
+clarion_status clarion_program_wait_for_schedules(const clarion_program* program, size_t* count) {
+    return give(count, [&] { return unwrap(program).wait_for_schedules(); });
 }
 
 clarion_status clarion_program_nodes(const clarion_program* program,
@@ -60,6 +82,16 @@ void clarion_network_release(clarion_network* network) { delete network; }
 clarion_status clarion_network_set_input(clarion_network* network, const char* name,
                                          const clarion_memory* memory) {
     return guarded([&] { unwrap(network).set_input(text(name, "name"), unwrap(memory)); });
+}
+
+clarion_status clarion_network_write_input(clarion_network* network, const char* name,
+                                           const clarion_tensor* tensor) {
+    return guarded([&] {
+        const TensorType type = from_c(&present(tensor, "tensor").type);
+        unwrap(network).write_input(
+            text(name, "name"), type,
+            list(static_cast<const std::byte*>(tensor->data), memory_bytes(type), "data"));
+    });
 }
 
 clarion_status clarion_network_set_output(clarion_network* network, const char* name,
@@ -98,6 +130,21 @@ clarion_status clarion_network_run(clarion_network* network, clarion_progress pr
 clarion_status clarion_network_output(const clarion_network* network, const char* name,
                                       clarion_memory** memory) {
     return give_handle(memory, [&] { return unwrap(network).output(text(name, "name")); });
+}
+
+clarion_status clarion_network_output_type(const clarion_network* network, const char* name,
+                                           clarion_type* type) {
+    return give(type, [&] {
+        Texts no_formulas;
+        return to_c(unwrap(network).output(text(name, "name")).type(), no_formulas);
+    });
+}
+
+clarion_status clarion_network_read_output(const clarion_network* network, const char* name, void* data,
+                                           size_t bytes) {
+    return guarded([&] {
+        unwrap(network).read_output(text(name, "name"), list(static_cast<std::byte*>(data), bytes, "data"));
+    });
 }
 
 clarion_status clarion_network_state(const clarion_network* network, const char* name,

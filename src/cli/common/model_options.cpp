@@ -47,14 +47,16 @@ CompileOptions compile_options_of(const ModelOptions& options, CompileOptions us
 
 Engine open_engine(const ModelOptions& options) {
     const auto warn = [](const std::string& message) { fmt::print(stderr, "Warning: {}\n", message); };
-    const auto show = [bar = std::make_shared<ProgressBar>("Building kernels")](std::size_t done,
-                                                                                std::size_t total) {
-        bar->show(static_cast<double>(done) / static_cast<double>(total));
+    const auto show = [](const std::string& label) {
+        return [bar = std::make_shared<ProgressBar>(label)](std::size_t done, std::size_t total) {
+            bar->show(static_cast<double>(done) / static_cast<double>(total));
+        };
     };
     return Engine({.device = options.device,
                    .memory = memory_kinds().at(options.memory),
-                   .on_build_progress = show,
-                   .on_warning = warn});
+                   .on_build_progress = show("Building kernels"),
+                   .on_warning = warn,
+                   .on_upload_progress = show("Loading weights")});
 }
 
 Engine open_announced_engine(const ModelOptions& options) {

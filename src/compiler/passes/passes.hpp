@@ -11,6 +11,8 @@ struct Compilation {
     const Target& target;
     const CompileOptions& options;
     Graph graph;
+    /// False for an outline, whose kernels must make do with the weights that the target holds.
+    bool has_values = true;
 
     bool is_on(const std::string& optimization) const {
         return !options.disabled_optimizations.contains(optimization);
@@ -56,8 +58,6 @@ void choose_layouts(Compilation& compilation);
 void lay_out_memory(Compilation& compilation);
 /// Also adds the reorders that kernels demand; under "pack_weights", those of constants run only once.
 void select_kernels(Compilation& compilation);
-/// Selects a second set of kernels for when a symbolic batch is 1.
-void plan_single_item(Compilation& compilation);
 /// Computes each result as late as possible, which shortens lifetimes.
 void order_depth_first(Compilation& compilation);
 /// Has each kernel start where the one before it ended, since that part of its input is still in the cache.

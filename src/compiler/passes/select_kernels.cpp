@@ -19,7 +19,8 @@ public:
         : compilation_(compilation),
           graph_(compilation.graph),
           chooser_(compilation.target, compilation.options),
-          packs_(compilation.is_on("pack_weights")) {}
+          packs_(compilation.is_on("pack_weights")),
+          owners_(constant_owners(graph_)) {}
 
     void decide_on_megakernels() {
         // A megakernel has all its sizes and places in its code.
@@ -34,7 +35,7 @@ public:
         Problem problem = problem_of(node);
         node.kernel = at_node(node.name, [&] {
             problem.in_megakernel = merges_steps_ && !node.is_constant && chooser_.suits_megakernel(problem);
-            return chooser_.choose(problem);
+            return choose(node, problem);
         });
         node.kernel->info.name = node.name;
         node.kernel->info.absorbed = node.absorbed;
@@ -46,6 +47,34 @@ public:
     }
 
 private:
+    /// Gives up the best offer for one that can read the weights as the device holds them. While there are
+    /// values to pack anew, only for one of the same kernel, since another may be far slower.
+    SelectedKernel choose(const Node& node, const Problem& problem) {
+        const SelectedKernel& best = chooser_.choose(problem);
+        if (node.is_constant || !packs_anew(node, best.plan)) return best;
+        const auto accepts = [&](const SelectedKernel& other) {
+            return !packs_anew(node, other.plan) &&
+                   (!compilation_.has_values || other.info.kernel == best.info.kernel);
+        };
+        return chooser_.choose(problem, accepts).value_or(best);
+    }
+
+    /// True if the plan wants a second copy of some weights, in another layout.
+    bool packs_anew(const Node& node, const KernelPlan& plan) const {
+        const WeightIndex* const held = compilation_.target.weights;
+        for (std::size_t index = 0; held && packs_ && index < plan.inputs.size(); ++index) {
+            const Result& input = *node.inputs[index];
+            if (!input.is_constant()) continue;
+            const Result& owner = *owners_[*input.storage];
+            const bool is_held = plan.inputs[index] == input.layout
+                                     ? held->find(owner.recipe, owner.layout).has_value()
+                                     : held->find(input.recipe, plan.inputs[index]).has_value();
+            if (!is_held && (held->entries.contains(input.recipe) || held->entries.contains(owner.recipe)))
+                return true;
+        }
+        return false;
+    }
+
     Problem problem_of(const Node& node) const {
         const auto layouts = map(node.outputs, std::mem_fn(&Result::layout));
         return {.operation = node.operation,
@@ -73,6 +102,7 @@ private:
     Graph& graph_;
     KernelChooser chooser_;
     bool packs_;
+    std::vector<const Result*> owners_;
     bool merges_steps_ = false;
     std::map<const Result*, std::vector<Result*>> copies_;
 };

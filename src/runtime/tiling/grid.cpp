@@ -1,7 +1,7 @@
 #include "runtime/tiling/grid.hpp"
 
 #include "compiler/memory_plan.hpp"
-#include "compiler/schedule.hpp"
+#include "compiler/queue_plan.hpp"
 #include "core/errors.hpp"
 #include "core/utility.hpp"
 
@@ -36,7 +36,7 @@ Footprint footprint_of(const Topology& tile, Target target, const CompileOptions
     }
     const Integers blocks =
         plan_memory(arena_lifetimes(program, {}), footprint.oversize > 1 ? unbounded : largest_block,
-                    plan_schedule(program, options).rivals)
+                    plan_queues(program, options).rivals)
             .blocks;
     using enum Buffer::Pool;
     const std::int64_t running =

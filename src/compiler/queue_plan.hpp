@@ -6,7 +6,7 @@
 
 namespace clarion {
 
-struct Schedule {
+struct QueuePlan {
     struct Entry {
         std::size_t queue = 0;
         /// The earlier steps whose events it waits for. None follows from the others or from the queue's
@@ -35,6 +35,6 @@ struct Schedule {
 };
 
 /// Follows `options.queue`, and checks `options.states`.
-Schedule plan_schedule(const CompiledProgram& program, const CompileOptions& options);
+QueuePlan plan_queues(const CompiledProgram& program, const CompileOptions& options);
 
 }  // namespace clarion

@@ -3,7 +3,7 @@
 // Memory reuse adds no dependencies, since buffers share bytes only where these orders already keep them
 // apart.
 
-#include "compiler/schedule.hpp"
+#include "compiler/queue_plan.hpp"
 
 #include "core/errors.hpp"
 #include "core/ports.hpp"
@@ -26,28 +26,28 @@ struct Uses {
     Steps writers;
 };
 
-class Scheduler {
+class QueuePlanner {
 public:
-    Scheduler(const CompiledProgram& program, QueueMode mode)
-        : program_(program), schedule_{.mode = mode}, uses_(program.buffers.size()) {
-        schedule_.entries.resize(program.steps.size());
-        schedule_.rivals.resize(program.buffers.size());
+    QueuePlanner(const CompiledProgram& program, QueueMode mode)
+        : program_(program), plan_{.mode = mode}, uses_(program.buffers.size()) {
+        plan_.entries.resize(program.steps.size());
+        plan_.rivals.resize(program.buffers.size());
     }
 
-    Schedule run(const std::map<std::string, std::string>& states) {
+    QueuePlan run(const std::map<std::string, std::string>& states) {
         for (std::size_t step = 0; step < program_.steps.size(); ++step) {
             const std::set<std::size_t> producers = note_uses(step);
-            if (schedule_.mode != QueueMode::in_order) place(step, producers);
+            if (plan_.mode != QueueMode::in_order) place(step, producers);
         }
-        if (schedule_.mode != QueueMode::in_order) find_rivals();
+        if (plan_.mode != QueueMode::in_order) find_rivals();
         for (const auto& [input, output] : states) add_state(input, output);
-        return std::move(schedule_);
+        return std::move(plan_);
     }
 
 private:
     /// True if `earlier` is sure to end before `later` starts.
     bool precedes(std::size_t earlier, std::size_t later) const {
-        return earlier < later && (schedule_.mode == QueueMode::in_order || ancestors_[later][earlier]);
+        return earlier < later && (plan_.mode == QueueMode::in_order || ancestors_[later][earlier]);
     }
 
     /// Gives the steps whose results this one reads.
@@ -70,20 +70,20 @@ private:
     }
 
     void place(std::size_t step, const std::set<std::size_t>& producers) {
-        Schedule::Entry& entry = schedule_.entries[step];
+        QueuePlan::Entry& entry = plan_.entries[step];
         ancestors_.emplace_back(step);
-        if (schedule_.mode == QueueMode::multi) {
+        if (plan_.mode == QueueMode::multi) {
             entry.queue = choose_queue(producers);
             if (entry.queue < tails_.size()) follow(step, tails_[entry.queue]);
             tails_.resize(std::max(tails_.size(), entry.queue + 1));
             tails_[entry.queue] = step;
-            schedule_.queue_count = tails_.size();
+            plan_.queue_count = tails_.size();
         }
         for (const std::size_t producer : std::views::reverse(producers)) {
             if (precedes(producer, step)) continue;
             follow(step, producer);
             entry.waits.push_back(producer);
-            schedule_.entries[producer].is_awaited = true;
+            plan_.entries[producer].is_awaited = true;
         }
     }
 
@@ -120,7 +120,7 @@ private:
             for (const std::size_t other : arena)
                 if (uses_[buffer].all.back() < uses_[other].all.front() &&
                     !all_precede(uses_[buffer].all, uses_[other].all))
-                    schedule_.rivals[buffer].push_back(other);
+                    plan_.rivals[buffer].push_back(other);
     }
 
     std::size_t buffer_of(Buffer::Pool pool, std::size_t port) const {
@@ -149,7 +149,7 @@ private:
                 type.shape);
         require(type == program_.outputs[output].type, "the state '{}' is {}, but the output '{}' is {}",
                 input_name, type, output_name, program_.outputs[output].type);
-        for (const Schedule::State& other : schedule_.states)
+        for (const QueuePlan::State& other : plan_.states)
             require(other.output != output, "the output '{}' goes to two states", output_name);
 
         const std::size_t old_value = buffer_of(Buffer::Pool::input, input);
@@ -158,11 +158,11 @@ private:
             for (const std::size_t writer : uses_[buffer_of(Buffer::Pool::output, output)].writers)
                 is_in_place &= reader == writer ? maps_in_place(program_.steps[reader], old_value)
                                                 : precedes(reader, writer);
-        schedule_.states.push_back({input, output, is_in_place});
+        plan_.states.push_back({input, output, is_in_place});
     }
 
     const CompiledProgram& program_;
-    Schedule schedule_;
+    QueuePlan plan_;
     /// By buffer.
     std::vector<Uses> uses_;
     /// For each step, which of the earlier ones precede it. In order, all do, and this stays empty.
@@ -173,8 +173,8 @@ private:
 
 }  // namespace
 
-Schedule plan_schedule(const CompiledProgram& program, const CompileOptions& options) {
-    return Scheduler(program, options.queue).run(options.states);
+QueuePlan plan_queues(const CompiledProgram& program, const CompileOptions& options) {
+    return QueuePlanner(program, options.queue).run(options.states);
 }
 
 }  // namespace clarion

@@ -1,0 +1,48 @@
+#include "compiler/outline.hpp"
+
+#include "compiler/compiled_program.hpp"
+#include "compiler/dependencies.hpp"
+
+#include <algorithm>
+
+namespace clarion {
+
+Graph Outline::pin(Bindings bindings) const {
+    // Any value will do for the sizes that only unused inputs have.
+    for (const Result* input : graph.inputs)
+        for (const Dimension& size : input->shape())
+            for (const std::string& symbol : size.symbols()) bindings.emplace(symbol, 1);
+    return graph.substitute(bindings);
+}
+
+std::shared_ptr<const Outline> outline_of(const Graph& graph) {
+    std::set<std::string> symbols;
+    for (const Node& node : graph.nodes) {
+        if (node.is<Input>() && node.output().users.empty() && node.output().output_uses == 0) continue;
+        symbols.merge(symbols_of(node.operation.primitive));
+        for (const Result& result : node.outputs)
+            for (const Dimension& size : result.shape()) symbols.merge(size.symbols());
+    }
+    if (symbols.empty()) return {};
+    const auto outline = std::make_shared<Outline>(Outline{graph.substitute({}), std::move(symbols)});
+    for (Node& node : outline->graph.nodes)
+        if (node.is<Constant>()) node.operation.primitive = Constant{};
+    return outline;
+}
+
+std::optional<Bindings> single_item_of(const CompiledProgram& program) {
+    if (!program.outline) return {};
+    Bindings bindings;
+    for (const auto& [name, type] : program.inputs) {
+        const Shape& shape = type.shape;
+        if (is_constant(shape)) continue;
+        if (!shape[0].symbol_name() || !is_constant({shape.begin() + 1, shape.end()})) return {};
+        bindings[*shape[0].symbol_name()] = 1;
+    }
+    const auto holds = [&](const Guard& guard) {
+        return guard.margin.substitute(bindings).is_non_negative();
+    };
+    return std::ranges::all_of(program.guards, holds) ? std::optional(bindings) : std::nullopt;
+}
+
+}  // namespace clarion
