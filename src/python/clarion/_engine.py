@@ -2,13 +2,30 @@
 
 import ctypes
 import itertools
+import math
+import sys
 import threading
 import warnings
-from collections.abc import Callable
+import weakref
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
-from clarion._library import Error, FilePath, Handle, ask, ask_list, call, decode, encode, pointer_of
-from clarion._types import Attributes
+import numpy as np
+from numpy.typing import DTypeLike
+
+from clarion._library import (
+    Error,
+    FilePath,
+    Handle,
+    ask,
+    ask_list,
+    call,
+    decode,
+    encode,
+    pointer_of,
+    raise_after_call,
+)
+from clarion._types import Array, Attributes
 
 
 class Device(NamedTuple):
@@ -58,11 +75,31 @@ def _warn(message: bytes, _context: object) -> None:
 _WARN = ctypes.CFUNCTYPE(None, ctypes.c_char_p, ctypes.c_void_p)(_warn)
 
 
+BuildProgress = Callable[[int, int], object]
+_reporting: "weakref.WeakValueDictionary[int, Engine]" = weakref.WeakValueDictionary()
+
+
+def _report(done: int, total: int, key: int) -> bool:
+    """The library's engine can outlive Python's, so it holds only a key to it."""
+    try:
+        if engine := _reporting.get(key):
+            engine._on_build_progress(done, total)
+    except BaseException as exception:
+        raise_after_call(exception)
+        return False
+    return True
+
+
+_REPORT = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_size_t, ctypes.c_size_t, ctypes.c_void_p)(_report)
+_keys = itertools.count(1)
+
+
 class Engine(Handle):
     """One device with its OpenCL context.
 
     `device` is "gpu", "cpu", an index or part of a name; by default CLARION_DEVICE, else the best one.
     `memory` is the kind that holds weights and intermediate tensors.
+    `on_build_progress` is told how many kernels are ready, and of how many. It can cancel by raising.
     """
 
     _c_name = "engine"
@@ -74,6 +111,7 @@ class Engine(Handle):
         memory: str | None = None,
         cache_folder: FilePath | None = None,
         cache_bytes: int | None = None,
+        on_build_progress: BuildProgress | None = None,
     ) -> None:
         options = {
             "device": str(device),
@@ -82,6 +120,10 @@ class Engine(Handle):
             "cache_bytes": cache_bytes,
         }
         self._create("engine_create", Attributes(options))
+        if on_build_progress:
+            self._on_build_progress = on_build_progress
+            _reporting[key := next(_keys)] = self
+            call("engine_on_build_progress", self, _REPORT, ctypes.c_void_p(key))
 
     def _create(self, name: str, *arguments: object) -> None:
         super()._create(name, *arguments)
@@ -95,6 +137,22 @@ class Engine(Handle):
     def statistics(self) -> Statistics:
         values = (ask(ctypes.c_int64, "engine_statistic", self, encode(name)) for name in Statistics._fields)
         return Statistics(*(value.value for value in values))
+
+    def pinned_array(self, shape: Sequence[int], dtype: DTypeLike) -> Array:
+        """An empty array in page-locked memory, whose copies to and from the device need no staging."""
+        if any(size < 0 for size in shape):
+            raise ValueError(f"{tuple(shape)} has a negative size")
+        length = math.prod(shape) * np.dtype(dtype).itemsize
+        if length > sys.maxsize:
+            raise ValueError(f"{tuple(shape)} is too large")
+        pinned = _Pinned._made_by("pinned_create", self, length)
+        raw = (ctypes.c_byte * length).from_address(ask(ctypes.c_void_p, "pinned_data", pinned).value)
+        raw.owner = pinned  # type: ignore[attr-defined]
+        return np.frombuffer(memoryview(raw), dtype).reshape(shape)
+
+
+class _Pinned(Handle):
+    _c_name = "pinned"
 
 
 class Event(Handle):

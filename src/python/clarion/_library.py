@@ -119,13 +119,19 @@ def interrupt_if(condition: Callable[[], bool]) -> None:
     _signals.interrupt_if(condition)
 
 
+def raise_after_call(exception: BaseException) -> None:
+    """For a callback that makes the call around it fail, since exceptions cannot cross the library."""
+    _signals.raised.append(exception)
+
+
 def call(name: str, *arguments: object) -> None:
     """Calls `clarion_<name>`, and raises its failure."""
     raised = _signals.raised
     status = getattr(_library, f"clarion_{name}")(*map(_to_c, arguments))
     if raised:
         exception = raised.pop()
-        _signals.watch()
+        if threading.current_thread() is threading.main_thread():
+            _signals.watch()
         raise exception from None
     if status:
         raise Error(Status(status), *(_text_of(f"error_{part}") for part in ("message", "node", "log")))

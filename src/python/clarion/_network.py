@@ -4,6 +4,8 @@ import ctypes
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
+import numpy as np
+
 from clarion._engine import Engine, Event
 from clarion._library import (
     Error,
@@ -21,7 +23,7 @@ from clarion._library import (
 )
 from clarion._memory import Image, Memory
 from clarion._topology import Topology
-from clarion._types import Array, Attributes, TensorType, host_array, ports
+from clarion._types import Array, Attributes, CTensor, CType, TensorType, host_array, ports
 
 
 class NodeInfo(NamedTuple):
@@ -43,9 +45,11 @@ class Program(Handle):
         self.engine = engine
 
     @classmethod
-    def load(cls, path: FilePath, engine: Engine) -> "Program":
-        """Opens what `save_program` or `clarion compile` wrote, on any device."""
-        program = cls._made_by("program_load", pointer_of(engine, Engine), encode(path))
+    def load(cls, path: FilePath, engine: Engine, **options: object) -> "Program":
+        """Opens what `save_program` or `clarion compile` wrote. Keywords replace the saved options."""
+        program = cls._made_by(
+            "program_load_with", pointer_of(engine, Engine), encode(path), Attributes(options)
+        )
         program.engine = engine
         return program
 
@@ -66,6 +70,10 @@ class Program(Handle):
     def blocks(self) -> bool:
         """Whether `Network.execute` waits for the device, to read a size or a condition."""
         return bool(ask(ctypes.c_int, "program_blocks", self).value)
+
+    def wait_for_schedules(self) -> int:
+        """Waits for the builds that `pinned_shapes` has brought about, and counts the pinned schedules."""
+        return int(ask(ctypes.c_size_t, "program_wait_for_schedules", self).value)
 
 
 def _compilation(engine: Engine, topology: Topology, options: Mapping[str, object]) -> tuple[object, ...]:
@@ -88,19 +96,31 @@ class Network(Handle):
         self._attach(program)
 
     def run(
-        self, inputs: Mapping[str, object] | None = None, progress: Progress | None = None, /, **more: object
+        self,
+        inputs: Mapping[str, object] | None = None,
+        progress: Progress | None = None,
+        outputs: Mapping[str, Array] | None = None,
+        /,
+        **more: object,
     ) -> dict[str, Array]:
         """Binds the inputs, executes, waits, and gives copies of all outputs.
 
         `progress` is told what part of the work is done. It can cancel by returning False, or by raising.
+        `outputs` are arrays of the caller's to fill instead of new ones, of just the right types and shapes.
         """
+        targets = outputs or {}
+        if unknown := targets.keys() - self._outputs.keys():
+            raise ValueError(f"no output is named {min(unknown)!r}; there are {list(self._outputs)}")
         for name, value in {**(inputs or {}), **more}.items():
-            self.set_input(name, value)
+            if isinstance(value, Memory):
+                self.set_input(name, value)
+            else:
+                self._write_input(name, value)
         if progress:
             call_with_progress("network_run", self, progress=progress)
         else:
-            self.execute().wait()
-        return {name: self.output(name).read() for name in self._outputs}
+            call("network_execute", self, None, 0, None)
+        return {name: self._read_output(name, targets.get(name)) for name in self._outputs}
 
     def set_input(self, name: str, value: object) -> None:
         """Binds a `Memory` with no copy. A NumPy or DLPack array is copied, in the input's element type."""
@@ -154,12 +174,33 @@ class Network(Handle):
         self._inputs, self._outputs = program.inputs, program.outputs
         self._staged: dict[str, Memory] = {}
 
-    def _stage(self, name: str, value: object) -> Memory:
+    def _array_for(self, name: str, value: object) -> Array:
         if name not in self._inputs:
             raise Error(
                 Status.INVALID_ARGUMENT, f"no input is named {name!r}; there are {list(self._inputs)}"
             )
-        array = host_array(value, self._inputs[name].dtype)
+        return host_array(value, self._inputs[name].dtype)
+
+    def _write_input(self, name: str, value: object) -> None:
+        array = self._array_for(name, value)
+        tensor = CTensor(CType.of(array.dtype, array.shape), array.ctypes.data)
+        call("network_write_input", self, encode(name), ctypes.byref(tensor))
+
+    def _read_output(self, name: str, array: Array | None) -> Array:
+        dtype, found = self._outputs[name].dtype, ask(CType, "network_output_type", self, encode(name))
+        shape = tuple(found.sizes[: found.rank])
+        if array is None:
+            array = np.empty(shape, dtype)
+        elif not isinstance(array, np.ndarray) or not (array.flags.c_contiguous and array.flags.writeable):
+            raise ValueError(f"the output {name!r} needs a NumPy array that is row-major and writeable")
+        elif (array.dtype, array.shape) != (dtype, shape):
+            raise ValueError(f"the output {name!r} is {dtype} {shape}, not {array.dtype} {array.shape}")
+        call("network_read_output", self, encode(name), ctypes.c_void_p(array.ctypes.data), array.nbytes)
+        return array
+
+    def _stage(self, name: str, value: object) -> Memory:
+        """Unlike `_write_input`, it never waits for earlier runs, which may be waiting for the caller."""
+        array = self._array_for(name, value)
         memory = self._staged.get(name)
         is_in_use = self._last_run is not None and not self._last_run.is_complete()
         if memory is None or is_in_use or memory.shape != array.shape:

@@ -109,6 +109,10 @@ class Topology(Handle):
         return Value(value.node, value.output)
 
 
+def is_saved_program(path: FilePath) -> bool:
+    return bool(ask(ctypes.c_int, "is_saved_program", encode(path)).value)
+
+
 def load_onnx(path: FilePath, **options: object) -> Topology:
     """Reads an ONNX model. The keywords are the fields of `OnnxOptions`."""
     return Topology._made_by("topology_load_onnx", encode(path), Attributes(options))

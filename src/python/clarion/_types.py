@@ -2,6 +2,7 @@
 
 import ctypes
 import enum
+import functools
 import itertools
 import numbers
 import os
@@ -69,7 +70,12 @@ class CAttribute(ctypes.Structure):
 
 
 def element_name(dtype: DTypeLike) -> str:
-    name = np.dtype(dtype).name
+    return _element_name(np.dtype(dtype))
+
+
+@functools.cache  # NumPy takes microseconds to spell a name.
+def _element_name(dtype: np.dtype[Any]) -> str:
+    name = dtype.name
     if name not in _ELEMENT_NAMES:
         raise Error(Status.UNSUPPORTED, f"Clarion has no element type {name}")
     return _ELEMENT_NAMES[name]
@@ -84,6 +90,14 @@ def host_array(value: object, dtype: DTypeLike | None = None) -> Array:
 
     Floats are rounded to `dtype`, but a conversion that would change an integer is an error.
     """
+    if (
+        type(value) is np.ndarray
+        and dtype is not None
+        and value.dtype == dtype
+        and value.dtype.isnative
+        and value.flags.c_contiguous
+    ):
+        return value
     is_foreign = hasattr(value, "__dlpack__") and not isinstance(value, np.ndarray)
     given: Array = np.from_dlpack(value) if is_foreign else np.asarray(value)  # type: ignore[arg-type]
     wanted = np.dtype(given.dtype if dtype is None else dtype).newbyteorder("=")
