@@ -21,6 +21,11 @@ def worst_error(result: Array, reference: Array) -> float:
     return float(np.where(np.isnan(errors), np.inf, errors).max())
 
 
+def require_close(result: Array, reference: Array, tolerance: float) -> None:
+    if (error := worst_error(result, reference)) > tolerance:
+        raise ValueError(f"a result of the shape {result.shape} has an error of {error:.2g}")
+
+
 def require_distinct_items(reference: Array, tolerance: float) -> None:
     """Raises unless each item's reference is ten tolerances away from its neighbours'.
 

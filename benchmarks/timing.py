@@ -9,6 +9,10 @@ import tempfile
 import time
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    import clarion
 
 # As in the runner: a card under load slows down, so all must be timed for equally long.
 WARM_UP_SECONDS = 0.1
@@ -36,6 +40,17 @@ def median_milliseconds(run: Callable[[], object]) -> float:
         run()
         samples.append(time.perf_counter() - start)
     return 1000 * statistics.median(samples)
+
+
+def device_milliseconds(program: "clarion.Program", inputs: Mapping[str, object]) -> float:
+    """For one run and the wait for it, with the data on the device."""
+    import clarion  # The peers do without it.
+
+    network = clarion.Network(program)
+    for name, array in inputs.items():
+        network.set_input(name, array)
+    with lock("device"):
+        return median_milliseconds(lambda: network.execute().wait())
 
 
 def time_in_turn(modes: Mapping[str, Callable[[], object]], facts: Mapping[str, object]) -> None:
