@@ -1,8 +1,13 @@
 import json
+from concurrent.futures import Future
 from pathlib import Path
+from unittest.mock import Mock
 
 import numpy as np
+import pytest
 
+from benchmarks.trial import Trial
+from benchmarks.workloads import parse_workload
 from tests.cli.command import call, input_arguments, read_outputs, save_model
 
 
@@ -30,3 +35,28 @@ def test_outputs_figures_and_profile(tmp_path: Path) -> None:
     assert len(launches) == report["launches"]
     assert any(launch.endswith(" square") for launch in launches)
     assert total.endswith(f"total of {len(launches)} launches")
+
+
+@pytest.mark.parametrize(
+    ("last", "failures"), [(1, []), (2, ["the error of the last timed run is 1, above 0.0001"])]
+)
+def test_a_time_counts_only_if_the_last_run_is_right(tmp_path, last, failures):
+    def save(path, value):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        np.save(path, np.full((1, 2), value, np.float32))
+
+    def measure():
+        save(trial.folder / "last/output_0.npy", last)
+        return {"kernels": {}}
+
+    runner = Mock(wait_until_ready=lambda: save(trial.folder / "output_0.npy", 1), measure=measure)
+    options = Mock(
+        work_dir=tmp_path, baseline=None, precision="f32", peers=[], has_onnx_peer=False, runner_flags=[]
+    )
+    trial = Trial(parse_workload("resnet50-1"), options, lambda *_: runner)
+    save(trial.files.reference(1), 1)
+    (export := Future()).set_result(None)
+    trial.prepare(export, {})
+    trial.measure()
+    assert trial.result.failures == failures
+    assert bool(trial.result.clarion) == (not failures)
