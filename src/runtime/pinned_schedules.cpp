@@ -81,6 +81,7 @@ void PinnedSchedules::pin_single_item(const Bindings& bindings, bool at_once) {
         tally->schedule = std::move(schedule);
         pinned_.push_back(tally.get());
     } catch (const Error& error) {
+        if (error.code() == ErrorCode::cancelled) throw;
         tally->has_failed = true;
         if (engine_->options.on_warning) engine_->options.on_warning(failure_of(*tally, error));
     }

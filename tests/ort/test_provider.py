@@ -249,3 +249,11 @@ def test_an_output_whose_rank_depends_on_data():
     assert_like_the_cpu(
         open_session(model), model, {"x": np.float32([0, 1, 1])}, {"x": np.float32([0, 0, 1])}
     )
+
+
+def test_no_new_shape_makes_a_run_build(tmp_path):
+    session = open_session(CLASSIFIER, cache_folder=str(tmp_path))
+    built = set(tmp_path.rglob("*"))
+    assert built
+    assert_like_the_cpu(session, CLASSIFIER, *map(feed, range(1, 6)))
+    assert set(tmp_path.rglob("*")) == built
