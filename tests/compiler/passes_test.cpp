@@ -131,6 +131,17 @@ TEST(Passes, AMaskThatIsTheSameForAllQueriesStaysOneRow) {
     EXPECT_EQ(mask_stride(-1), 128);
 }
 
+TEST(Passes, AFirstLayerMergesItsPixelsOnlyForHalvesOnTensorCores) {
+    Graph graph;
+    graph.check("result",
+                graph.convolve(graph.input({64, 3, 224, 224}), {64, 3, 7, 7}, {square_window(3, 2)}));
+    const auto filters = [&](const CompileOptions& options) {
+        return compile(graph.topology, hopper(), options).steps.back().selected.problem->inputs.at(1).shape;
+    };
+    EXPECT_EQ(filters(halves()), (Shape{64, 8, 7, 4}));
+    EXPECT_EQ(filters({.precision = Precision::tf32}), (Shape{64, 4, 7, 7}));
+}
+
 TEST(Chains, TakeShortNodesOnly) {
     const Integers widths{1024, 1024, 1024, 1024};
     EXPECT_EQ(kernels_of(compile(perceptron(1, widths), hopper(), halves()).steps), Names{"chain"});

@@ -5,7 +5,7 @@ import pytest
 
 import clarion
 import clarion.backend
-from tests.cli.command import parse_model, save_model
+from tests.cli.command import call, failure_of, input_arguments, outputs_of, parse_model, save_model
 from tests.onnx.reference import assert_matches_onnx_runtime, network_of, noise
 
 slow = pytest.mark.slow
@@ -215,6 +215,21 @@ def test_an_input_that_decides_axes_needs_a_sample(tmp_path):
     topology = clarion.load_onnx(model, sample_inputs={"x": noise(2, 3), "axes": np.int64([1])})
     assert list(topology.inputs) == ["x"]
     assert topology.outputs["y"].shape == (2, 1)
+
+
+STEP_OF_A_SIZE = """(float[n] x, float[m] gap) => (float[] y) <int64[1] zero = {0}, int64[1] end = {99}> {
+    step = Shape(gap)
+    y = Slice(x, zero, end, zero, step)
+}"""
+
+
+def test_the_command_takes_inputs_or_shapes_as_samples(tmp_path):
+    model = save_model(tmp_path, STEP_OF_A_SIZE)
+    dump = ["dump", model, "--output-dir", tmp_path / "dump"]
+    assert "without samples of its inputs" in failure_of(*dump)
+    assert call("clarion", *dump, "--shape", "gap=3").returncode == 0
+    (result,) = outputs_of(model, *input_arguments(tmp_path, {"x": noise(7), "gap": noise(3)}))
+    np.testing.assert_array_equal(result, noise(7)[::3])
 
 
 def test_the_backend_compiles_for_each_value_of_such_an_input():
