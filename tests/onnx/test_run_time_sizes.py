@@ -1,5 +1,7 @@
 """Control flow, and sizes that depend on data. One network does all runs of a case."""
 
+import pickle
+
 import numpy as np
 import pytest
 
@@ -230,6 +232,18 @@ def test_the_command_takes_inputs_or_shapes_as_samples(tmp_path):
     assert call("clarion", *dump, "--shape", "gap=3").returncode == 0
     (result,) = outputs_of(model, *input_arguments(tmp_path, {"x": noise(7), "gap": noise(3)}))
     np.testing.assert_array_equal(result, noise(7)[::3])
+
+
+def test_a_model_takes_its_requests_as_samples(tmp_path):
+    graph = "(float[n, 3] x, int64[1] axes) => (float[] y) { y = ReduceSum(x, axes) }"
+    model = pickle.loads(pickle.dumps(clarion.Model(save_model(tmp_path, graph))))
+    for rows, axis in [(2, 0), (2, 1), (4, 0)]:
+        x = noise(rows, 3)
+        np.testing.assert_allclose(model.run(x=x, axes=[axis])["y"], x.sum(axis, keepdims=True), 1e-5)
+
+    model = clarion.Model(save_model(tmp_path, STEP_OF_A_SIZE))
+    for step in (3, 2):
+        np.testing.assert_array_equal(model.run(x=noise(7), gap=noise(step))["y"], noise(7)[::step])
 
 
 def test_the_backend_compiles_for_each_value_of_such_an_input():

@@ -14,6 +14,7 @@ from typing import Any
 from clarion._engine import BuildProgress, Engine
 from clarion._library import Error, FilePath, Status, interrupt_if
 from clarion._network import Network, Program
+from clarion._specializations import Specializations
 from clarion._topology import Topology, is_saved_program, load_onnx
 from clarion._types import Array
 
@@ -36,6 +37,9 @@ class Model:
     It compiles for each of `devices`, as `Engine` names them, on its first run in each process. A request
     goes to the device that has the fewest. Shapes that keep coming back get kernels of their own, unless
     `pinned_shapes` is 0. It pickles with its weights, and without anything of a device.
+
+    If inputs decide axes, a step or a scale, it reads its ONNX file again for each of their values. It then
+    pickles as that file's path, and has no one `topology`.
     """
 
     def __init__(
@@ -47,12 +51,19 @@ class Model:
         **options: object,
     ) -> None:
         self._saved: Path | None = None
+        self._unfinished: Path | None = None
         if isinstance(source, Topology):
             self.topology = source
         elif is_saved_program(source):
             self._saved = Path(source).absolute()
         else:
-            self.topology = load_onnx(source)
+            try:
+                self.topology = load_onnx(source)
+            except Error as error:
+                if error.status != Status.NEEDS_SAMPLES:
+                    raise
+                self._unfinished = Path(source).absolute()
+                self._specializations = Specializations(self._load, self._specialize)
         self.devices = [devices] if isinstance(devices, str | int) else list(devices)
         if not self.devices:
             raise ValueError("a model needs at least one device")
@@ -62,8 +73,7 @@ class Model:
 
     @functools.cached_property
     def topology(self) -> Topology:
-        assert self._saved
-        return Topology.load(self._saved)
+        return Topology.load(self._saved) if self._saved else self._load({})
 
     @property
     def programs(self) -> list[Program]:
@@ -79,6 +89,9 @@ class Model:
     ) -> dict[str, Array]:
         """Like `Network.run`, but each request stands alone, and must give every input."""
         given = {**(inputs or {}), **more}
+        if self._unfinished:
+            model, given = self._specializations.find(given)
+            return model.run(given, outputs)
         while True:
             pool, network = self._borrow()
             try:
@@ -115,7 +128,17 @@ class Model:
     def __reduce__(self) -> tuple[Any, ...]:
         if self._saved:
             return _open_saved, (self._saved.read_bytes(), self.devices), {"options": self.options}
-        return Model, (self.topology, self.devices), {"options": self.options}
+        return Model, (self._unfinished or self.topology, self.devices), {"options": self.options}
+
+    def _load(self, samples: Mapping[str, Array]) -> Topology:
+        assert self._unfinished
+        return load_onnx(self._unfinished, sample_inputs=samples)
+
+    def _specialize(self, topology: Topology) -> "Model":
+        options = dict(self.options)
+        if isinstance(shapes := options.get("shapes"), Mapping):
+            options["shapes"] = {name: shape for name, shape in shapes.items() if name in topology.inputs}
+        return Model(topology, self.devices, on_build_progress=self._on_build_progress, **options)
 
     def _has_states(self) -> bool:
         return bool(self.options.get("states"))
