@@ -20,7 +20,6 @@ namespace {
 static_assert(std::endian::native == std::endian::little);
 
 constexpr std::string_view magic = "\x93NUMPY";
-constexpr std::string_view float64_code = "f8";
 
 struct TypeCode {
     ElementType element;
@@ -28,6 +27,7 @@ struct TypeCode {
 };
 
 constexpr auto type_codes = std::to_array<TypeCode>({
+    {ElementType::f64, "f8"},
     {ElementType::f32, "f4"},
     {ElementType::f16, "f2"},
     {ElementType::boolean, "b1"},
@@ -42,8 +42,7 @@ constexpr auto type_codes = std::to_array<TypeCode>({
 });
 
 struct Header {
-    /// Empty for float64.
-    std::optional<ElementType> element;
+    ElementType element = ElementType::f32;
     bool big_endian = false;
     bool fortran_order = false;
     Shape shape;
@@ -89,12 +88,12 @@ Header parse_header(std::string_view dictionary) {
     description = description.substr(0, description.find_first_of("'\""));
     const std::string_view code = after_any(description, "<>|=");
     const auto* const known = std::ranges::find(type_codes, code, &TypeCode::code);
-    require(known != type_codes.end() || code == float64_code,
+    require(known != type_codes.end(),
             "its type '{}' is not a boolean, an integer or a float of at most 64 bits", description);
     const std::string_view order = entry(dictionary, "fortran_order");
     require(order.starts_with("True") || order.starts_with("False"),
             "the header's order is not True or False");
-    return {.element = known == type_codes.end() ? std::nullopt : std::optional(known->element),
+    return {.element = known->element,
             .big_endian = description.starts_with('>'),
             .fortran_order = order.starts_with("True"),
             .shape = parse_shape(entry(dictionary, "shape"))};
@@ -123,7 +122,7 @@ std::size_t column_major_index(std::size_t index, const Shape& shape) {
 
 /// The elements in row-major order and the host's byte order.
 std::vector<std::byte> arrange(const Header& header, std::span<const std::byte> stored) {
-    const std::int64_t width = header.element ? std::int64_t(size_of(*header.element)) : 8;
+    const auto width = static_cast<std::int64_t>(size_of(header.element));
     const std::int64_t count = element_count(header.shape).value();
     const std::int64_t expected = (Dimension(count) * width).value();
     require(stored.size() == expected, "the shape {} takes {} bytes, but there are {}", header.shape,
@@ -142,13 +141,8 @@ std::vector<std::byte> arrange(const Header& header, std::span<const std::byte> 
 Tensor parse(std::span<const std::byte> file, std::optional<ElementType> wanted) {
     std::string_view rest(reinterpret_cast<const char*>(file.data()), file.size());
     const Header header = take_header(rest);
-    std::vector<std::byte> bytes = arrange(header, std::as_bytes(std::span(rest)));
-    if (header.element)
-        return convert_input({{*header.element, header.shape}, std::move(bytes)},
-                             wanted.value_or(*header.element));
-    std::vector<double> values(bytes.size() / sizeof(double));
-    std::ranges::copy(bytes, std::as_writable_bytes(std::span(values)).begin());
-    return convert_input(header.shape, values, wanted.value_or(ElementType::f32));
+    const Tensor stored({header.element, header.shape}, arrange(header, std::as_bytes(std::span(rest))));
+    return convert_input(stored, wanted.value_or(header.element));
 }
 
 /// All that precedes the elements, in version 1, padded so that they are aligned as NumPy aligns them.
@@ -172,8 +166,10 @@ Tensor read_npy(const std::filesystem::path& path, std::optional<ElementType> wa
 }
 
 void write_npy(const std::filesystem::path& path, const Tensor& tensor) {
-    const std::string text = preamble(tensor.type());
-    write_file(path, {std::as_bytes(std::span(text)), tensor.bytes()});
+    const Tensor stored =
+        tensor.type().element == ElementType::bf16 ? tensor.convert(ElementType::f32) : tensor;
+    const std::string text = preamble(stored.type());
+    write_file(path, {std::as_bytes(std::span(text)), stored.bytes()});
 }
 
 }  // namespace clarion

@@ -48,6 +48,7 @@ def test_every_spelling_gives_the_same_values(tmp_path: Path, content: bytes) ->
         ("float[n, 3]", np.zeros((0, 3), np.float32)),
         ("float[3]", np.array([np.nan, np.inf, -np.inf], np.float32)),
         ("float16[2]", np.array([0.1, 65504], np.float16)),
+        ("double[2]", np.array([1 + 1e-15, 1e300])),
         ("bool[2]", np.array([True, False])),
         ("int8[2]", np.array([-128, 127], np.int8)),
         ("int64[2]", np.array([-(2**63), 2**53 + 1], np.int64)),
@@ -57,6 +58,12 @@ def test_every_spelling_gives_the_same_values(tmp_path: Path, content: bytes) ->
 def test_round_trip(tmp_path: Path, tensor_type: str, array: Array) -> None:
     (result,) = outputs_of(identity_model(tmp_path, tensor_type), "--input", saved(tmp_path, encode(array)))
     np.testing.assert_array_equal(result, array, strict=True)
+
+
+def test_bf16_is_read_from_and_written_as_f32(tmp_path: Path) -> None:
+    file = saved(tmp_path, encode(np.float32([1.001, -2.5, 2**100])))
+    (result,) = outputs_of(identity_model(tmp_path, "bfloat16[3]"), "--input", file)
+    np.testing.assert_array_equal(result, np.float32([1, -2.5, 2**100]), strict=True)
 
 
 def test_whole_float64_values_become_exact_integers(tmp_path: Path) -> None:
@@ -81,7 +88,15 @@ def test_a_tensor_proto_is_converted_too(tmp_path: Path) -> None:
 
 @pytest.mark.parametrize(
     ("element", "value"),
-    [("int64", 1.5), ("int64", np.nan), ("int32", 2**31), ("uint8", -1), ("bool", 2), ("float", 2**24 + 1)],
+    [
+        ("int64", 1.5),
+        ("int64", np.nan),
+        ("int32", 2**31),
+        ("uint8", -1),
+        ("bool", 2),
+        ("float", 2**24 + 1),
+        ("double", 2**53 + 1),
+    ],
 )
 def test_a_conversion_never_changes_an_integer(tmp_path: Path, element: str, value: float) -> None:
     file = saved(tmp_path, encode(np.array([value])))
