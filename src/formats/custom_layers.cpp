@@ -46,6 +46,29 @@ void allow_children(Element element, const std::vector<std::string_view>& names)
                 "<{}> may hold {}, but not <{}>", element.name(), join(names), child.name());
 }
 
+/// The same holds for the attributes of an element, and of all within it. Those of XML namespaces may stay.
+void check_attributes(Element element) {
+    static const std::map<std::string_view, std::vector<std::string_view>> allowed{
+        {"CustomLayer", {"name", "type", "version"}},
+        {"Kernel", {"entry"}},
+        {"Source", {"filename"}},
+        {"Define", {"name", "type", "param", "default"}},
+        {"Buffers", {}},
+        {"Tensor", {"arg-index", "type", "port-index", "format"}},
+        {"Data", {"arg-index", "name"}},
+        {"CompilerOptions", {"options"}},
+        {"WorkSizes", {"global", "local", "dim"}}};
+    const auto names = allowed.find(element.name());
+    if (names == allowed.end()) return;
+    for (const pugi::xml_attribute attribute : element.attributes()) {
+        const std::string_view name = attribute.name();
+        require(contains(names->second, name) || name == "xmlns" || contains(name, ':'),
+                "<{}> has no attribute '{}'; it takes {}", element.name(), name,
+                names->second.empty() ? "none" : join(names->second));
+    }
+    for (const Element child : element.children()) check_attributes(child);
+}
+
 Element only_child(Element element, const char* name) {
     const Element child = element.child(name);
     require(child && !child.next_sibling(name), "it needs exactly one <{}>", name);
@@ -135,6 +158,7 @@ void read_work_sizes(Element sizes, CustomLayer& layer) {
 CustomLayer read_layer(Element element, const std::filesystem::path& folder) {
     choice(element, "type", {"SimpleGPU"}, text(element, "type"));
     choice(element, "version", {"1"}, text(element, "version"));
+    check_attributes(element);
     allow_children(element, {"Kernel", "Buffers", "CompilerOptions", "WorkSizes"});
     CustomLayer layer;
     read_kernel(only_child(element, "Kernel"), folder, layer);

@@ -69,9 +69,10 @@ TensorType output_type(const Model& model, const std::string& name, const std::v
     return type;
 }
 
-Bindings letters_of(Shape shape) {
+/// As in OpenVINO, B is an output's first axis, but X is an input's last.
+Bindings letters_of(Shape shape, bool is_input) {
     if (shape.size() > 4) refuse("the work sizes know four axes, and the tensor is {}", shape);
-    shape.resize(4, 1);
+    shape.insert(is_input ? shape.begin() : shape.end(), 4 - shape.size(), 1);
     return {{"B", shape[0]}, {"F", shape[1]}, {"Y", shape[2]}, {"X", shape[3]}};
 }
 
@@ -99,8 +100,8 @@ Results lower_custom(const CustomLayer& layer, const Model& model, const Node& n
 
     require(!layer.measured_input || *layer.measured_input < inputs.size(),
             "the work sizes are those of an input that it lacks");
-    const Bindings letters =
-        letters_of(layer.measured_input ? inputs[*layer.measured_input].shape() : kernel.outputs[0].shape);
+    const Bindings letters = layer.measured_input ? letters_of(inputs[*layer.measured_input].shape(), true)
+                                                  : letters_of(kernel.outputs[0].shape, false);
     kernel.global_size = substitute(layer.global_size, letters);
     kernel.local_size = substitute(layer.local_size, letters);
 

@@ -69,6 +69,8 @@ TEST_F(CustomLayerFile, NamesEachMistake) {
     EXPECT_THAT(refusal("second.cl", "third.cl"), HasSubstr("third.cl: cannot read it"));
     EXPECT_THAT(refusal("<WorkSizes", "<Worksizes"), HasSubstr("but not <Worksizes>"));
     EXPECT_THAT(refusal("arg-index=\"2\"", "arg-index=\"3\""), HasSubstr("'Blend': nothing has arg-index 2"));
+    EXPECT_THAT(refusal("param=", "Param="), HasSubstr("<Define> has no attribute 'Param'; it takes name"));
+    EXPECT_THAT(refusal("local=", "locals="), HasSubstr("<WorkSizes> has no attribute 'locals'"));
     EXPECT_THAT(refusal("byxf", "nhwc"), HasSubstr("'NHWC' of <Tensor> is none of BFYX"));
     EXPECT_THAT(refusal("B*F", "B*Z"), HasSubstr("but not 'Z'"));
     EXPECT_THAT(refusal("SimpleGPU", "MVCL"), HasSubstr("is none of SimpleGPU"));

@@ -129,3 +129,19 @@ def test_a_wrong_kernel_is_named(engine):
         run(splitting(local_size=[4]))
     with pytest.raises(clarion.Error, match="'input' is not like 'input0'"):
         splitting(arguments=["input"])
+
+
+@pytest.mark.parametrize(("tensor", "sizes"), [("output", [1, 5, 3]), ("input,0", [5, 3, 2])])
+def test_the_letters_of_a_tensor_with_three_axes(engine, tmp_path, tensor, sizes):
+    (tmp_path / "sizes.cl").write_text("""kernel void sizes(global float* y) {
+        if (get_global_id(0) + get_global_id(1) + get_global_id(2) == 0)
+            for (int axis = 0; axis < 3; ++axis) y[axis] = get_global_size(axis);
+    }""")
+    (tmp_path / "layers.xml").write_text(f"""<CustomLayer name="Relu" type="SimpleGPU" version="1">
+        <Kernel entry="sizes"><Source filename="sizes.cl"/></Kernel>
+        <Buffers><Tensor arg-index="0" type="output" port-index="0"/></Buffers>
+        <WorkSizes dim="{tensor}" global="X, Y, F"/>
+    </CustomLayer>""")
+    model = save_model(tmp_path, "(float[2, 3, 5] x) => (float[2, 3, 5] y) { y = Relu(x) }")
+    program = clarion.Program(engine, clarion.load_onnx(model, custom_layers=tmp_path / "layers.xml"))
+    assert clarion.Network(program).run(x=np.zeros((2, 3, 5)))["y"][0, 0, :3].tolist() == sizes
