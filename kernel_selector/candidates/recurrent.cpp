@@ -9,7 +9,7 @@ namespace clarion {
 namespace {
 
 struct RecurrentParameters {
-    Literal lstm, gru, reset_after, reverse, has_extra, hidden, states;
+    Literal lstm, gru, reset_after, coupled_gates, reverse, has_extra, hidden, states;
     Size steps;
     Number clip;
     Code activation_0, activation_1, activation_2;
@@ -19,6 +19,7 @@ struct RecurrentParameters {
         field("LSTM", self.lstm);
         field("GRU", self.gru);
         field("RESET_AFTER", self.reset_after);
+        field("COUPLED_GATES", self.coupled_gates);
         field("REVERSE", self.reverse);
         field("HAS_EXTRA", self.has_extra);
         field("HIDDEN", self.hidden);
@@ -34,7 +35,14 @@ struct RecurrentParameters {
 /// The identity where the cell has no such activation.
 std::string activation_code(const Recurrent& cell, std::size_t index) {
     if (index >= cell.activations.size()) return "x";
-    return fmt::format(fmt::runtime(info_of(cell.activations[index]).formula), "x",
+    std::size_t next = 0;
+    for (const Function earlier : std::span(cell.activations).first(index))
+        next += info_of(earlier).arity - 1;
+    const FunctionInfo& info = info_of(cell.activations[index]);
+    std::array<std::string, 3> arguments{"x"};
+    for (std::size_t place = 1; place < info.arity; ++place)
+        arguments.at(place) = "(" + float_literal(cell.activation_parameters[next++]) + ")";
+    return fmt::format(fmt::runtime(info.formula), arguments[0], arguments[1], arguments[2],
                        fmt::arg("type", "float"));
 }
 
@@ -56,6 +64,7 @@ KernelPlan plan_recurrent(const Problem& problem, std::int64_t local_bytes) {
     builder.include(RecurrentParameters{.lstm = cell.cell == Cell::lstm,
                                         .gru = cell.cell == Cell::gru || cell.cell == Cell::gru_reset_after,
                                         .reset_after = cell.cell == Cell::gru_reset_after,
+                                        .coupled_gates = cell.coupled_gates,
                                         .reverse = cell.reverse,
                                         .has_extra = problem.operation.arity == 5,
                                         .hidden = hidden,

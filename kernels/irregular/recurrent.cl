@@ -1,6 +1,7 @@
 // Runs a recurrent cell over STEPS steps, with one group for each sequence and the state in local memory.
-// The cell is an LSTM, a GRU (perhaps RESET_AFTER), or else a plain RNN; it has HIDDEN units and STATES
-// vectors of state. ACTIVATION_0, _1 and _2 are its activations, and CLIP bounds their arguments.
+// The cell is an LSTM (perhaps with COUPLED_GATES), a GRU (perhaps RESET_AFTER), or else a plain RNN; it has
+// HIDDEN units and STATES vectors of state. ACTIVATION_0, _1 and _2 are its activations, and CLIP bounds
+// their arguments.
 
 #define FOR_UNITS(unit, count) for (int unit = ITEM; unit < (count); unit += ITEMS)
 #define BOUNDED(x) (CLIP > 0 ? clamp(x, -CLIP, CLIP) : (x))
@@ -37,7 +38,8 @@ FUNCTION void advance(PARAMETERS, index_t step, index_t sequence, int unit, loca
 #if LSTM
     const float before = state[HIDDEN + unit];
     const float admit = open_gate(GIVEN(0) + PRODUCT(0, state) + EXTRA(0) * before);
-    const float keep = open_gate(GIVEN(2) + PRODUCT(2, state) + EXTRA(2) * before);
+    const float keep =
+        COUPLED_GATES ? 1 - admit : open_gate(GIVEN(2) + PRODUCT(2, state) + EXTRA(2) * before);
     const float memory = keep * before + admit * candidate(GIVEN(3) + PRODUCT(3, state));
     next[unit] = open_gate(GIVEN(1) + PRODUCT(1, state) + EXTRA(1) * memory) * (ACTIVATION_2(memory));
     next[HIDDEN + unit] = memory;

@@ -4,6 +4,8 @@
 #include "core/utility.hpp"
 #include "onnx/operators.hpp"
 
+#include <locale>
+
 namespace clarion::onnx {
 namespace {
 
@@ -18,18 +20,65 @@ enum Slot : std::size_t {
     peepholes
 };
 
-std::vector<Function> activations_of(Call& call, std::size_t direction, std::size_t count) {
-    const std::map<std::string, Function> known{{"Relu", Function::relu},
-                                                {"Sigmoid", Function::sigmoid},
-                                                {"Softplus", Function::softplus},
-                                                {"Tanh", Function::tanh}};
-    const auto names = call.find<std::vector<std::string>>("activations");
-    if (!names) return {};
-    require(names->size() >= (direction + 1) * count, "there are too few activations");
-    return map(std::span(*names).subspan(direction * count, count), [&](const std::string& name) {
-        if (!known.contains(name)) refuse("the activation '{}' is not supported", name);
-        return known.at(name);
-    });
+struct Activation {
+    Function function;
+    /// Alpha and then beta, as far as it has them.
+    std::vector<float> parameters = {};
+};
+
+/// With its usual parameters. ONNX Runtime takes names in either case.
+Activation activation_named(const std::string& name) {
+    using enum Function;
+    static const std::map<std::string, Activation> known{{"affine", {affine, {1, 0}}},
+                                                         {"elu", {elu, {1}}},
+                                                         {"hardsigmoid", {hard_sigmoid, {0.2F, 0.5F}}},
+                                                         {"leakyrelu", {leaky_relu, {0.01F}}},
+                                                         {"relu", {relu}},
+                                                         {"scaledtanh", {scaled_tanh, {1, 1}}},
+                                                         {"sigmoid", {sigmoid}},
+                                                         {"softplus", {softplus}},
+                                                         {"softsign", {softsign}},
+                                                         {"tanh", {tanh}},
+                                                         {"thresholdedrelu", {thresholded_relu, {1}}}};
+    std::string key = name;
+    for (char& letter : key) letter = std::tolower(letter, std::locale::classic());
+    if (!known.contains(key)) refuse("the activation '{}' is not supported", name);
+    return known.at(key);
+}
+
+/// Of all directions. Each takes the next alpha and beta if it has a use for them, and an RNN's in any case
+/// if there are enough.
+std::vector<Activation> activations_of(Call& call, Cell cell) {
+    auto activations =
+        map(call.find<std::vector<std::string>>("activations").value_or(std::vector<std::string>()),
+            activation_named);
+    for (const std::size_t slot : {0, 1}) {
+        const auto given = call.find<std::vector<float>>(slot == 0 ? "activation_alpha" : "activation_beta");
+        if (!given) continue;
+        const bool has_one_each = cell == Cell::rnn && given->size() == activations.size();
+        for (std::size_t next = 0; Activation& activation : activations) {
+            const bool has_use = slot < activation.parameters.size();
+            if (has_use && next < given->size()) activation.parameters[slot] = (*given)[next];
+            if (has_use || has_one_each) ++next;
+        }
+    }
+    return activations;
+}
+
+Recurrent recurrent_of(Call& call, Cell cell, std::size_t direction, bool is_reverse) {
+    Recurrent recurrent{.cell = cell,
+                        .reverse = is_reverse,
+                        .clip = call.number("clip", 0),
+                        .coupled_gates = cell == Cell::lstm && call.flag("input_forget")};
+    const std::vector<Activation> all = activations_of(call, cell);
+    if (all.empty()) return recurrent;
+    const std::size_t count = info_of(cell).activations.size();
+    require(all.size() >= (direction + 1) * count, "there are too few activations");
+    for (const auto& [function, parameters] : std::span(all).subspan(direction * count, count)) {
+        recurrent.activations.push_back(function);
+        std::ranges::copy(parameters, std::back_inserter(recurrent.activation_parameters));
+    }
+    return recurrent;
 }
 
 /// Between the layout with the batch first and the usual one, for a tensor of 3 axes.
@@ -73,9 +122,7 @@ std::pair<Operand, Operand> run_direction(Call& call, Cell cell, std::int64_t di
 
     std::vector others{own(recurrent_weights), concatenate(first, 1), ends};
     if (extra) others.push_back(*extra);
-    const Recurrent recurrent{cell, is_reverse, activations_of(call, direction, info.activations.size()),
-                              call.number("clip", 0)};
-    const Operand states = gates.then(recurrent, others);
+    const Operand states = gates.then(recurrent_of(call, cell, direction, is_reverse), others);
     return {states, is_reverse ? item_at(states, 0, 0)
                                : gather_at(states, {ends - 1, builder.coordinates({batch}, 0)})};
 }
@@ -106,10 +153,7 @@ Results lower_gru(Call& call) {
     return lower_cell(call, call.flag("linear_before_reset") ? Cell::gru_reset_after : Cell::gru);
 }
 
-Results lower_lstm(Call& call) {
-    call.support_only<std::int64_t>("input_forget", 0);
-    return lower_cell(call, Cell::lstm);
-}
+Results lower_lstm(Call& call) { return lower_cell(call, Cell::lstm); }
 
 }  // namespace
 
