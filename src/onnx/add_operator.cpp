@@ -7,7 +7,8 @@
 namespace clarion {
 namespace {
 
-constexpr std::int64_t newest_opset = 26;
+/// Programs rely on this version's defaults, of which opset 29 changes HammingWindow's.
+constexpr std::int64_t stable_opset = 28;
 
 /// What a lowering sees of a value: a constant as it is, and anything else by its type.
 Primitive stand_in(const Topology& topology, Value value) {
@@ -37,7 +38,7 @@ onnx::Results lower(onnx::Scope& scope, const Operator& operation,
 
 std::vector<Value> add_operator(Topology& topology, const std::string& name, const Operator& operation,
                                 const std::vector<std::optional<Value>>& inputs) {
-    const onnx::Model model{.opset = newest_opset};
+    const onnx::Model model{.opset = stable_opset};
     onnx::Context context{model, onnx::Builder(fmt::format("{}.", topology.impl().nodes.size()))};
     onnx::Scope scope(context);
     const onnx::Results results = at_node(name.empty() ? operation.name : name, [&] {
@@ -66,7 +67,7 @@ std::vector<Value> add_operator(Topology& topology, const std::string& name, con
 }
 
 std::vector<std::string> operator_names() {
-    return map(onnx::all_operators(), [](const auto& entry) { return std::string(entry.first); });
+    return map(onnx::all_operators(), [](const auto& entry) { return entry.first; });
 }
 
 }  // namespace clarion

@@ -3,9 +3,11 @@
 #include "core/interrupt.hpp"
 #include "core/output_rank.hpp"
 #include "core/shape_rules.hpp"
+#include "core/topology.hpp"
 #include "core/utility.hpp"
 #include "onnx/failures.hpp"
 #include "onnx/forks.hpp"
+#include "onnx/order.hpp"
 #include "onnx/scope.hpp"
 
 namespace clarion::onnx {
@@ -13,18 +15,6 @@ namespace {
 
 /// Larger inputs are data, which a topology is never specialised to.
 constexpr std::int64_t largest_specializing_input = 64;
-
-/// The node's inputs, and all names that its subgraphs read.
-std::set<std::string> names_read_by(const Node& node) {
-    std::set<std::string> names(node.inputs.begin(), node.inputs.end());
-    for (const auto& attribute : node.attributes) {
-        const auto* const graph = std::get_if<Subgraph>(&attribute.second);
-        if (graph == nullptr) continue;
-        for (const Node& inner : (*graph)->nodes) names.merge(names_read_by(inner));
-        names.insert((*graph)->outputs.begin(), (*graph)->outputs.end());
-    }
-    return names;
-}
 
 /// Lowers each node of a model that can be lowered, and notes why the others cannot.
 class Importer {
@@ -40,8 +30,9 @@ public:
         used_tensors_.insert(graph_.outputs.begin(), graph_.outputs.end());
 
         for (const Source& source : graph_.sources) add_source(source);
-        for (std::size_t index = 0; index < graph_.nodes.size(); ++index)
-            add_node(graph_.nodes[index], owns_name[index]);
+        support_.resize(graph_.nodes.size());
+        for (const std::int64_t index : execution_order(graph_.nodes))
+            support_[index] = add_node(graph_.nodes[index], owns_name[index]);
         for (const std::string& output : graph_.outputs)
             attempt("the graph's outputs", [&] { expect_declared(output); });
     }
@@ -107,11 +98,12 @@ private:
         });
     }
 
-    void add_node(const Node& node, bool owns_name) {
+    NodeSupport add_node(const Node& node, bool owns_name) {
         check_interrupt();
-        support_.push_back({label_of(node), node.operator_name, lower_node(node, owns_name)});
+        NodeSupport support{label_of(node), node.operator_name, lower_node(node, owns_name)};
         for (const std::string& output : node.outputs)
             if (!output.empty()) attempt(place_of(node), [&] { declare_tensor(output); });
+        return support;
     }
 
     /// Gives the reason if the node cannot be lowered.
@@ -171,6 +163,11 @@ bool wants_value(const Context& asked, const std::string& name, const Shape& sha
            (!is_constant(shape) || element_count(shape).value() <= largest_specializing_input);
 }
 
+std::optional<ElementType> shapeless_element(const Source& source) {
+    const auto* const unsupported = std::get_if<Unsupported>(&source.content);
+    return unsupported ? unsupported->shapeless : std::nullopt;
+}
+
 /// Fixes those inputs, or their shapes, that an import asked to know. Says whether that changed anything.
 bool specialize(Graph& graph, const Context& asked, const OnnxOptions& options) {
     bool changed = false;
@@ -197,13 +194,18 @@ bool specialize(Graph& graph, const Context& asked, const OnnxOptions& options) 
 bool could_use_samples(const Graph& graph, const Context& asked) {
     return std::ranges::any_of(graph.sources, [&](const Source& source) {
         const auto* const input = std::get_if<Input>(&source.content);
-        return input != nullptr && (wants_value(asked, source.name, input->shape) ||
-                                    (asked.wants_sizes && !is_constant(input->shape)));
+        if (input == nullptr) return shapeless_element(source).has_value();
+        return wants_value(asked, source.name, input->shape) ||
+               (asked.wants_sizes && !is_constant(input->shape));
     });
 }
 
 /// Imports again for as long as the samples can tell a refused node something new.
 auto import_model(Model& model, const OnnxOptions& options, auto result_of) {
+    for (Source& source : model.graph.sources)
+        if (const auto element = shapeless_element(source);
+            element && options.sample_inputs.contains(source.name))
+            source.content = Input{*element, options.sample_inputs.at(source.name).type().shape};
     while (true) {
         const Importer importer(model);
         if (!specialize(model.graph, importer.context(), options)) return result_of(importer);
@@ -216,7 +218,13 @@ Topology lower(Model model, const OnnxOptions& options) {
     if (model.opset) refuse_old_opset(*model.opset);  // Once, not for each node.
     return import_model(model, options, [&](const Importer& importer) {
         importer.failures().throw_if_any(could_use_samples(model.graph, importer.context()));
-        return importer.topology();
+        Topology topology = importer.topology();
+        if (model.opset > newest_opset)
+            topology.impl().warnings.push_back(
+                fmt::format("the model has opset {}, and Clarion knows opsets up to {}; an operator "
+                            "that has changed since runs as it was then",
+                            *model.opset, newest_opset));
+        return topology;
     });
 }
 

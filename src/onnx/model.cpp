@@ -1,6 +1,7 @@
 #include "onnx/model.hpp"
 
 #include "core/errors.hpp"
+#include "core/utility.hpp"
 
 #include <array>
 
@@ -12,6 +13,13 @@ std::string label_of(const Node& node) {
 
 std::string place_of(const Node& node) {
     return fmt::format("node '{}' ({})", label_of(node), node.operator_name);
+}
+
+Dimension named_size(const std::string& name, const std::string& tensor, std::size_t axis) {
+    constexpr auto placeholders =
+        std::to_array<std::string_view>({"", "?", "*", "-1", "None", "none", "null", "unk", "unknown",
+                                         "Unknown", "dyn", "dynamic", "Dynamic"});
+    return Dimension::symbol(contains(placeholders, name) ? fmt::format("{}[{}]", tensor, axis) : name);
 }
 
 ElementType element_type(std::int64_t data_type) {

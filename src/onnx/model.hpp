@@ -6,9 +6,14 @@
 
 namespace clarion::onnx {
 
+/// The last version of the default domain whose operators Clarion knows.
+constexpr std::int64_t newest_opset = 29;
+
 /// Stands for a valid part of a model that Clarion cannot hold. It is an error only where it is needed.
 struct Unsupported {
     std::string reason;
+    /// The element type of an input that lacks only its shape, which a sample can supply.
+    std::optional<ElementType> shapeless = {};
 };
 
 struct Graph;
@@ -41,7 +46,7 @@ struct Graph {
     std::vector<std::string> parameters;
     /// Those that are declared with one axis.
     std::set<std::string> vector_parameters;
-    /// Each node comes after those that it uses.
+    /// Outside the main graph, which keeps the order of its file, each node comes after those that it uses.
     std::vector<Node> nodes;
     std::vector<std::string> outputs;
 };
@@ -67,6 +72,10 @@ struct Model {
 std::string label_of(const Node& node);
 /// For example "node 'conv1' (Conv)".
 std::string place_of(const Node& node);
+
+/// A size that a file states by name. Sizes of one name share a symbol, unless the name is a mere
+/// placeholder.
+Dimension named_size(const std::string& name, const std::string& tensor, std::size_t axis);
 
 /// The element type for a number of ONNX's `TensorProto.DataType`. Throws if Clarion has none.
 ElementType element_type(std::int64_t data_type);

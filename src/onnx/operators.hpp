@@ -16,7 +16,7 @@ struct Results : std::vector<Operand> {
 };
 
 using Lowering = Results (*)(Call& call);
-using OperatorTable = std::map<std::string_view, Lowering>;
+using OperatorTable = std::map<std::string, Lowering>;
 
 OperatorTable activation_operators();
 OperatorTable arithmetic_operators();
@@ -26,8 +26,11 @@ OperatorTable control_operators();
 OperatorTable detection_operators();
 OperatorTable gather_operators();
 OperatorTable generator_operators();
+OperatorTable linear_attention_operators();
 OperatorTable loss_operators();
+OperatorTable microsoft_operators();
 OperatorTable normalization_operators();
+OperatorTable packing_operators();
 OperatorTable quantization_operators();
 OperatorTable recurrent_operators();
 OperatorTable reduction_operators();

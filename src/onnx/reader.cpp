@@ -4,7 +4,9 @@
 
 #include "core/errors.hpp"
 #include "core/shape.hpp"
+#include "core/utility.hpp"
 #include "onnx/external_data.hpp"
+#include "onnx/order.hpp"
 
 #include <onnx.pb.h>
 
@@ -75,6 +77,42 @@ Tensor to_tensor(const proto::TensorProto& tensor, const Path& path) {
     return read_external_data(path, entries, type);
 }
 
+bool has_nibbles(const proto::TensorProto& tensor) {
+    return tensor.data_type() == proto::TensorProto::INT4 || tensor.data_type() == proto::TensorProto::UINT4;
+}
+
+/// Integers of 4 bits, as i8.
+Tensor widen_nibbles(proto::TensorProto tensor, const Path& path) {
+    const bool is_signed = tensor.data_type() == proto::TensorProto::INT4;
+    const TensorType type{ElementType::i8, Shape(tensor.dims().begin(), tensor.dims().end())};
+    const std::int64_t count = element_count(type.shape).value();
+    require(count >= 0, "{} has a negative size", type.shape);
+    tensor.set_data_type(proto::TensorProto::UINT8);
+    tensor.clear_dims();
+    tensor.add_dims(count / 2 + count % 2);
+    const Tensor pairs = to_tensor(tensor, path);
+    std::vector<std::byte> levels(count);
+    for (std::int64_t index = 0; index < count; ++index) {
+        const int level = std::to_integer<int>(pairs.bytes()[index / 2]) >> (index % 2 * 4) & 15;
+        levels[index] = static_cast<std::byte>(is_signed && level >= 8 ? level - 16 : level);
+    }
+    return {type, std::move(levels)};
+}
+
+/// Whether a graph uses a tensor only for the values that its levels stand for, so that its type does not
+/// show.
+bool only_dequantizes(const proto::GraphProto& graph, const std::string& name) {
+    const auto is_harmless = [&](const proto::NodeProto& node) {
+        if (node.op_type() == "DequantizeLinear" || node.op_type() == "GatherBlockQuantized") return true;
+        return !contains(node.input(), name) &&
+               std::ranges::all_of(node.attribute(), [&](const auto& attribute) {
+                   return only_dequantizes(attribute.g(), name);
+               });
+    };
+    return std::ranges::all_of(graph.node(), is_harmless) &&
+           std::ranges::none_of(graph.output(), [&](const auto& output) { return output.name() == name; });
+}
+
 Subgraph to_subgraph(proto::GraphProto source, const Path& path);
 
 Attribute to_attribute(const proto::AttributeProto& attribute, const Path& path) {
@@ -125,20 +163,15 @@ Node to_node(const proto::NodeProto& source, const Path& path) {
     return node;
 }
 
-/// Sizes of one name share a symbol. Each size with no name gets its own.
 Input to_input(const proto::ValueInfoProto& value) {
     if (!value.type().has_tensor_type()) fail(ErrorCode::unsupported, "only tensors are supported");
     const auto& type = value.type().tensor_type();
     if (!type.has_shape()) fail(ErrorCode::unsupported, "an unknown rank is not supported");
     Input input{.element = element_type(type.elem_type())};
     for (const auto& size : type.shape().dim()) {
-        const std::string& name = size.dim_param();
-        if (size.has_dim_value() && size.dim_value() >= 0)
-            input.shape.emplace_back(size.dim_value());
-        else if (name.empty() || name == "?" || name == "-1")
-            input.shape.push_back(Dimension::symbol(fmt::format("{}[{}]", value.name(), input.shape.size())));
-        else
-            input.shape.push_back(Dimension::symbol(name));
+        const bool is_constant = size.has_dim_value() && size.dim_value() >= 0;
+        input.shape.push_back(is_constant ? size.dim_value()
+                                          : named_size(size.dim_param(), value.name(), input.shape.size()));
     }
     return input;
 }
@@ -150,7 +183,10 @@ Graph take_graph(proto::GraphProto& graph, const Path& path) {
     std::vector<Source> sources;
     for (proto::TensorProto& stored : *graph.mutable_initializer()) {
         const proto::TensorProto tensor = std::move(stored);
-        const auto read = [&] { return Constant{to_tensor(tensor, path)}; };
+        const bool is_widened = has_nibbles(tensor) && only_dequantizes(graph, tensor.name());
+        const auto read = [&] {
+            return Constant{is_widened ? widen_nibbles(tensor, path) : to_tensor(tensor, path)};
+        };
         sources.push_back(
             {tensor.name(), read_part<Content>(fmt::format("initializer '{}'", tensor.name()), read)});
     }
@@ -165,9 +201,12 @@ Graph take_graph(proto::GraphProto& graph, const Path& path) {
 Subgraph to_subgraph(proto::GraphProto source, const Path& path) {
     Graph graph = take_graph(source, path);
     for (const auto& input : source.input()) {
+        // Up to IR version 3, initializers had to be listed as inputs too.
+        if (std::ranges::find(graph.sources, input.name(), &Source::name) != graph.sources.end()) continue;
         graph.parameters.push_back(input.name());
         if (input.type().tensor_type().shape().dim_size() == 1) graph.vector_parameters.insert(input.name());
     }
+    graph.nodes = pick(graph.nodes, execution_order(graph.nodes));
     return std::make_shared<Graph>(std::move(graph));
 }
 
@@ -176,6 +215,7 @@ FunctionDefinition to_function(const proto::FunctionProto& source, const Path& p
                                          .outputs = {source.output().begin(), source.output().end()}},
                                 .opset = opset_of(source)};
     for (const auto& node : source.node()) function.body.nodes.push_back(to_node(node, path));
+    function.body.nodes = pick(function.body.nodes, execution_order(function.body.nodes));
     for (const auto& attribute : source.attribute_proto())
         function.defaults.emplace(attribute.name(),
                                   read_part<Attribute>(fmt::format("function '{}'", source.name()),
@@ -189,11 +229,17 @@ Model read_model(const Path& path) {
     auto file = parse<proto::ModelProto>(path, "model");
     require(file.graph().output_size() > 0, "it holds no ONNX graph with outputs");
     Model model{.opset = opset_of(file), .graph = take_graph(*file.mutable_graph(), path)};
+    // As in ONNX Runtime, a model of other domains' operators need not import the default one.
+    if (!model.opset && file.opset_import_size() > 0) model.opset = newest_opset;
     std::set<std::string> initialized;
     for (const Source& source : model.graph.sources) initialized.insert(source.name);
     for (const auto& input : file.graph().input()) {
         if (initialized.contains(input.name())) continue;
-        const auto read = [&] { return to_input(input); };
+        const auto read = [&]() -> Content {
+            const auto& type = input.type().tensor_type();
+            if (!input.type().has_tensor_type() || type.has_shape()) return to_input(input);
+            return Unsupported{"its rank is unknown", element_type(type.elem_type())};
+        };
         model.graph.sources.push_back(
             {input.name(), read_part<Content>(fmt::format("input '{}'", input.name()), read)});
     }

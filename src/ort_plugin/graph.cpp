@@ -54,10 +54,8 @@ Input input_of(Ort::ConstValueInfo value) {
     Input input{.element = onnx::element_type(type.GetElementType())};
     const std::vector<const char*> symbols = type.GetSymbolicDimensions();
     for (const std::int64_t size : type.GetShape()) {
-        std::string symbol = symbols[input.shape.size()];
-        if (symbol.empty() || symbol == "?" || symbol == "-1")
-            symbol = fmt::format("{}[{}]", value.GetName(), input.shape.size());
-        input.shape.push_back(size >= 0 ? size : Dimension::symbol(symbol));
+        const std::size_t axis = input.shape.size();
+        input.shape.push_back(size >= 0 ? size : onnx::named_size(symbols[axis], value.GetName(), axis));
     }
     return input;
 }

@@ -67,7 +67,8 @@ def input_arguments(folder: Path, inputs: Mapping[str, Array]) -> list[str]:
 
 def parse_model(graph: str, opset: int = 17) -> onnx.ModelProto:
     """A model from the signature and body of a graph in ONNX's text syntax."""
-    return onnx.parser.parse_model(f'<ir_version: 10, opset_import: ["": {opset}]> graph {graph}')
+    domains = f'"": {opset}' + (', "com.microsoft": 1' if "com.microsoft" in graph else "")
+    return onnx.parser.parse_model(f"<ir_version: 10, opset_import: [{domains}]> graph {graph}")
 
 
 def save_model(folder: Path, model: onnx.ModelProto | str) -> Path:

@@ -5,10 +5,12 @@ from collections.abc import Mapping
 from pathlib import Path
 
 import numpy as np
+import onnx
 import onnxruntime
+import pytest
 
 import clarion
-from tests.cli.command import Array
+from tests.cli.command import Array, parse_model
 
 
 def noise(*shape: int) -> Array:
@@ -48,3 +50,25 @@ def assert_matches_onnx_runtime(model: Path, *runs: Mapping[str, Array], symboli
         references = reference_session(model).run(None, dict(inputs))
         for result, reference in zip(network.run(inputs).values(), references, strict=True):
             assert_close(result, reference)
+
+
+def model_of(graph: str, opset: int = 17, **constants: Array) -> onnx.ModelProto:
+    model = parse_model(graph, opset)
+    for name, array in constants.items():
+        model.graph.initializer.append(onnx.numpy_helper.from_array(np.asarray(array), name))
+    return model
+
+
+def results_of(model: Path, inputs: Mapping[str, Array]) -> list[Array]:
+    return list(network_of(clarion.load_onnx(model)).run(inputs).values())
+
+
+def levels(dtype: type[np.integer], *shape: int) -> Array:
+    limits = np.iinfo(dtype)
+    return np.random.default_rng(shape).integers(limits.min, limits.max, shape, dtype, endpoint=True)
+
+
+def case(name: str, graph: str, *marks: pytest.MarkDecorator, opset: int = 20, **inputs: object) -> object:
+    """The parameters graph, opset and inputs. An input is an array, or the shape of some noise."""
+    arrays = {key: noise(*value) if isinstance(value, tuple) else value for key, value in inputs.items()}
+    return pytest.param(graph, opset, arrays, id=name, marks=marks)

@@ -9,7 +9,7 @@ from onnx import TensorProto, helper
 
 import clarion
 from tests.cli.command import input_arguments, outputs_of, parse_model, save_model
-from tests.onnx.reference import assert_close, assert_matches_onnx_runtime, network_of, noise
+from tests.onnx.reference import assert_close, assert_matches_onnx_runtime, network_of, noise, results_of
 
 DATA = noise(2, 3)
 
@@ -145,3 +145,43 @@ def test_a_model_above_2_gb(tmp_path: Path) -> None:
             tensor.external_data.add(key=key, value=str(value))
     network = network_of(clarion.load_onnx(save_model(tmp_path, model)))
     assert_close(network.run(at=[rows - 1, 0])["y"], np.asarray(tables[:, [-1, 0]].sum(0)))
+
+
+def test_nodes_out_of_order(tmp_path: Path) -> None:
+    graph = """(float[2, 3] x, bool flag) => (float[] y) {
+        [last] y = Add(chosen, late)
+        [branch] chosen = If(flag) <then_branch = yes () => (float[] b) { b = Neg(a)  a = Sqrt(late) },
+                                    else_branch = no () => (float[] c) { c = Abs(x) }>
+        [first] late = Exp(x)
+    }"""
+    model = save_model(tmp_path, graph)
+    assert_close(*results_of(model, {"x": DATA, "flag": np.array(True)}), np.exp(DATA) - np.exp(DATA / 2))
+    assert [node.name for node in clarion.query_onnx(model)] == ["last", "branch", "first"]
+
+
+@pytest.mark.parametrize("name", ["None", "unk", "dynamic"])
+def test_sizes_with_a_placeholder_for_a_name_may_differ(tmp_path: Path, name: str) -> None:
+    model = save_model(tmp_path, f"(float[{name}, {name}] x) => (float[] y) {{ y = Relu(x) }}")
+    assert_matches_onnx_runtime(model, {"x": DATA}, symbolic=True)
+
+
+def test_a_subgraph_that_lists_its_initializer_as_an_input(tmp_path: Path) -> None:
+    graph = """(float[2, 3] x, bool flag) => (float[2, 3] y) {
+        y = If(flag) <then_branch = yes (float[3] w = {1, 2, 3}) => (float[2, 3] a) { a = Add(x, w) },
+                      else_branch = no () => (float[2, 3] b) { b = Neg(x) }>
+    }"""
+    model = parse_model(graph, 8)
+    model.ir_version = 3
+    assert_matches_onnx_runtime(save_model(tmp_path, model), {"x": DATA, "flag": np.array(True)})
+
+
+def test_a_future_opset_runs_with_a_warning(tmp_path: Path) -> None:
+    model = save_model(tmp_path, parse_model("(float[2, 3] x) => (float[] y) { y = Neg(x) }", 99))
+    with pytest.warns(RuntimeWarning, match="the model has opset 99, and Clarion knows opsets up to 29"):
+        assert_close(clarion.Model(model).run({"x": DATA})["y"], -DATA)
+
+
+def test_an_input_of_unknown_rank(tmp_path: Path) -> None:
+    model = clarion.Model(save_model(tmp_path, "(float[] x) => (float[] y) { y = Neg(x) }"))
+    for x in (DATA, DATA[0]):
+        assert_close(model.run({"x": x})["y"], -x)

@@ -23,6 +23,8 @@ class _Inputs(NamedTuple):
     constants: Mapping[str, Array]
 
     def fit(self, samples: Mapping[str, Array]) -> bool:
+        if any(len(self.types[name].shape) != samples[name].ndim for name in self.types.keys() & samples):
+            return False
         return all(
             np.array_equal(samples.get(name, []), value) for name, value in self.constants.items()
         ) and all(
