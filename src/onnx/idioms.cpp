@@ -4,6 +4,8 @@
 #include "core/errors.hpp"
 #include "core/utility.hpp"
 
+#include <cmath>
+
 namespace clarion::onnx {
 
 using enum Function;
@@ -137,9 +139,38 @@ Operand matrix_product(const Operand& left, const Operand& right, std::optional<
     return left.then(WideMatMul{sums.value_or(left.element())}, {right});
 }
 
+Operand widened(const Operand& input) {
+    return input.element() == ElementType::f64 ? input : input.cast(ElementType::f32);
+}
+
+Operand saturate(const Operand& values, ElementType element) {
+    const double levels = std::ldexp(1, 8 * static_cast<int>(size_of(element)));
+    const double lowest = is_signed_integer(element) ? -levels / 2 : 0;
+    const float highest = std::nextafter(static_cast<float>(lowest + levels), 0.0F);
+    return values.then(clamp, {values.scalar(lowest), values.scalar(std::floor(highest))}).cast(element);
+}
+
+Operand normalize(const Operand& input, const Integers& axes, float epsilon) {
+    if (input.element() != ElementType::f64) return input.then(Normalize{axes, epsilon});
+    const Reduce mean{Reduction::mean, axes};
+    const Operand centered = input - input.then(mean);
+    return centered / ((centered * centered).then(mean) + epsilon).then(sqrt);
+}
+
+Operand softmax(const Operand& input, std::int64_t axis) {
+    if (input.element() != ElementType::f64) return input.then(Softmax{axis});
+    const Operand powers = (input - input.then(Reduce{Reduction::max, {axis}})).then(exp);
+    return powers / powers.then(Reduce{Reduction::sum, {axis}});
+}
+
 Operand log_softmax(const Operand& input, std::int64_t axis) {
     const Operand shifted = input - input.then(Reduce{Reduction::max, {axis}});
-    return shifted - shifted.then(exp).then(Reduce{Reduction::sum, {axis}}).then(log);
+    // The peak's own 1 stays out of the sum, in which it would swallow small terms.
+    const Reduce sum{Reduction::sum, {axis}};
+    const Operand is_peak = shifted.then(equal, {input.scalar(0)});
+    const Operand rest = is_peak.then(select, {input.scalar(0), shifted.then(exp)}).then(sum) +
+                         (is_peak.cast(input.element()).then(sum) - 1);
+    return shifted - rest.then(log).then(softplus);
 }
 
 }  // namespace clarion::onnx

@@ -7,6 +7,11 @@
 
 namespace clarion::onnx {
 
+inline bool is_signed_integer(ElementType type) {
+    using enum ElementType;
+    return type == i8 || type == i16 || type == i32 || type == i64;
+}
+
 /// The sizes of the axes from `begin` up to `end`, by default the last.
 Shape axes_of(const Shape& shape, std::int64_t begin, std::optional<std::int64_t> end = {});
 Shape joined(Shape first, const Shape& second);
@@ -47,6 +52,13 @@ Operand take_along(const Operand& data, const Operand& indices, std::int64_t axi
 
 /// NumPy's matmul for any type. Types that `MatMul` does not take are summed as `sums`.
 Operand matrix_product(const Operand& left, const Operand& right, std::optional<ElementType> sums = {});
+/// The input in f32, unless it is f64: a type in which squares and long sums are safe.
+Operand widened(const Operand& input);
+/// Whole floats as an integer type, or the nearest of its limits.
+Operand saturate(const Operand& values, ElementType element);
+// Their primitives, or for f64 their formulas.
+Operand normalize(const Operand& input, const Integers& axes, float epsilon);
+Operand softmax(const Operand& input, std::int64_t axis);
 Operand log_softmax(const Operand& input, std::int64_t axis);
 
 }  // namespace clarion::onnx
