@@ -24,12 +24,18 @@ struct Filter {
     std::optional<float> cubic;
     bool antialias = false;
     bool exclude_outside = false;
+    /// Makes `Interpolation::floor` round up along an axis that shrinks, as opset 10 does.
+    bool rounds_up_to_shrink = false;
     /// For `Placement::cropped`: the start and the end of each axis [2, rank], and the value outside the
     /// image.
     std::optional<Operand> region;
     float outside = 0;
+    /// For those axes whose scale only a run can tell: that scale, as an f32 scalar.
+    std::map<std::int64_t, Operand> computed_scales;
 
-    bool needs_lowering() const { return cubic || antialias || placement > Placement::align_corners; }
+    bool needs_lowering() const {
+        return cubic || antialias || placement > Placement::align_corners || !computed_scales.empty();
+    }
 };
 
 /// Resizes to `shape`. Without `scales`, each is the ratio of the sizes.

@@ -2,6 +2,8 @@
 
 #include "onnx/idioms.hpp"
 
+#include <cmath>
+
 namespace clarion::onnx {
 
 using enum Function;
@@ -91,6 +93,34 @@ Operand tap_positions(Builder& builder, const Window& window, const Shape& image
         position = is_inside.then(select, {position, builder.size(element_count(image))});
     }
     return position.reshape({element_count(kernel), element_count(places)});
+}
+
+Operand pool(const Operand& image, const Pooling& pooling) {
+    if (image.element() != ElementType::f64) return image.then(pooling);
+    const Shape pooled = image.cast(ElementType::f32).then(pooling).shape();
+    const Shape plane = axes_of(image.shape(), 2);
+    const Shape kernel(pooling.kernel.begin(), pooling.kernel.end());
+    const auto reduce = [&](const Operand& pixels, const Window& window, Reduction reduction, float outside) {
+        const Operand taps =
+            tap_positions(image.builder(), window, axes_of(pixels.shape(), 2), kernel, axes_of(pooled, 2));
+        return pad_or_crop(merge_axes(pixels, 2, pixels.rank()), 2, 0, 1, outside)
+            .then(Gather{2}, {taps})
+            .then(Reduce{reduction, {2}, false});
+    };
+    if (pooling.mode == PoolingMode::max)
+        return reduce(image, pooling.window, Reduction::max, -INFINITY).reshape(pooled);
+
+    // The divisor is the same sum over ones, in a plane that takes in the padding if that counts.
+    Window window = pooling.window;
+    Shape counted = plane;
+    if (pooling.mode == PoolingMode::average_with_padding) {
+        for (std::size_t axis = 0; axis < plane.size(); ++axis)
+            counted[axis] = window.pads_begin[axis] + plane[axis] + window.pads_end[axis];
+        window.pads_begin = window.pads_end = Shape(plane.size(), 0);
+    }
+    const Operand ones = image.scalar(1).then(Broadcast{joined({1, 1}, counted)});
+    return (reduce(image, pooling.window, Reduction::sum, 0) / reduce(ones, window, Reduction::sum, 0))
+        .reshape(pooled);
 }
 
 Operand convolve_patches(const Operand& patches, const Operand& weights, std::int64_t groups,

@@ -28,6 +28,9 @@ std::vector<Operand> tap_coordinates(Builder& builder, const Window& window, con
 Operand tap_positions(Builder& builder, const Window& window, const Shape& image, const Shape& kernel,
                       const Shape& places);
 
+/// The primitive, or for f64 a reduction of gathered windows. The window's lists must be complete.
+Operand pool(const Operand& image, const Pooling& pooling);
+
 /// A convolution as a product of matrices. `patches` is [batch, channels, taps, places], with the places
 /// flat.
 Operand convolve_patches(const Operand& patches, const Operand& weights, std::int64_t groups,

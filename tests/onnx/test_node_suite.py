@@ -1,6 +1,7 @@
 """ONNX's own test suite. Each case must be right, or be refused with a reason."""
 
 import random
+import re
 from pathlib import Path
 
 import numpy as np
@@ -20,14 +21,22 @@ IN_SCOPE = [name for name, case in sorted(CASES.items()) if case.is_in_scope]
 REFUSED = {
     # Their opset is 1.
     *(f"test_not_{rank}d" for rank in (2, 3, 4)),
-    # ONNX's reference and the runtimes that models are made for disagree on these.
+    # ONNX's reference and the runtimes that models are made for disagree on this.
     "test_maxunpool_export_with_output_shape",
-    *(f"test_resize_downsample_scales_{mode}_align_corners" for mode in ("cubic", "linear")),
 }
 # The stored results of these break ONNX's own definitions, so they have tests of their own below.
 NOISY = {"test_dft_inverse", "test_dft_inverse_opset19"}
 WRAPPED = {f"test_qlinearmatmul_{rank}D_int8_float{bits}" for rank in (2, 3) for bits in (16, 32)}
-SOUND = [name for name in IN_SCOPE if name not in NOISY | WRAPPED]
+# ONNX has since corrected these. test_attention.py and test_operators.py have the right values.
+CORRECTED = {
+    *(
+        name
+        for name in IN_SCOPE
+        if re.fullmatch(r"test_attention.*qk_matmul_(bias|softcap)(?!.*expanded).*", name)
+    ),
+    *(f"test_resize_downsample_scales_{mode}_align_corners" for mode in ("cubic", "linear")),
+}
+SOUND = [name for name in IN_SCOPE if name not in NOISY | WRAPPED | CORRECTED]
 QUICK = random.Random(0).sample(SOUND, 30)
 LIGHT_MODELS = Path(onnx.__file__).parent / "backend" / "test" / "data" / "light"
 

@@ -6,20 +6,9 @@ import pytest
 
 import clarion
 from tests.cli.command import outputs_of, parse_model, save_model
-from tests.onnx.reference import assert_matches_onnx_runtime, noise
+from tests.onnx.reference import assert_matches_onnx_runtime, case, levels, noise, results_of
 
 slow = pytest.mark.slow
-
-
-def levels(dtype, *shape):
-    limits = np.iinfo(dtype)
-    return np.random.default_rng(shape).integers(limits.min, limits.max, shape, dtype, endpoint=True)
-
-
-def case(name, graph, *marks, opset=20, **inputs):
-    """An input is an array, or the shape of some noise."""
-    arrays = {key: noise(*value) if isinstance(value, tuple) else value for key, value in inputs.items()}
-    return pytest.param(graph, opset, arrays, id=name, marks=marks)
 
 
 CASES = [
@@ -138,6 +127,103 @@ CASES = [
         slow,
         x=(1, 2, 5, 7),
     ),
+    case(
+        "LSTM with coupled gates and activations that have parameters",
+        """(float[t, n, 3] x, float[2, 16, 3] w, float[2, 16, 4] r, float[2, 32] b, float[2, 12] p)
+           => (float[] y, float[] z) {
+            y = LSTM<hidden_size = 4, direction = "bidirectional", input_forget = 1,
+                     activations = ["HardSigmoid", "Softsign", "ScaledTanh", "Sigmoid", "Elu", "Affine"],
+                     activation_alpha = [0.3, 1.5, 0.7, 0.5], activation_beta = [0.4, 0.8, -0.1]>(
+                x, w, r, b, "", "", "", p)
+            z = LSTM<hidden_size = 4, direction = "bidirectional",
+                     activations = ["hardsigmoid", "Tanh", "Tanh", "Sigmoid", "LeakyRelu", "Tanh"]>(
+                x, w, r, b)
+        }""",
+        x=(4, 2, 3),
+        w=(2, 16, 3),
+        r=(2, 16, 4),
+        b=(2, 32),
+        p=(2, 12),
+    ),
+    case(
+        "GRU and RNN with activations that have parameters",
+        """(float[t, n, 3] x, float[1, 12, 3] w, float[1, 12, 4] r, float[2, 4, 3] v, float[2, 4, 4] s)
+           => (float[] y, float[] z) {
+            y = GRU<hidden_size = 4, activations = ["HardSigmoid", "ThresholdedRelu"],
+                    activation_alpha = [0.25, 0.5]>(x, w, r)
+            z = RNN<hidden_size = 4, direction = "bidirectional", activations = ["Tanh", "LeakyRelu"],
+                    activation_alpha = [0.0, 0.25], activation_beta = [0.0, 0.0]>(x, v, s)
+        }""",
+        slow,
+        x=(3, 2, 3),
+        w=(1, 12, 3),
+        r=(1, 12, 4),
+        v=(2, 4, 3),
+        s=(2, 4, 4),
+    ),
+    case(
+        "batch norm with the batch's statistics",
+        """(float[n, 3, t] x, float[3] a, float[3] b) => (float[] y, float[] mean, float[] variance) {
+            y, mean, variance = BatchNormalization<training_mode = 1, momentum = 0.75>(x, a, b, b, a)
+        }""",
+        x=(2, 3, 5),
+        a=np.float32([0.5, 1, 2]),
+        b=(3,),
+    ),
+    case(
+        "batch norm for each pixel, and operators that ONNX has dropped",
+        """(float[n, 2, 3, 1] x, float[2, 3, 1] a) => (float[] y, float[] z) {
+            squares = Mul(a, a)
+            y = BatchNormalization<spatial = 0>(x, a, a, a, squares)
+            scaled = ImageScaler<scale = 0.5, bias = [1.0, -1.0]>(x)
+            line = Affine<alpha = 2.0, beta = 0.5>(scaled)
+            curve = ScaledTanh<alpha = 1.5, beta = 0.25>(line)
+            z = ParametricSoftplus<alpha = 0.5, beta = 3.0>(curve)
+        }""",
+        slow,
+        opset=7,
+        x=(2, 2, 3, 1),
+        a=(2, 3, 1),
+    ),
+    case(
+        "resizing integers",
+        """(int32[1, 1, h, w] labels, uint8[1, 1, h, w] pixels) => (int32[] y, uint8[] z)
+           <float[4] scales = {1, 1, 2, 2}> {
+            y = Resize(labels, "", scales)
+            z = Resize<mode = "linear">(pixels, "", scales)
+        }""",
+        labels=levels(np.int32, 1, 1, 3, 4),
+        pixels=levels(np.uint8, 1, 1, 3, 4),
+    ),
+    case(
+        "resizing symbolic sizes with aligned corners, antialiasing, or the aspect ratio kept",
+        """(float[1, 2, h, w] x) => (float[] a, float[] b, float[] c)
+           <float[4] scales = {1, 1, 0.5, 0.5}, int64[2] sizes = {4, 3}> {
+            a = Resize<mode = "linear", coordinate_transformation_mode = "align_corners">(x, "", scales)
+            b = Resize<mode = "linear", antialias = 1, exclude_outside = 1, axes = [2, 3]>(x, "", "", sizes)
+            c = Resize<mode = "linear", keep_aspect_ratio_policy = "not_smaller", axes = [2, 3]>(
+                x, "", "", sizes)
+        }""",
+        slow,
+        x=(1, 2, 7, 10),
+    ),
+    case(
+        "upsampling by scales that are computed from sizes",
+        """(float[1, 2, h, w] x, float[rows, columns] like) => (float[] y, float[] z)
+           <float[2] ones = {1, 1}, int64[2] plane = {2, 3}, float[3, 2, 1, 1] k = {1, 2, 3, 4, 5, 6},
+            float[4] mixed = {1, 1, 2, 0.6}> {
+            shape = Shape(x)  before = Gather(shape, plane)  after = Shape(like)
+            a = Cast<to = 1>(after)  b = Cast<to = 1>(before)  ratios = Div(a, b)
+            scales = Concat<axis = 0>(ones, ratios)
+            larger = Resize(x, scales)
+            y = Conv(larger, k)
+            z = Resize(x, mixed)
+        }""",
+        slow,
+        opset=10,
+        x=(1, 2, 4, 8),
+        like=(10, 6),
+    ),
 ]
 
 
@@ -172,6 +258,15 @@ def test_8_bit_weights_stay_8_bit(body, tmp_path):
     assert_matches_onnx_runtime(path, {"x": noise(1, 64, 3, 4)})
     program = clarion.Program(clarion.Engine(), clarion.load_onnx(path))
     assert weights.size <= program.engine.statistics.allocated_bytes < 1.5 * weights.size
+
+
+@pytest.mark.parametrize("length", [6, 7])
+def test_a_real_signal_has_exactly_real_first_and_middle_bins(length, tmp_path):
+    x = noise(2, length, 1) * 1e6
+    graph = f"(float[2, {length}, 1] x) => (float[] y) {{ y = DFT(x) }}"
+    (result,) = results_of(save_model(tmp_path, graph), {"x": x})
+    np.testing.assert_allclose(result @ [1, 1j], np.fft.fft(x[..., 0].astype(float)), rtol=1e-6)
+    assert not result[:, np.arange(length) * 2 % length == 0, 1].any()
 
 
 def test_nested_functions_pass_on_their_attributes(tmp_path):

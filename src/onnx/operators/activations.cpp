@@ -2,14 +2,26 @@
 #include "core/shape.hpp"
 #include "onnx/operators.hpp"
 
+#include <numbers>
+
 namespace clarion::onnx {
 namespace {
 
 using enum Function;
 
 Results lower_gelu(Call& call) {
-    return call.input(0).then(call.choose<Function>("approximate", {{"none", gelu}, {"tanh", gelu_tanh}}));
+    const Operand input = call.input(0);
+    const auto function = call.choose<Function>("approximate", {{"none", gelu}, {"tanh", gelu_tanh}});
+    if (input.element() != ElementType::f64) return input.then(function);
+    // The functions' coefficients have only the digits of f32.
+    using namespace std::numbers;
+    const Operand curve =
+        function == gelu ? (input / sqrt2).then(erf)
+                         : ((input + input * input * input * 0.044715) * (sqrt2 * inv_sqrtpi)).then(tanh);
+    return input * (curve + 1) / 2;
 }
+
+Results lower_gated_gelu(Call& call) { return lower_gelu(call)[0] * call.input(1); }
 
 Results lower_leaky_relu(Call& call) {
     const Operand input = call.input(0);
@@ -45,14 +57,21 @@ Results lower_swish(Call& call) {
     return alpha == 1 ? input.then(swish) : input * (input * alpha).then(sigmoid);
 }
 
+Results lower_gated_swish(Call& call) { return lower_swish(call)[0] * call.input(1); }
+
 Results lower_mish(Call& call) { return call.input(0) * call.input(0).then(softplus).then(tanh); }
 
-Results lower_softsign(Call& call) { return call.input(0) / (call.input(0).then(abs) + 1); }
+Results lower_affine(Call& call) { return call.input(0) * call.number("alpha", 1) + call.number("beta", 0); }
+
+/// alpha * function(beta * input), as in two experimental operators that ONNX has dropped.
+template <Function Applied>
+Results lower_scaled(Call& call) {
+    return (call.input(0) * call.number("beta", 1)).then(Applied) * call.number("alpha", 1);
+}
 
 Results lower_thresholded_relu(Call& call) {
     const Operand input = call.input(0);
-    return input.then(greater, {input.scalar(call.number("alpha", 1))})
-        .then(select, {input, input.scalar(0)});
+    return input.then(thresholded_relu, {input.scalar(call.number("alpha", 1))});
 }
 
 Results lower_shrink(Call& call) {
@@ -84,10 +103,7 @@ Results softmax_family(Call& call, Operand (*along)(const Operand&, std::int64_t
     return along(merge_axes(input, axis, input.rank()), axis).reshape(input.shape());
 }
 
-Results lower_softmax(Call& call) {
-    return softmax_family(call,
-                          [](const Operand& input, std::int64_t axis) { return input.then(Softmax{axis}); });
-}
+Results lower_softmax(Call& call) { return softmax_family(call, softmax); }
 
 Results lower_log_softmax(Call& call) { return softmax_family(call, log_softmax); }
 
@@ -103,9 +119,11 @@ Results lower_hardmax(Call& call) {
 
 OperatorTable activation_operators() {
     return {
+        {"Affine", lower_affine},
         {"Celu", lower_celu},
         {"Dropout", lower_dropout},
         {"Elu", lower_elu},
+        {"GeGLU", lower_gated_gelu},
         {"Gelu", lower_gelu},
         {"HardSigmoid", lower_hard_sigmoid},
         {"HardSwish", pointwise<hard_swish>},
@@ -114,13 +132,16 @@ OperatorTable activation_operators() {
         {"LogSoftmax", lower_log_softmax},
         {"Mish", lower_mish},
         {"PRelu", pointwise<leaky_relu>},
+        {"ParametricSoftplus", lower_scaled<softplus>},
         {"Relu", pointwise<relu>},
+        {"ScaledTanh", lower_scaled<tanh>},
         {"Selu", lower_selu},
         {"Shrink", lower_shrink},
         {"Sigmoid", pointwise<sigmoid>},
         {"Softmax", lower_softmax},
         {"Softplus", pointwise<softplus>},
-        {"Softsign", lower_softsign},
+        {"Softsign", pointwise<softsign>},
+        {"SwiGLU", lower_gated_swish},
         {"Swish", lower_swish},
         {"ThresholdedRelu", lower_thresholded_relu},
     };

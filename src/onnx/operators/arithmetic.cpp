@@ -52,12 +52,29 @@ Results lower_modulo(Call& call) {
     const Operand zero = rest.scalar(0);
     const Operand opposed =
         divisor.then(less, {zero}).then(select, {rest.then(greater, {zero}), rest.then(less, {zero})});
-    return opposed.then(select, {rest + divisor, rest});
+    const Operand result = opposed.then(select, {rest + divisor, rest});
+    if (!is_real(rest.element())) return result;
+    return rest.then(equal, {zero}).then(select, {divisor.then(sign) * 0, result});
 }
 
 Results lower_shift(Call& call) {
     const auto shift = call.choose<Function>("direction", {{"LEFT", shift_left}, {"RIGHT", shift_right}});
-    return call.input(0).then(shift, {call.input(1)});
+    const Operand bits = call.input(0);
+    const Operand count = call.input(1);
+    if (shift == shift_left || !is_signed_integer(bits.element())) return bits.then(shift, {count});
+    // A negative number fills with ones, even where all its bits are shifted out.
+    const Operand filled = bits.then(bitwise_not).then(shift, {count}).then(bitwise_not);
+    return bits.then(less, {bits.scalar(0)}).then(select, {filled, bits.then(shift, {count})});
+}
+
+/// The logarithm of the rounded sum, corrected by how much of the input that sum has kept.
+Results lower_log_one_plus(Call& call) {
+    const Operand input = widened(call.input(0));
+    const Operand sum = input + 1;
+    const Operand kept = sum - 1;
+    const Operand corrected =
+        sum.then(log) * kept.then(equal, {input}).then(select, {sum.scalar(1), input / kept});
+    return kept.then(equal, {sum.scalar(0)}).then(select, {input, corrected}).cast(call.input(0).element());
 }
 
 Results lower_clip(Call& call) {
@@ -128,6 +145,7 @@ OperatorTable arithmetic_operators() {
         {"Equal", pointwise<equal>},
         {"Erf", pointwise<erf>},
         {"Exp", pointwise<exp>},
+        {"Expm1", pointwise<expm1>},
         {"Floor", pointwise<floor>},
         {"Greater", pointwise<greater>},
         {"GreaterOrEqual", pointwise<greater_equal>},
@@ -136,6 +154,7 @@ OperatorTable arithmetic_operators() {
         {"Less", pointwise<less>},
         {"LessOrEqual", pointwise<less_equal>},
         {"Log", pointwise<log>},
+        {"Log1p", lower_log_one_plus},
         {"Max", variadic<maximum>},
         {"Mean", lower_mean},
         {"Min", variadic<minimum>},

@@ -12,9 +12,9 @@ Results lower_matmul(Call& call) { return matrix_product(call.input(0), call.inp
 Results lower_gemm(Call& call) {
     Operand left = call.input(0);
     const Operand right = call.input(1);
-    require(left.rank() == 2 && right.rank() == 2, "{} and {} are not both matrices", left.shape(),
+    require(left.rank() > 0 && right.rank() == 2, "{} cannot be multiplied by the matrix {}", left.shape(),
             right.shape());
-    if (call.flag("transA")) left = left.then(Permute{{1, 0}});
+    if (call.flag("transA") && left.rank() > 1) left = transpose(left);
     const bool is_layer = call.flag("transB");
     const float alpha = call.number("alpha", 1);
     const float beta = call.number("beta", 1);
@@ -27,6 +27,19 @@ Results lower_gemm(Call& call) {
                                                 : matrix_product(left, is_layer ? transpose(right) : right)) *
                             alpha;
     return bias && beta != 0 ? product + *bias * beta : product;
+}
+
+/// Each row is multiplied by a copy of each matrix that it selects.
+Results lower_grouped_matmul(Call& call) {
+    const Operand rows = call.input(0);
+    const Operand choices = call.input(2);
+    require(rows.rank() == 2 && choices.rank() == 2, "the input and the indices need 2 axes");
+    const Operand matrices = call.input(1).then(Gather{}, {choices});
+    const Operand product = item_at(matrix_product(unsqueeze(unsqueeze(rows, 1), 1),
+                                                   call.flag("transB") ? transpose(matrices) : matrices),
+                                    2, 0);
+    const auto bias = call.optional_input(3);
+    return bias ? product + bias->then(Gather{}, {choices}) : product;
 }
 
 Results lower_einsum(Call& call) { return einsum(call.get<std::string>("equation"), call.inputs()); }
@@ -58,9 +71,8 @@ Results lower_determinant(Call& call) {
 
 OperatorTable contraction_operators() {
     return {
-        {"Det", lower_determinant},
-        {"Einsum", lower_einsum},
-        {"Gemm", lower_gemm},
+        {"Det", lower_determinant}, {"Einsum", lower_einsum},
+        {"Gemm", lower_gemm},       {"GroupedMatMul", lower_grouped_matmul},
         {"MatMul", lower_matmul},
     };
 }

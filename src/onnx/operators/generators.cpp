@@ -34,17 +34,23 @@ Results lower_constant_of_shape(Call& call) {
 
 /// The length of a range of floats.
 Dimension length_of(const Operand& span, const Operand& step) {
-    const Operand length = (span.cast(ElementType::f32) / step.cast(ElementType::f32)).then(ceil).then(relu);
+    const Operand length = (span / step).then(ceil).then(relu);
     return only(read_sizes(length.cast(ElementType::i64)));
 }
 
 Results lower_range(Call& call) {
-    const Operand start = call.input(0).reshape({});
-    const Operand span = call.input(1).reshape({}) - start;
-    const Operand step = call.input(2).reshape({});
-    const ElementType element = start.element();
-    if (is_real(element))
-        return call.builder().add(Range{.count = length_of(span, step)}).cast(element) * step + start;
+    call.disregard({"stash_type"});  // Narrow floats are always widened.
+    const ElementType element = call.input(0).element();
+    const auto bound = [&](std::size_t index) {
+        return (is_real(element) ? widened(call.input(index)) : call.input(index)).reshape({});
+    };
+    const Operand start = bound(0);
+    const Operand span = bound(1) - start;
+    const Operand step = bound(2);
+    if (is_real(element)) {
+        const Operand places = call.builder().add(Range{.count = length_of(span, step)});
+        return (places.cast(step.element()) * step + start).cast(element);
+    }
 
     const auto first = only(known_items(start));
     const auto limit = only(known_items(call.input(1)));

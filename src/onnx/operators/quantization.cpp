@@ -25,11 +25,7 @@ Operand spread(Call& call, const Operand& parameter, const Operand& data) {
 Operand to_levels(const Operand& steps, const Operand& zero_point) {
     const ElementType element = zero_point.element();
     if (!is_integer(element) || size_of(element) > 2) refuse("quantising to {} is not supported", element);
-    const double levels = 1 << (8 * size_of(element));
-    const double lowest = element == ElementType::i8 || element == ElementType::i16 ? -levels / 2 : 0;
-    return (steps.then(round) + zero_point.cast(real))
-        .then(clamp, {steps.scalar(lowest), steps.scalar(lowest + levels - 1)})
-        .cast(element);
+    return saturate(steps.then(round) + zero_point.cast(real), element);
 }
 
 Results lower_quantize(Call& call) {
@@ -60,7 +56,7 @@ Results lower_dynamic_quantize(Call& call) {
     };
     const Operand lowest = bound(Reduction::min, minimum);
     const Operand range = bound(Reduction::max, maximum) - lowest;
-    const Operand scale = range.then(equal, {data.scalar(0)}).then(select, {data.scalar(1), range}) / 255;
+    const Operand scale = range.then(equal, {data.scalar(0)}).then(select, {data.scalar(1), range / 255});
     const Operand zero_point = to_levels(-lowest / scale, data.scalar(0).cast(ElementType::u8));
     return {to_levels(data / scale, zero_point), scale, zero_point};
 }

@@ -45,7 +45,7 @@ Results lower_log_sum(Call& call) { return sum_of(call, call.input(0)).then(log)
 
 Results lower_l2(Call& call) {
     const Operand input = call.input(0);
-    const Operand wide = input.element() == ElementType::f64 ? input : input.cast(ElementType::f32);
+    const Operand wide = widened(input);
     return sum_of(call, wide * wide).then(sqrt).cast(input.element());
 }
 
@@ -69,6 +69,23 @@ template <Reduction Kind>
 Results lower_cumulative(Call& call) {
     return call.input(0).then(
         Cumulate{Kind, only(call.integers(1)), call.flag("exclusive"), call.flag("reverse")});
+}
+
+/// Each round joins every prefix with the one before it, and so doubles its length.
+Results lower_log_cumulative_sum_exp(Call& call) {
+    constexpr float nothing = -std::numeric_limits<float>::infinity();
+    Operand sums = widened(call.input(0));
+    const std::int64_t axis = resolve_axis(call.integer("axis", 0), sums.rank());
+    const Dimension size = sums.shape()[axis];
+    if (!size.is_constant()) throw SymbolicSize("the size of its axis must be constant");
+    for (std::int64_t length = 1; length < size.value(); length *= 2) {
+        const Operand earlier = pad_or_crop(sums, axis, length, -length, nothing);
+        // Equal infinities have no difference.
+        const Operand gap =
+            sums.then(equal, {earlier}).then(select, {sums.scalar(0), (sums - earlier).then(abs)});
+        sums = sums.then(maximum, {earlier}) + (-gap).then(softplus);
+    }
+    return sums.cast(call.input(0).element());
 }
 
 template <bool Largest>
@@ -100,6 +117,7 @@ OperatorTable reduction_operators() {
         {"CumSum", lower_cumulative<Reduction::sum>},
         {"GlobalAveragePool", global_pool<Reduction::mean>},
         {"GlobalMaxPool", global_pool<Reduction::max>},
+        {"LogCumSumExp", lower_log_cumulative_sum_exp},
         {"ReduceL1", lower_l1},
         {"ReduceL2", lower_l2},
         {"ReduceLogSum", lower_log_sum},

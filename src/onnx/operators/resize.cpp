@@ -2,6 +2,7 @@
 #include "core/utility.hpp"
 #include "onnx/filtering.hpp"
 #include "onnx/operators.hpp"
+#include "onnx/run_time_sizes.hpp"
 
 #include <cmath>
 
@@ -31,39 +32,91 @@ Operand resize(const Operand& image, const Filter& filter, const Shape& shape,
                const std::vector<float>& scales = {}) {
     if (size_of(image.element()) == 1 && filter.interpolation != Interpolation::linear)
         return resize(image.cast(ElementType::f32), filter, shape, scales).cast(image.element());
-    if (!is_float(image.element())) refuse("resizing {} in this mode is not supported", image.element());
-    if (filter.needs_lowering()) return apply_filter(image, filter, shape, scales);
+    const bool rounds_up = filter.rounds_up_to_shrink && filter.interpolation == Interpolation::floor &&
+                           std::ranges::any_of(scales, [](float scale) { return scale < 1; });
+    if (filter.needs_lowering() || rounds_up || !is_float(image.element()))
+        return apply_filter(image, filter, shape, scales);
     return image.then(
         Resample{shape, filter.interpolation, static_cast<CoordinateMode>(filter.placement), scales});
+}
+
+/// `all`, with the items at `axes` replaced.
+template <typename Item>
+std::vector<Item> replace(std::vector<Item> all, const Integers& axes, const std::vector<Item>& items) {
+    require(items.size() == axes.size(), "there are {} sizes or scales for {} axes", items.size(),
+            axes.size());
+    for (std::size_t index = 0; index < axes.size(); ++index)
+        all[resolve_axis(axes[index], all.size())] = items[index];
+    return all;
 }
 
 Operand resize_by(const Operand& image, const Filter& filter, const std::vector<float>& scales) {
     require(scales.size() == image.shape().size(), "there are {} scales for the shape {}", scales.size(),
             image.shape());
     Shape shape;
-    for (std::size_t axis = 0; axis < scales.size(); ++axis) {
+    for (std::int64_t axis = 0; axis < image.rank(); ++axis) {
+        const Dimension& size = image.shape()[axis];
+        if (filter.computed_scales.contains(axis)) {
+            const Operand stretched =
+                image.builder().size(size).cast(ElementType::f32) * filter.computed_scales.at(axis);
+            shape.push_back(only(read_sizes(stretched.cast(ElementType::i64))));
+            continue;
+        }
         const auto [numerator, denominator] = fraction_of(scales[axis]);
-        const Dimension stretched = image.shape()[axis] * numerator;
-        // ONNX's reference puts the last corner at the fractional size, and runtimes at the whole one.
-        if ((filter.placement == Placement::align_corners || filter.region) &&
-            !is_multiple(stretched, denominator))
-            refuse("aligned corners are ambiguous where a scale gives no whole size; use sizes");
-        shape.push_back(floor_divide(stretched, denominator));
+        shape.push_back(floor_divide(size * numerator, denominator));
     }
     return resize(image, filter, shape, scales);
 }
 
+/// The items of a list of scales, each known or else a scalar. Older exporters join ones for the batch and
+/// the channels to quotients of sizes.
+std::vector<std::variant<float, Operand>> items_of(const Operand& list) {
+    std::vector<std::variant<float, Operand>> items;
+    const Builder::Step& step = list.builder().steps()[list.value().node];
+    if (const auto known = list.known()) {
+        for (const ShapeValue::Item& item : known->items) items.emplace_back(std::get<float>(item));
+    } else if (std::holds_alternative<Concat>(step.primitive)) {
+        for (const Value part : step.inputs)
+            std::ranges::move(items_of({list.builder(), part}), std::back_inserter(items));
+    } else {
+        for (const std::int64_t index : axis_range(0, list.shape()[0].value()))
+            items.emplace_back(item_at(list, 0, index));
+    }
+    return items;
+}
+
+/// Resizes `axes` by the scales in an input. Unless at least one of them is known, all must be.
+Operand resize_by_input(Call& call, std::size_t index, Filter filter, const Integers& axes) {
+    const Operand image = call.input(0);
+    const Operand list = call.input(index);
+    const std::vector ones(image.rank(), 1.0F);
+    const auto is_known = [](const auto& item) { return std::holds_alternative<float>(item); };
+    const auto items = list.type() == TensorType{ElementType::f32, {std::ssize(axes)}}
+                           ? items_of(list)
+                           : std::vector<std::variant<float, Operand>>();
+    if (std::ranges::none_of(items, is_known))
+        return resize_by(image, filter, replace(ones, axes, call.floats(index)));
+    std::vector scales = ones;
+    for (std::size_t place = 0; place < axes.size(); ++place) {
+        if (is_known(items[place]))
+            scales[axes[place]] = std::get<float>(items[place]);
+        else
+            filter.computed_scales.emplace(axes[place], std::get<Operand>(items[place]));
+    }
+    return resize_by(image, filter, scales);
+}
+
 /// Upsample, and Resize in opset 10, whose rounding depends on the direction.
 Results lower_upsample(Call& call) {
-    const auto scales = call.opset() < 9 ? call.get<std::vector<float>>("scales") : call.floats(1);
-    auto interpolation = call.choose<Interpolation>(
-        "mode", {{"nearest", Interpolation::floor}, {"linear", Interpolation::linear}});
-    if (interpolation == Interpolation::floor &&
-        std::ranges::any_of(scales, [](float scale) { return scale < 1; })) {
-        if (std::ranges::max(scales) > 1) refuse("shrinking and enlarging at once needs opset 11");
-        interpolation = Interpolation::ceil;
-    }
-    return resize_by(call.input(0), {interpolation, Placement::asymmetric}, scales);
+    const Operand image = call.input(0);
+    const Filter filter{.interpolation =
+                            call.choose<Interpolation>("mode", {{"nearest", Interpolation::floor},
+                                                                {"linear", Interpolation::linear},
+                                                                {"bilinear", Interpolation::linear}}),
+                        .placement = Placement::asymmetric,
+                        .rounds_up_to_shrink = true};
+    if (call.opset() < 9) return resize_by(image, filter, call.get<std::vector<float>>("scales"));
+    return resize_by_input(call, 1, filter, axis_range(0, image.rank()));
 }
 
 Filter read_filter(Call& call) {
@@ -91,16 +144,6 @@ Filter read_filter(Call& call) {
     return filter;
 }
 
-/// `all`, with the items at `axes` replaced.
-template <typename Item>
-std::vector<Item> replace(std::vector<Item> all, const Integers& axes, const std::vector<Item>& items) {
-    require(items.size() == axes.size(), "there are {} sizes or scales for {} axes", items.size(),
-            axes.size());
-    for (std::size_t index = 0; index < axes.size(); ++index)
-        all[resolve_axis(axes[index], all.size())] = items[index];
-    return all;
-}
-
 /// The region of interest as [2, rank], with the whole of each axis that it does not list.
 Operand region_of(Call& call, const Integers& axes) {
     const Operand listed = call.input(1).cast(ElementType::f32).reshape({2, std::ssize(axes)});
@@ -111,18 +154,29 @@ Operand region_of(Call& call, const Integers& axes) {
 }
 
 /// Resizes by one scale for all `axes`: the smallest or the largest that `shape` asks for.
-Operand resize_evenly(const Operand& image, const Filter& filter, Shape shape, const Integers& axes,
+Operand resize_evenly(const Operand& image, Filter filter, Shape shape, const Integers& axes,
                       bool takes_largest) {
-    if (!is_constant(joined(pick(shape, axes), pick(image.shape(), axes))) || contains(image.shape(), 0))
-        throw SymbolicSize("keeping the aspect ratio needs sizes that are constant");
-    const auto size = [&](std::int64_t axis) { return static_cast<double>(image.shape()[axis].value()); };
-    const auto ratios =
-        map(axes, [&](std::int64_t axis) { return static_cast<double>(shape[axis].value()) / size(axis); });
-    const double scale = takes_largest ? std::ranges::max(ratios) : std::ranges::min(ratios);
+    // The scale is `after / before`.
+    Dimension after = shape[axes[0]];
+    Dimension before = image.shape()[axes[0]];
+    for (const std::int64_t axis : std::span(axes).subspan(1)) {
+        const Dimension own = shape[axis] * before;
+        const Dimension other = after * image.shape()[axis];
+        const Dimension wins = takes_largest ? is_less(other, own) : is_less(own, other);
+        after = after + wins * (shape[axis] - after);
+        before = before + wins * (image.shape()[axis] - before);
+    }
+    before = max(before, 1);
+    const auto number = [&](const Dimension& size) {
+        return image.builder().size(size).cast(ElementType::f32);
+    };
     std::vector scales(shape.size(), 1.0F);
     for (const std::int64_t axis : axes) {
-        shape[axis] = std::llround(size(axis) * scale);
-        scales[axis] = static_cast<float>(scale);
+        shape[axis] = floor_divide(image.shape()[axis] * after * 2 + before, before * 2);
+        if (is_constant({after, before}))
+            scales[axis] = static_cast<float>(after.value()) / static_cast<float>(before.value());
+        else
+            filter.computed_scales.emplace(axis, number(after) / number(before));
     }
     return resize(image, filter, shape, scales);
 }
@@ -144,8 +198,7 @@ Results lower_resize(Call& call) {
         return call.optional_input(index) && element_count(call.input(index).shape()) != 0;
     };
     require(is_given(2) != is_given(3), "it needs either scales or sizes");
-    if (is_given(2))
-        return resize_by(image, filter, replace(std::vector(image.rank(), 1.0F), axes, call.floats(2)));
+    if (is_given(2)) return resize_by_input(call, 2, filter, axes);
     const Shape shape = replace(image.shape(), axes, call.sizes(3));
     return takes_largest ? resize_evenly(image, filter, shape, axes, *takes_largest)
                          : resize(image, filter, shape);

@@ -153,7 +153,8 @@ Results lower_space_to_depth(Call& call) {
     const Dimension columns = floor_divide(width, side);
     return call.input(0)
         .reshape({batch, channels, rows, side, columns, side})
-        .then(Permute{{0, 3, 5, 1, 2, 4}})
+        .then(Permute{
+            call.choose<Integers>("mode", {{"DCR", {0, 3, 5, 1, 2, 4}}, {"CRD", {0, 1, 3, 5, 2, 4}}})})
         .reshape({batch, channels * side * side, rows, columns});
 }
 

@@ -34,11 +34,13 @@ Operand fourier(const Operand& signal, const Transform& transform) {
     const Shape matrix{samples, parts, transform.count, 2};
     const auto index = [&](std::int64_t axis) { return builder.coordinates(matrix, axis); };
     const Operand length = builder.size(transform.length);
-    const Operand turns =
-        (index(0) * index(2)).then(remainder, {length}).cast(precise) / length.cast(precise);
-    const Operand phases =
-        ((turns * (transform.is_inverse ? 1 : -1) + (index(1) - index(3)).cast(precise) / 4) * turn)
-            .then(cos);
+    const Operand quarters =
+        (index(0) * index(2)).then(remainder, {length}) * (transform.is_inverse ? 4 : -4) +
+        (index(1) - index(3)) * length;
+    // The cosine of a rounded right angle is not 0, and would leave the first and middle bins not quite real.
+    const Operand is_right_angle = quarters.then(abs).then(remainder, {length * 2}).then(equal, {length});
+    const Operand cosines = (quarters.cast(precise) / length.cast(precise) * (turn / 4)).then(cos);
+    const Operand phases = is_right_angle.then(select, {cosines.scalar(0), cosines});
     const Operand rows = merge_axes(signal.slice(-2, 0, samples), signal.rank() - 2, signal.rank());
     const Operand sums =
         matrix_product(rows.cast(precise), phases.reshape({samples * parts, transform.count * 2}));
@@ -94,16 +96,19 @@ Results lower_short_time_fourier(Call& call) {
 /// base - first * cos(x) + second * cos(2x), over one turn.
 Results cosine_window(Call& call, double base, double first, double second = 0) {
     const Dimension size = only(call.sizes(0));
-    const Operand period =
-        call.builder().size(call.flag("periodic", true) ? size : size - 1).cast(ElementType::f32);
-    const Operand angle = call.builder().add(Range{.count = size}).cast(ElementType::f32) / period * turn;
-    return (angle.then(cos) * -first + (angle * 2).then(cos) * second + base)
-        .cast(element_type(call.integer("output_datatype", 1)));
+    const ElementType element = element_type(call.integer("output_datatype", 1));
+    const ElementType wide = element == precise ? precise : ElementType::f32;
+    const Operand period = call.builder().size(call.flag("periodic", true) ? size : size - 1).cast(wide);
+    const Operand angle = call.builder().add(Range{.count = size}).cast(wide) / period * turn;
+    return (angle.then(cos) * -first + (angle * 2).then(cos) * second + base).cast(element);
 }
 
 Results lower_hann(Call& call) { return cosine_window(call, 0.5, 0.5); }
 
-Results lower_hamming(Call& call) { return cosine_window(call, 25.0 / 46, 21.0 / 46); }
+Results lower_hamming(Call& call) {
+    if (call.opset() < 29 && !call.find<float>("alpha")) return cosine_window(call, 25.0 / 46, 21.0 / 46);
+    return cosine_window(call, call.number("alpha", 0.54F), call.number("beta", 0.46F));
+}
 
 Results lower_blackman(Call& call) { return cosine_window(call, 0.42, 0.5, 0.08); }
 

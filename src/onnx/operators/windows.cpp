@@ -55,20 +55,20 @@ Results lower_max_pool(Call& call) {
         call.input(0).cast(size_of(element) == 1 ? ElementType::f32 : element);  // Even f16 holds bytes.
     const Pooling pooling = pooling_of(call, PoolingMode::max);
     const bool is_column_major = call.flag("storage_order");
-    const Operand maxima = image.then(pooling).cast(element);
+    const Operand maxima = pool(image, pooling).cast(element);
     if (!call.wants_output(1)) return maxima;
     return {maxima, positions_of_maxima(image, pooling, maxima.shape(), is_column_major)};
 }
 
 Results lower_average_pool(Call& call) {
     const bool counts_padding = call.flag("count_include_pad");
-    return call.input(0).then(
-        pooling_of(call, counts_padding ? PoolingMode::average_with_padding : PoolingMode::average));
+    return pool(call.input(0),
+                pooling_of(call, counts_padding ? PoolingMode::average_with_padding : PoolingMode::average));
 }
 
 /// The p-norm, by way of a function that sums.
 Results norm_of(Call& call, const auto& sum) {
-    const Operand input = call.input(0).cast(ElementType::f32);
+    const Operand input = widened(call.input(0));
     const auto order = static_cast<double>(call.integer("p", 2));
     require(order > 0, "p is {}", order);
     return sum(input.then(abs).then(power, {input.scalar(order)}))
@@ -81,7 +81,7 @@ Results lower_lp_pool(Call& call) {
     return norm_of(call, [&](const Operand& terms) {
         // With the overhang of the last window made padding, every mean is over the whole kernel.
         const Shape kernel(pooling.kernel.begin(), pooling.kernel.end());
-        const Shape places = axes_of(terms.then(pooling).shape(), 2);
+        const Shape places = axes_of(pool(terms, pooling).shape(), 2);
         Window& window = pooling.window;
         for (std::size_t axis = 0; axis < kernel.size(); ++axis) {
             const Dimension reach =
@@ -89,7 +89,7 @@ Results lower_lp_pool(Call& call) {
             window.pads_end[axis] = max(reach - window.pads_begin[axis] - terms.shape()[axis + 2], 0);
         }
         pooling.ceil_mode = false;
-        return terms.then(pooling) * element_count(kernel).value();
+        return pool(terms, pooling) * element_count(kernel).value();
     });
 }
 
@@ -97,6 +97,24 @@ Results lower_global_lp_pool(Call& call) {
     return norm_of(call, [](const Operand& terms) {
         return terms.then(Reduce{Reduction::sum, axis_range(2, terms.rank())});
     });
+}
+
+/// A depthwise convolution over earlier samples only. The second result is the history for the next call.
+Results lower_causal_convolution(Call& call) {
+    const Operand input = call.input(0);
+    const Operand weights = call.input(1);
+    require(input.rank() == 3 && weights.rank() == 3, "the input and the weights need 3 axes");
+    const std::int64_t dilation = call.integer("dilation", 1);
+    const Dimension history = (weights.shape()[2] - 1) * dilation;
+    const auto past = call.optional_input(3);
+    const Operand samples = past ? concatenate({*past, input}, 2) : pad_or_crop(input, 2, history, 0);
+    std::vector others{weights};
+    if (const auto bias = call.optional_input(2)) others.push_back(*bias);
+    const Convolution convolution{{.dilations = {dilation}}, weights.shape()[0].value()};
+    const auto activation =
+        call.choose<Function>("activation", {{"none", identity}, {"silu", swish}, {"swish", swish}});
+    return {input.shape()[2] == 0 ? input : samples.then(convolution, others).then(activation),
+            samples.slice(2, input.shape()[2], history)};
 }
 
 Results lower_image_patches(Call& call) {
@@ -116,6 +134,7 @@ Results lower_image_patches(Call& call) {
 OperatorTable window_operators() {
     return {
         {"AveragePool", lower_average_pool},
+        {"CausalConvWithState", lower_causal_convolution},
         {"Conv", lower_convolution},
         {"GlobalLpPool", lower_global_lp_pool},
         {"LpPool", lower_lp_pool},
