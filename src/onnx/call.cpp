@@ -100,6 +100,26 @@ std::vector<Operand> Call::expand(const std::string& attribute, const std::vecto
     return scope_.expand(*get<Subgraph>(attribute), arguments);
 }
 
+std::vector<Operand> Call::apply(const std::string& operator_name,
+                                 const std::vector<std::optional<Operand>>& inputs,
+                                 std::map<std::string, Attribute> attributes) const {
+    const Node node{.outputs = {"result"}, .attributes = std::move(attributes)};
+    Call call(scope_, node, newest_opset, {});
+    std::vector<Operand> results = call.delegate(operator_name, inputs);
+    call.refuse_unread();
+    return results;
+}
+
+std::vector<Operand> Call::delegate(const std::string& operator_name,
+                                    const std::vector<std::optional<Operand>>& inputs) {
+    Node node = node_;
+    node.inputs.resize(inputs.size());
+    Call call(scope_, node, newest_opset, inputs);
+    std::vector<Operand> results = all_operators().at(operator_name)(call);
+    read_attributes_.merge(call.read_attributes_);
+    return results;
+}
+
 std::int64_t Call::integer(const std::string& attribute, std::int64_t usual) {
     return find<std::int64_t>(attribute).value_or(usual);
 }

@@ -49,6 +49,14 @@ public:
     /// Lowers the subgraph in an attribute, and gives its outputs.
     std::vector<Operand> expand(const std::string& attribute, const std::vector<Operand>& arguments = {});
 
+    /// The results of another operator for these inputs and attributes.
+    std::vector<Operand> apply(const std::string& operator_name,
+                               const std::vector<std::optional<Operand>>& inputs,
+                               std::map<std::string, Attribute> attributes = {}) const;
+    /// The same with this node's attributes and outputs, for an operator that wraps another.
+    std::vector<Operand> delegate(const std::string& operator_name,
+                                  const std::vector<std::optional<Operand>>& inputs);
+
     template <typename Kind>
     std::optional<Kind> find(const std::string& attribute) {
         const Attribute* const value = look_up(attribute);

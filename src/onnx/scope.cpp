@@ -42,13 +42,15 @@ Results lower_call(Lowering lowering, Call& call) {
 const OperatorTable& all_operators() {
     static const OperatorTable table = [] {
         OperatorTable all;
-        for (const auto family :
-             {activation_operators, arithmetic_operators,    attention_operators,    contraction_operators,
-              control_operators,    detection_operators,     gather_operators,       generator_operators,
-              loss_operators,       normalization_operators, quantization_operators, recurrent_operators,
-              reduction_operators,  resize_operators,        sampling_operators,     scatter_operators,
-              selection_operators,  sequence_operators,      shape_operators,        signal_operators,
-              slicing_operators,    token_operators,         transposed_operators,   window_operators})
+        for (const auto family : {activation_operators,  arithmetic_operators,   attention_operators,
+                                  contraction_operators, control_operators,      detection_operators,
+                                  gather_operators,      generator_operators,    linear_attention_operators,
+                                  loss_operators,        microsoft_operators,    normalization_operators,
+                                  packing_operators,     quantization_operators, recurrent_operators,
+                                  reduction_operators,   resize_operators,       sampling_operators,
+                                  scatter_operators,     selection_operators,    sequence_operators,
+                                  shape_operators,       signal_operators,       slicing_operators,
+                                  token_operators,       transposed_operators,   window_operators})
             all.merge(family());
         return all;
     }();

@@ -1,0 +1,152 @@
+"""Small seeded models, as ONNX Runtime's own optimisers and quantisers rewrite them."""
+
+import numpy as np
+import onnx
+import onnxruntime
+import pytest
+from onnxruntime import quantization
+
+import clarion
+from tests.cli.command import save_model
+from tests.onnx.reference import (
+    assert_matches_onnx_runtime,
+    engine,
+    model_of,
+    noise,
+    reference_session,
+    results_of,
+)
+
+IMAGES = {"x": noise(2, 4, 6, 6)}
+
+
+def classifier():
+    graph = """(float[n, 4, 6, 6] x) => (float[n, 5] y) {
+        a = Conv<pads = [1, 1, 1, 1]>(x, k)  b = LeakyRelu<alpha = 0.1>(a)
+        gate = Sigmoid(b)  c = Mul(b, gate)  d = Add(c, x)  e = Concat<axis = 1>(d, b)
+        f = AveragePool<kernel_shape = [2, 2], strides = [2, 2]>(e)  g = GlobalAveragePool(f)  h = Flatten(g)
+        i = Gemm<transB = 1>(h, w, bias)  j = Tanh(i)  l = MatMul(j, m)  y = Softmax(l)
+    }"""
+    return model_of(graph, k=noise(4, 4, 3, 3) / 6, w=noise(5, 8) / 2, bias=noise(5) / 4, m=noise(5, 5))
+
+
+def operators_of(path):
+    return {node.op_type for node in onnx.load(path).graph.node}
+
+
+def optimized(path):
+    options = onnxruntime.SessionOptions()
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_EXTENDED
+    options.optimized_model_filepath = str(path.with_name("optimized.onnx"))
+    onnxruntime.InferenceSession(path, options)
+    return path.with_name("optimized.onnx")
+
+
+def test_an_optimized_classifier(tmp_path):
+    path = optimized(save_model(tmp_path, classifier()))
+    assert {"FusedConv", "FusedGemm", "QuickGelu"} <= operators_of(path)
+    assert_matches_onnx_runtime(path, IMAGES, symbolic=True)
+
+
+class Calibration(quantization.CalibrationDataReader):
+    def __init__(self):
+        self.batches = iter([IMAGES])
+
+    def get_next(self):
+        return next(self.batches, None)
+
+
+@pytest.mark.slow
+def test_a_classifier_of_quantized_operators(tmp_path):
+    path = tmp_path / "quantized.onnx"
+    quantization.quantize_static(
+        save_model(tmp_path, classifier()),
+        path,
+        Calibration(),
+        quantization.QuantFormat.QOperator,
+        activation_type=quantization.QuantType.QUInt8,
+        weight_type=quantization.QuantType.QUInt8,
+        per_channel=True,
+    )
+    kinds = {"Add", "Mul", "Sigmoid", "LeakyRelu", "Concat", "AveragePool", "GlobalAveragePool", "Softmax"}
+    assert {"QGemm", *(f"QLinear{kind}" for kind in kinds)} <= operators_of(path)
+    (expected,) = reference_session(path).run(None, IMAGES)
+    np.testing.assert_allclose(
+        *results_of(path, IMAGES), expected, atol=1.01 / 256
+    )  # One level of the result.
+
+
+def export_transformer(folder, kind):
+    """Gives the file, and inputs of two sizes."""
+    import torch
+    import transformers
+
+    torch.manual_seed(0)
+    sizes = {"vocab_size": 50, "hidden_size": 32, "num_hidden_layers": 2, "num_attention_heads": 2}
+    config = transformers.AutoConfig.for_model(kind, intermediate_size=64, initializer_range=0.2, **sizes)
+
+    class Encoder(torch.nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.model = transformers.AutoModel.from_config(config, attn_implementation="eager")
+
+        def forward(self, tokens, mask):
+            bias = (1.0 - mask[:, None, None, :].float()) * -10000.0
+            return self.model.encoder(self.model.embeddings(tokens), bias).last_hidden_state
+
+    runs = [
+        {
+            "tokens": np.arange(batch * length).reshape(batch, length) % 50,
+            "mask": np.tri(batch, length, 3, int),
+        }
+        for batch, length in [(2, 7), (3, 9)]
+    ]
+    torch.onnx.export(
+        Encoder().eval(),
+        tuple(map(torch.from_numpy, runs[0].values())),
+        folder / "model.onnx",
+        dynamo=False,
+        input_names=list(runs[0]),
+        dynamic_axes={name: {0: "batch", 1: "length"} for name in runs[0]},
+        opset_version=14,
+    )
+    return folder / "model.onnx", runs
+
+
+@pytest.fixture(scope="module")
+def bert(tmp_path_factory):
+    from onnxruntime.transformers.optimizer import optimize_model
+
+    plain, runs = export_transformer(tmp_path_factory.mktemp("bert"), "bert")
+    fused = plain.with_name("fused.onnx")
+    optimize_model(str(plain), "bert", num_heads=2, hidden_size=32).save_model_to_file(str(fused))
+    return plain, fused, runs
+
+
+@pytest.mark.slow
+def test_a_fused_bert_is_right_and_takes_no_more_launches(bert):
+    plain, fused, runs = bert
+    assert {"Attention", "SkipLayerNormalization", "BiasGelu"} <= operators_of(fused)
+    assert_matches_onnx_runtime(fused, *runs, symbolic=True)
+    before, after = (clarion.Program(engine(), clarion.load_onnx(path)) for path in (plain, fused))
+    assert sum(node.kernel.startswith("attention") for node in after.nodes) == 2
+    assert after.launch_count <= before.launch_count
+
+
+@pytest.mark.slow
+def test_a_fused_and_dynamically_quantized_bert(bert):
+    _, fused, runs = bert
+    path = fused.with_name("quantized.onnx")
+    quantization.quantize_dynamic(
+        fused,
+        path,
+        weight_type=quantization.QuantType.QUInt8,
+        extra_options={"DefaultTensorType": onnx.TensorProto.FLOAT},
+    )
+    path = optimized(path)
+    assert {"QAttention", "DynamicQuantizeMatMul"} <= operators_of(path)
+    (expected,) = reference_session(path).run(None, runs[0])
+    (result,) = results_of(path, runs[0])
+    assert np.linalg.norm(result - expected) < 1e-2 * np.linalg.norm(
+        expected
+    )  # A level may round the other way.
