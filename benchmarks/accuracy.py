@@ -4,7 +4,7 @@ import numpy as np
 
 from benchmarks.inputs import Array
 
-TOLERANCES = {"model": 1e-4, "f32": 1e-4, "tf32": 1e-2, "f16": 1e-2}
+TOLERANCES = {"model": 1e-4, "f32": 1e-4, "tf32": 1e-2, "f16": 1e-2, "bf16": 5e-2}
 
 
 def item_errors(result: Array, reference: Array) -> Array:

@@ -76,7 +76,7 @@ def compiled(network: nn.Module) -> nn.Module:
 
 def main(workload_name: str, precision: str, *modes: str) -> None:
     workload = parse_workload(workload_name)
-    element = torch.float16 if precision == "f16" else torch.float32
+    element = {"f16": torch.float16, "bf16": torch.bfloat16}.get(precision, torch.float32)
     torch.set_grad_enabled(False)
     allow_tf32(precision == "tf32")
     network = fold_batch_norms(build_network(workload.model))

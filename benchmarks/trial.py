@@ -113,7 +113,11 @@ class Trial:
 
     def _require_tensor_cores(self) -> None:
         fallbacks = sorted(FALLBACK_KERNELS & self.result.clarion["kernels"].keys())
-        if fallbacks and self.options.precision == "f16" and is_nvidia(self.result.clarion["device"]):
+        if (
+            fallbacks
+            and self.options.precision in ("f16", "bf16")
+            and is_nvidia(self.result.clarion["device"])
+        ):
             raise ValueError(f"{' and '.join(fallbacks)} ran instead of the tensor cores")
 
     @contextlib.contextmanager

@@ -45,7 +45,7 @@ public:
 
     void write() {
         const Expression& expression = problem_.operation.epilogue;
-        const bool is_rounded = problem_.output.element == ElementType::f16 &&
+        const bool is_rounded = is_half(problem_.output.element) &&
                                 !contains(map(expression, std::mem_fn(&Term::element)), ElementType::f64);
         const std::string quality = is_rounded ? "FAST" : "PRECISE";
         builder_.plan_.source.definitions += definitions_of(EpilogueParameters{

@@ -67,6 +67,10 @@ private:
     KernelPlan plan_;
 };
 
+inline bool is_half(ElementType element) {
+    return element == ElementType::f16 || element == ElementType::bf16;
+}
+
 /// The name of the type in kernels/common.cl that stores an element.
 std::string storage_type(ElementType element);
 /// The type in which kernels compute with an element.

@@ -35,6 +35,13 @@ std::string describe_layout(const Layout& layout) {
     return text;
 }
 
+std::string_view describe_arithmetic(const Problem& problem) {
+    const Operation& operation = problem.operation;
+    if (operation.products == Products::tf32) return "tf32";
+    const bool splits = operation.products == Products::split && !problem.device.matrix_instructions.empty();
+    return splits ? "split" : to_string(operation.precision);
+}
+
 std::string describe_term(const Term& term) {
     return fmt::format("{}.{}.{}{}{}", describe(term.kind), term.element, describe(term.function),
                        describe(term.arguments),
@@ -49,13 +56,13 @@ std::string primitive_key(const Primitive& primitive) {
 
 std::string problem_key(const Problem& problem) {
     const Operation& operation = problem.operation;
-    return fmt::format(
-        "{} {} x{} {} -> {} {} then {} packs={} specialize={} chain={}", primitive_key(operation.primitive),
-        operation.allows_tf32 ? "tf32" : to_string(operation.precision), describe(operation.upsampling),
-        join(map(problem.inputs, describe_layout), " "), describe_layout(problem.output),
-        join(map(problem.further_outputs, describe_layout), " "),
-        join(map(operation.epilogue, describe_term), " "), describe(problem.packable), problem.specialize,
-        problem.in_megakernel);
+    return fmt::format("{} {} x{} {} -> {} {} then {} packs={} specialize={} chain={}",
+                       primitive_key(operation.primitive), describe_arithmetic(problem),
+                       describe(operation.upsampling), join(map(problem.inputs, describe_layout), " "),
+                       describe_layout(problem.output),
+                       join(map(problem.further_outputs, describe_layout), " "),
+                       join(map(operation.epilogue, describe_term), " "), describe(problem.packable),
+                       problem.specialize, problem.in_megakernel);
 }
 
 }  // namespace clarion

@@ -39,16 +39,11 @@ typedef int i32;
 typedef uint u32;
 typedef long i64;
 typedef ulong u64;
-typedef ushort f16, f16x1;
-typedef uint f16x2;
-typedef uint2 f16x4;
-typedef uint4 f16x8;
-typedef uint8 f16x16;
-typedef ushort bf16, bf16x1;
-typedef ushort2 bf16x2;
-typedef ushort4 bf16x4;
-typedef ushort8 bf16x8;
-typedef ushort16 bf16x16;
+typedef ushort f16, f16x1, bf16, bf16x1;
+typedef uint f16x2, bf16x2;
+typedef uint2 f16x4, bf16x4;
+typedef uint4 f16x8, bf16x8;
+typedef uint8 f16x16, bf16x16;
 #ifdef cl_khr_fp64
 #pragma OPENCL EXTENSION cl_khr_fp64 : enable
 typedef double f64;
@@ -71,14 +66,39 @@ typedef float16 f32x16;
 #define narrow_f32(width, values) (values)
 #define widen_f16(width, stored) PASTE(widen_f16x, width)(stored)
 #define narrow_f16(width, values) PASTE(narrow_f16x, width)(values)
-#define widen_bf16(width, stored) as_float##width(convert_uint##width(stored) << 16)
-#define narrow_bf16(width, values) convert_ushort##width(ROUND_TO_BF16(as_uint##width((f32x##width)(values))))
-#define ROUND_TO_BF16(bits)                                                                                  \
-    ((bits & 0x7fffffffu) > 0x7f800000u ? bits >> 16 | 0x40u : (bits + 0x7fffu + (bits >> 16 & 1u)) >> 16)
-#define as_float1 as_float
-#define as_uint1 as_uint
-#define convert_uint1 convert_uint
-#define convert_ushort1 convert_ushort
+#define widen_bf16(width, stored) PASTE(widen_bf16x, width)(stored)
+#define narrow_bf16(width, values) PASTE(narrow_bf16x, width)(values)
+
+// A vector is converted as its two halves.
+#define DEFINE_BY_HALVES(type, width, part)                                                                  \
+    FUNCTION f32x##width widen_##type##x##width(type##x##width stored) {                                     \
+        return (f32x##width)(widen_##type##x##part(stored.lo), widen_##type##x##part(stored.hi));            \
+    }                                                                                                        \
+    FUNCTION type##x##width narrow_##type##x##width(f32x##width values) {                                    \
+        return (type##x##width)(narrow_##type##x##part(values.lo), narrow_##type##x##part(values.hi));       \
+    }
+
+FUNCTION float widen_bf16x1(bf16 stored) { return as_float((uint)stored << 16); }
+FUNCTION float2 widen_bf16x2(bf16x2 stored) { return as_float2((uint2)(stored << 16, stored & 0xffff0000)); }
+
+FUNCTION bf16 narrow_bf16x1(float value) {
+    const uint bits = as_uint(value);
+    return isnan(value) ? bits >> 16 | 0x40 : (bits + 0x7fff + (bits >> 16 & 1)) >> 16;
+}
+
+FUNCTION bf16x2 narrow_bf16x2(float2 values) {
+#if USE_PTX
+    bf16x2 stored;
+    asm("cvt.rn.bf16x2.f32 %0, %2, %1;" : "=r"(stored) : "f"(values.x), "f"(values.y));
+    return stored;
+#else
+    return upsample(narrow_bf16x1(values.y), narrow_bf16x1(values.x));
+#endif
+}
+
+DEFINE_BY_HALVES(bf16, 4, 2)
+DEFINE_BY_HALVES(bf16, 8, 4)
+DEFINE_BY_HALVES(bf16, 16, 8)
 
 #if USE_PTX
 FUNCTION float widen_f16x1(f16 stored) {
@@ -107,13 +127,7 @@ FUNCTION f16x2 narrow_f16x2(float2 values) {
     return stored;
 }
 
-#define DEFINE_F16(width, part)                                                                              \
-    FUNCTION f32x##width widen_f16x##width(f16x##width stored) {                                             \
-        return (f32x##width)(widen_f16x##part(stored.lo), widen_f16x##part(stored.hi));                      \
-    }                                                                                                        \
-    FUNCTION f16x##width narrow_f16x##width(f32x##width values) {                                            \
-        return (f16x##width)(narrow_f16x##part(values.lo), narrow_f16x##part(values.hi));                    \
-    }
+#define DEFINE_F16(width, part) DEFINE_BY_HALVES(f16, width, part)
 #else
 #define vload_half1 vload_half
 #define vstore_half1 vstore_half
@@ -166,7 +180,7 @@ FUNCTION long integer_power(long base, long exponent) {
 }
 
 // An epilogue defines RELU, CLAMP_FLOATS, SIGMOID and GELU as the precise forms, or as the fast ones if it
-// stores f16.
+// stores f16 or bf16.
 #define PRECISE_RELU(type, x) (x < 0.0f ? (type)0 : x)
 #define PRECISE_CLAMP_FLOATS CLAMP
 // A GPU's quotient may be 2.5 units in the last place off, which decides ties when it is then rounded to an

@@ -5,10 +5,15 @@
 
 namespace clarion {
 
-/// The type of floating-point tensors inside a program. Sums are kept in f32 under each. `tf32` is f32,
-/// except that NVIDIA's tensor cores may round the factors of convolutions and matmuls to 11 significant
-/// bits.
-enum class Precision { model, f32, f16, tf32 };
+/// The type of floating-point tensors inside a program. Sums are kept in f32 under each.
+enum class Precision {
+    model,  ///< As declared. Tensor cores may multiply f32 in parts, which keeps its range and 16 of its
+            ///< bits.
+    f32,    ///< With f32's own arithmetic throughout.
+    f16,
+    tf32,  ///< f32, but tensor cores may round the factors of a product to 11 significant bits.
+    bf16,
+};
 
 /// How a network hands its launches to the device. All give the same results.
 enum class QueueMode {
@@ -31,8 +36,7 @@ struct CompileOptions {
     /// The key names the input and the value the output, of the same type and a constant shape.
     std::map<std::string, std::string> states;
     QueueMode queue = QueueMode::in_order;
-    /// The names of nodes that compute and store f32 under `Precision::f16`, with whatever is fused into
-    /// them.
+    /// Nodes that compute and store f32 under any precision, with whatever is fused into them.
     std::vector<std::string> kept_in_f32;
 
     /// Names from `optimization_names()` to switch off.

@@ -1,4 +1,4 @@
-// Offers for kernels/attention/flash.cl and flash_persistent.cl.
+// Offers for kernels/attention/flash.cl, flash_split.cl and flash_persistent.cl.
 
 #include "core/errors.hpp"
 #include "core/utility.hpp"
@@ -53,6 +53,7 @@ struct Registers {
     std::int64_t fixed, per_depth_block, per_column_block, for_mask;
 };
 constexpr Registers flash_registers{88, 0, 32, 40};
+constexpr Registers split_registers{72, 40, 56, 24};
 constexpr Registers persistent_registers{64, 16, 32, 32};
 
 /// The costs of a step of 64 keys, and around the steps, in cycles of one compute unit. All are fitted.
@@ -86,8 +87,17 @@ std::int64_t count_registers(const Problem& problem, const Registers& registers)
            registers.per_column_block * sizes.column_blocks + (has_mask(problem) ? registers.for_mask : 0);
 }
 
+/// f32 is split into bf16 parts, even where tf32 would do.
+Arithmetic attention_arithmetic(const Problem& problem) {
+    const Arithmetic arithmetic = arithmetic_for(problem.operation, AttentionSizes(problem).queries);
+    return problem.operation.products == Products::tf32 ? Arithmetic{Arithmetic::Type::bf16, true}
+                                                        : arithmetic;
+}
+
 std::optional<Declined> check_attention(const Problem& problem, Multiplier multiplier) {
-    if (auto declined = check_tensor_cores(problem, multiplier)) return declined;
+    const Arithmetic arithmetic = attention_arithmetic(problem);
+    if (auto declined = check_tensor_cores(problem, multiplier, arithmetic)) return declined;
+    if (arithmetic.is_tf32()) return Declined{"f32 of few queries needs more precise parts than it has"};
     const AttentionSizes sizes(problem);
     for (const Dimension& size : {sizes.depth, sizes.columns})
         if (!size.is_constant() || size.value() % 8 != 0 || size.value() > 128 || size == 0)
@@ -98,15 +108,17 @@ std::optional<Declined> check_attention(const Problem& problem, Multiplier multi
 /// Includes the files that go before the kernel's own.
 void include_blocks(KernelBuilder& builder, Multiplier multiplier) {
     const Problem& problem = builder.problem();
+    const Arithmetic arithmetic = attention_arithmetic(problem);
     std::vector<Layout> inputs = problem.inputs;
     for (Layout& input : std::span(inputs).first(3))
-        if (input.element != ElementType::f16 || !is_aligned(input, head_groups(problem), 8))
-            input = Layout::row_major({ElementType::f16, input.shape});
-    define_attention(builder, problem, inputs, 8);
-    include_tile(builder, block, multiplier);
+        if (input.element != problem.operation.precision || !is_aligned(input, head_groups(problem), 8))
+            input = Layout::row_major({problem.operation.precision, input.shape});
+    define_attention(builder, problem, inputs, arithmetic.is_split ? 2 : 8);
+    include_tile(builder, block, multiplier, {arithmetic.type});
     builder.include(OnlineSoftmaxParameters{
         .keys_are_constant = problem.specialize && AttentionSizes(problem).keys.is_constant(),
         .mask_width = has_mask(problem) ? widest_vector(mask_view(problem), head_groups(problem), 2) : 1});
+    if (!arithmetic.is_split) builder.include("attention/halves.cl");
     builder.include(multiplier == Multiplier::wgmma ? "attention/weigh_wgmma.cl"
                                                     : "attention/weigh_mma_sync.cl");
 }
@@ -115,17 +127,22 @@ Answer offer_flash(const Problem& problem, Multiplier multiplier) {
     if (const auto declined = check_attention(problem, multiplier)) return *declined;
     const BlockedSizes sizes(problem);
     const Dimension tiles = sizes.heads * ceil_divide(sizes.queries, 64);
-    const std::int64_t registers = count_registers(problem, flash_registers);
+    const bool is_split = attention_arithmetic(problem).is_split;
+    const std::int64_t registers = count_registers(problem, is_split ? split_registers : flash_registers);
     std::vector<Offer> offers;
-    for (const std::int64_t stages : {2, 3, 5}) {
-        const std::int64_t local_bytes = (sizes.depth_blocks + stages * sizes.step_blocks) * block_bytes;
+    for (const std::int64_t stages : is_split ? Integers{1} : Integers{2, 3, 5}) {
+        const std::int64_t local_bytes =
+            (sizes.depth_blocks + stages * sizes.step_blocks) * block_bytes * (is_split ? 2 : 1);
         const std::int64_t resident = resident_groups(problem.device, block.items(), registers, local_bytes);
         if (resident == 0 || (problem.in_megakernel && local_bytes > most_stage_local_bytes(problem.device)))
             continue;
         const auto plan = [=, &problem] {
             KernelBuilder builder(problem, "attention_tensor_core");
             include_blocks(builder, multiplier);
-            builder.include(FlashParameters{.stages = stages});
+            if (is_split)
+                builder.include("attention/flash_split.cl");
+            else
+                builder.include(FlashParameters{.stages = stages});
             KernelPlan result = builder.finish(block.items(), tiles, local_bytes);
             result.source.needs_sm_90a = multiplier == Multiplier::wgmma;
             result.source.resident_groups = resident;
@@ -134,7 +151,7 @@ Answer offer_flash(const Problem& problem, Multiplier multiplier) {
         };
         const double per_unit = groups_per_unit(problem.device, tiles);
         const double step = (multiplier == Multiplier::wgmma ? 1 : cost::mma_sync_factor) *
-                            (cost::softmax + cost::block_product * sizes.step_blocks);
+                            (cost::softmax + cost::block_product * sizes.step_blocks * (is_split ? 3 : 1));
         const double step_alone = cost::alone_factor * step + cost::copy_latency / stages;
         const double steps = std::ceil(typical(sizes.keys) / 64) + cost::steps_around_the_loop;
         const double cycles =
@@ -198,6 +215,7 @@ Answer attention_wgmma(const Problem& problem) { return offer_flash(problem, Mul
 
 Answer attention_persistent(const Problem& problem) {
     if (const auto declined = check_attention(problem, Multiplier::wgmma)) return *declined;
+    if (!is_half(problem.operation.precision)) return Declined{"the precision is not f16 or bf16"};
     if (problem.in_megakernel) return Declined{"it cannot be a stage of a megakernel"};
     const BlockedSizes sizes(problem);
     if (sizes.step_blocks == 2)

@@ -108,7 +108,7 @@ KernelPlan plan(const Contraction& contraction, const Patching& patching) {
     const Dimension groups = min(patching.patches, patching.groups_per_tile) * patching.column_tiles;
     KernelBuilder builder(contraction.problem(), "contraction_halo");
     contraction.define(builder, 8);
-    include_tile(builder, patching.tiling, Multiplier::wgmma);
+    include_tile(builder, patching.tiling, Multiplier::wgmma, arithmetic_for(contraction));
     builder.include(HaloParameters{.warpgroups = patching.warpgroups,
                                    .halo_y = patching.halo_y,
                                    .halo_x = patching.halo_x,
@@ -125,9 +125,11 @@ KernelPlan plan(const Contraction& contraction, const Patching& patching) {
 }  // namespace
 
 Answer contraction_halo(const Problem& problem) {
-    if (const auto declined = check_tensor_cores(problem, Multiplier::wgmma)) return *declined;
     if (problem.in_megakernel) return Declined{"it cannot be a stage of a megakernel"};
     Contraction contraction(problem);
+    if (const auto declined = check_tensor_cores(problem, Multiplier::wgmma, arithmetic_for(contraction)))
+        return *declined;
+    if (!is_half(problem.operation.precision)) return Declined{"the precision is not f16 or bf16"};
     const Convolution& convolution = std::get<Convolution>(problem.operation.primitive);
     if (convolution.groups != 1 || convolution.window.strides.size() != 2 ||
         convolution.window.strides[1] != 1)

@@ -28,6 +28,21 @@ struct PersistentParameters {
     }
 };
 
+struct TmaParameters {
+    Literal map_type, k_tile;
+
+    static constexpr std::string_view file = "tensor_core/tma.cl";
+    static void fields(auto& self, auto&& field) {
+        field("MAP_TYPE", self.map_type);
+        field("K_TILE", self.k_tile);
+    }
+};
+
+/// The number of an element type in a tensor map. As tf32, TMA rounds f32 while it copies.
+std::int64_t map_type_of(Arithmetic::Type type) {
+    return type == Arithmetic::Type::f16 ? 6 : type == Arithmetic::Type::bf16 ? 10 : 11;
+}
+
 /// Two warpgroups consume, and one item of a third produces.
 constexpr std::int64_t items = 3 * warpgroup_items;
 /// What the kernel gives each item of a consumer, and what its loop takes of that.
@@ -93,7 +108,7 @@ std::int64_t panels_of(const Contraction& contraction, const WarpTiling& tiling)
     const std::int64_t across = ceil_divide(contraction.columns.value(), tiling.columns);
     for (std::int64_t panels = 1; panels * 4 <= across; ++panels)
         if (across % panels == 0 &&
-            typical(contraction.columns * contraction.depth) * 2 / panels <= cached_bytes)
+            typical(contraction.columns * contraction.depth_bytes()) / panels <= cached_bytes)
             return panels;
     return 1;
 }
@@ -111,22 +126,25 @@ KernelPlan plan(const Contraction& contraction, const WarpTiling& tiling) {
                registers)
         --fetch_ahead;
 
+    const Arithmetic arithmetic = arithmetic_for(contraction);
+    const std::int64_t element_bytes = size_of(problem.operation.precision);
     KernelBuilder builder(problem, "contraction_persistent");
     if (epilogue_cycles(problem) < most_general_epilogue_cycles) builder.generalize();
     builder.keep_counters(2 * counters_per_tensor_map * problem.device.compute_units);
     builder.report_faults();
     contraction.define(builder, 8);
-    include_tile(builder, tiling, Multiplier::wgmma);
+    include_tile(builder, tiling, Multiplier::wgmma, arithmetic);
     include_results(builder, contraction, tiling, panels_of(contraction, tiling), fetch_ahead);
     builder.include("tensor_core/mbarrier.cl");
-    builder.include("tensor_core/tma.cl");
+    builder.include(
+        TmaParameters{.map_type = map_type_of(arithmetic.type), .k_tile = k_tile_bytes / element_bytes});
     builder.include(PersistentParameters{.stages = stages,
                                          .consumers = consumers_of(tiling),
                                          .slices = slices_of(contraction.depth_bytes()),
                                          .tiles = tiles,
                                          .groups = groups,
-                                         .left_row_bytes = *contraction.left_pitch() * 2,
-                                         .right_row_bytes = *contraction.right_pitch() * 2});
+                                         .left_row_bytes = *contraction.left_pitch() * element_bytes,
+                                         .right_row_bytes = *contraction.right_pitch() * element_bytes});
     KernelPlan result = builder.finish(items, groups, stages * stage_bytes + barrier_bytes);
     result.source.needs_sm_90a = true;
     result.source.resident_groups = 1;
@@ -137,17 +155,20 @@ KernelPlan plan(const Contraction& contraction, const WarpTiling& tiling) {
 }  // namespace
 
 Answer contraction_persistent(const Problem& problem) {
-    if (const auto declined = check_tensor_cores(problem, Multiplier::wgmma)) return *declined;
+    Contraction contraction(problem);
+    const Arithmetic arithmetic = arithmetic_for(contraction);
+    if (const auto declined = check_tensor_cores(problem, Multiplier::wgmma, arithmetic)) return *declined;
+    if (arithmetic.is_split) return Declined{"it does not split f32"};
     if (!problem.device.has_tma) return Declined{"it needs TMA"};
     if (problem.in_megakernel) return Declined{"it cannot be a stage of a megakernel"};
-    Contraction contraction(problem);
     if (contraction.has_window() || contraction.batches != 1)
         return Declined{"it multiplies two plain matrices"};
     if (!is_multiple(contraction.columns, 32)) return Declined{"the columns are no multiple of 32"};
-    contraction.align_operands(8);
-    if (!contraction.left_pitch() || !contraction.right_pitch() || contraction.left_width(8) < 8 ||
-        contraction.right_width(8) < 8 || !(contraction.depth - 1).is_non_negative())
-        return Declined{"an operand is not evenly spaced rows of a multiple of 8"};
+    const std::int64_t chunk = 16 / size_of(problem.operation.precision);
+    contraction.align_operands(chunk);
+    if (!contraction.left_pitch() || !contraction.right_pitch() || contraction.left_width(chunk) < chunk ||
+        contraction.right_width(chunk) < chunk || !(contraction.depth - 1).is_non_negative())
+        return Declined{"an operand is not evenly spaced rows of a multiple of 16 bytes"};
 
     return map(tilings, [&](const WarpTiling& tiling) {
         return Offer{fmt::format("tile={}x{} teams={}", tiling.rows, tiling.columns, consumers_of(tiling)),

@@ -13,8 +13,8 @@ namespace clarion {
 namespace {
 
 struct PipelineParameters {
-    Literal stages, ahead, k_tiles_under_way, slices, is_asynchronous, split_k, splits_at_once, rereads_left,
-        preloads_right;
+    Literal stages, ahead, k_tiles_under_way, slices, is_asynchronous, converts, run_steps, split_k,
+        splits_at_once, rereads_left, preloads_right;
 
     static constexpr std::string_view file = "tensor_core/contraction.cl";
     static void fields(auto& self, auto&& field) {
@@ -23,6 +23,8 @@ struct PipelineParameters {
         field("K_TILES_UNDER_WAY", self.k_tiles_under_way);
         field("SLICES", self.slices);
         field("IS_ASYNCHRONOUS", self.is_asynchronous);
+        field("CONVERTS", self.converts);
+        field("RUN_STEPS", self.run_steps);
         field("SPLIT_K", self.split_k);
         field("SPLITS_AT_ONCE", self.splits_at_once);
         field("REREADS_LEFT", self.rereads_left);
@@ -30,13 +32,42 @@ struct PipelineParameters {
     }
 };
 
-std::vector<WarpTiling> tilings_for(Multiplier multiplier) {
-    if (multiplier == Multiplier::mma_sync)
+struct ConversionParameters {
+    Code fragment_places;
+
+    static constexpr std::string_view file = "tensor_core/wgmma_f32.cl";
+    static void fields(auto& self, auto&& field) { field("FRAGMENT_PLACES", self.fragment_places); }
+};
+
+/// A contraction, and how it is multiplied.
+struct Method {
+    Contraction contraction;
+    Multiplier multiplier;
+    Arithmetic arithmetic;
+
+    bool converts() const { return multiplier == Multiplier::wgmma && arithmetic.reads_f32(); }
+
+    /// Tensor cores round each addition toward zero, which shrinks a sum of split products by about 2e-9 for
+    /// each step of the depth, and again in each layer. So a long depth is summed in runs of so many K tiles,
+    /// or 0.
+    std::int64_t run_steps(std::int64_t steps) const {
+        if (!arithmetic.is_split) return 0;
+        if (arithmetic.is_tf32()) return 1;
+        return steps > 24 ? 8 : 0;
+    }
+};
+
+std::vector<WarpTiling> tilings_for(const Method& method) {
+    if (method.multiplier == Multiplier::mma_sync)
         return {{128, 128, 2, 2}, {128, 128, 4, 2}, {128, 96, 4, 1}, {128, 64, 4, 1},
                 {128, 32, 4, 1},  {64, 64, 2, 2},   {64, 32, 4, 1}};
-    return {{128, 256, 8, 1}, {256, 128, 8, 1}, {128, 192, 8, 1}, {128, 160, 8, 1}, {128, 128, 8, 1},
-            {128, 96, 8, 1},  {256, 64, 8, 1},  {128, 64, 4, 1},  {128, 32, 4, 1},  {64, 128, 4, 1},
-            {64, 96, 4, 1},   {64, 64, 4, 1},   {64, 32, 4, 1}};
+    std::vector<WarpTiling> tilings{{128, 256, 8, 1}, {256, 128, 8, 1}, {128, 192, 8, 1}, {128, 160, 8, 1},
+                                    {128, 128, 8, 1}, {128, 96, 8, 1},  {256, 64, 8, 1},  {128, 64, 4, 1},
+                                    {128, 32, 4, 1},  {64, 128, 4, 1},  {64, 96, 4, 1},   {64, 64, 4, 1},
+                                    {64, 32, 4, 1}};
+    // Conversions need more warps to hide behind.
+    if (method.converts()) tilings.insert(tilings.end(), {{128, 64, 8, 1}, {256, 32, 8, 1}});
+    return tilings;
 }
 
 struct Pipeline {
@@ -45,23 +76,29 @@ struct Pipeline {
     std::int64_t ahead;
     std::int64_t splits;
     bool fetch_early;
+    std::int64_t run_steps;
     std::int64_t resident;
 
     std::int64_t local_bytes() const { return stages * (tiling.rows + tiling.columns) * k_tile_bytes; }
 };
 
-Pipeline make_pipeline(const Contraction& contraction, const WarpTiling& tiling, std::int64_t stages,
-                       std::int64_t ahead, std::int64_t splits, bool fetch_early) {
+/// Counts the groups that fit on a compute unit, which may be none.
+Pipeline with_residents(const Method& method, Pipeline pipeline) {
+    const Contraction& contraction = method.contraction;
     const Problem& problem = contraction.problem();
-    Pipeline pipeline{tiling, stages, ahead, splits, fetch_early};
+    const WarpTiling& tiling = pipeline.tiling;
     // Counted from the assembler's reports: for the loop, and for each row that an item copies a chunk of.
     constexpr std::int64_t loop_registers = 36;
     constexpr std::int64_t window_registers = 3;
     const std::int64_t addresses =
         (tiling.rows * (contraction.has_window() ? window_registers : 1) + tiling.columns) * 8 /
         tiling.items();
-    const std::int64_t registers = tiling.sums_per_item() + addresses + loop_registers +
-                                   (fetch_early ? operand_registers(problem, tiling, tiling.halves()) : 0);
+    // 16 for each band, and some more, in which f32 is converted.
+    const std::int64_t fragments =
+        method.converts() || method.arithmetic.is_split ? 8 * tiling.halves() + 8 : 0;
+    const std::int64_t registers =
+        tiling.sums_per_item() * (pipeline.run_steps > 0 ? 2 : 1) + addresses + fragments + loop_registers +
+        (pipeline.fetch_early ? operand_registers(problem, tiling, tiling.halves()) : 0);
     const bool suits_megakernel = tiling.items() == megakernel_items &&
                                   pipeline.local_bytes() <= most_stage_local_bytes(problem.device);
     if (registers <= most_registers && (suits_megakernel || !problem.in_megakernel))
@@ -90,10 +127,32 @@ constexpr double partials_per_cycle = 10;
 /// How much of the stores' time holds up the unit's other groups, without split-K and with it.
 constexpr double store_share = 0.5;
 constexpr double split_k_store_share = 3;
+/// From a K tile's arrival to its first multiplication, where f32 must be converted.
+constexpr double conversion_latency = 200;
+/// For each f32 that a warp splits in registers.
+constexpr double split_instructions = 4;
 }  // namespace cost
 
+/// The cycles for which a K tile keeps a compute unit's tensor cores busy, or whatever feeds them.
+double step_cycles(const Method& method, const WarpTiling& tiling, double step_bytes) {
+    const double rows = tiling.rows;
+    const double columns = tiling.columns;
+    const double effort = method.arithmetic.effort();
+    const double multiply = effort *
+                            multiply_cycles(method.contraction.problem().device, method.multiplier, rows,
+                                            std::max(columns, cost::narrowest_columns), step_bytes) /
+                            cost::multiply_efficiency;
+    // A row takes local memory a cycle. It is copied, converted and, on the right, read for each 64 rows.
+    if (method.converts()) return std::max(multiply, 2 * rows + columns * (3 + effort * rows / 64));
+    if (!method.arithmetic.is_split) return multiply;
+    // Each of the unit's four schedulers has a quarter of the warps.
+    return multiply +
+           (rows * tiling.warps_across + columns * tiling.warps_down) * cost::split_instructions / 4;
+}
+
 /// A unit is bound by the work of all its groups or by the latency of each, and `hypot` blends the two.
-double estimate(const Contraction& contraction, const Pipeline& pipeline, Multiplier multiplier) {
+double estimate(const Method& method, const Pipeline& pipeline) {
+    const Contraction& contraction = method.contraction;
     const Problem& problem = contraction.problem();
     const double rows = pipeline.tiling.rows;
     const double columns = pipeline.tiling.columns;
@@ -103,12 +162,11 @@ double estimate(const Contraction& contraction, const Pipeline& pipeline, Multip
         problem.device, contraction.tiles(pipeline.tiling.rows, pipeline.tiling.columns) * pipeline.splits);
     const bool is_split = pipeline.splits > 1;
 
-    const double multiply = multiply_cycles(problem.device, multiplier, rows,
-                                            std::max(columns, cost::narrowest_columns), step_bytes) /
-                            cost::multiply_efficiency;
+    const double multiply = step_cycles(method, pipeline.tiling, step_bytes);
     const double copy = (rows + columns) * step_bytes / cost::copied_bytes_per_cycle;
-    const double barrier =
-        pipeline.stages > pipeline.ahead + 1 ? cost::overlapped_barrier : cost::exposed_barrier;
+    const double barrier = pipeline.stages > pipeline.ahead + 1
+                               ? cost::overlapped_barrier
+                               : cost::exposed_barrier + (method.converts() ? cost::conversion_latency : 0);
     const double store = rows * columns / cost::results_per_cycle;
     const double gather =
         is_split ? cost::split_k_latency + pipeline.splits * rows * columns / cost::partials_per_cycle : 0;
@@ -135,7 +193,8 @@ std::int64_t splits_at_once(const Pipeline& pipeline, bool in_megakernel) {
     return count;
 }
 
-KernelPlan plan(const Contraction& contraction, const Pipeline& pipeline, Multiplier multiplier) {
+KernelPlan plan(const Method& method, const Pipeline& pipeline) {
+    const auto& [contraction, multiplier, arithmetic] = method;
     const Problem& problem = contraction.problem();
     const WarpTiling& tiling = pipeline.tiling;
     const Dimension tiles = contraction.tiles(tiling.rows, tiling.columns);
@@ -149,17 +208,25 @@ KernelPlan plan(const Contraction& contraction, const Pipeline& pipeline, Multip
         builder.keep_counters(tiles.value());
     }
     contraction.define(builder, 8);
-    include_tile(builder, tiling, multiplier);
+    include_tile(builder, tiling, multiplier, arithmetic);
+    if (const std::int64_t sums = tiling.columns / tiling.warps_across / 2; method.converts())
+        builder.include(
+            ConversionParameters{.fragment_places = fmt::format(R"("{{%{},%{},%{},%{}}}, %{}")", sums,
+                                                                sums + 1, sums + 2, sums + 3, sums + 4)});
     include_results(builder, contraction, tiling, 1, pipeline.fetch_early ? tiling.halves() : 0);
-    builder.include(PipelineParameters{.stages = pipeline.stages,
-                                       .ahead = pipeline.ahead,
-                                       .k_tiles_under_way = pipeline.stages > pipeline.ahead + 1 || holds_all,
-                                       .slices = slices_of(contraction.depth_bytes()),
-                                       .is_asynchronous = multiplier == Multiplier::wgmma,
-                                       .split_k = pipeline.splits,
-                                       .splits_at_once = splits_at_once(pipeline, problem.in_megakernel),
-                                       .rereads_left = contraction.has_window() && !problem.in_megakernel,
-                                       .preloads_right = preloads});
+    builder.include(PipelineParameters{
+        .stages = pipeline.stages,
+        .ahead = pipeline.ahead,
+        .k_tiles_under_way = pipeline.stages > pipeline.ahead + 1 || holds_all,
+        .slices =
+            slices_of(method.converts() || arithmetic.is_split ? k_tile_bytes : contraction.depth_bytes()),
+        .is_asynchronous = multiplier == Multiplier::wgmma,
+        .converts = method.converts(),
+        .run_steps = pipeline.run_steps,
+        .split_k = pipeline.splits,
+        .splits_at_once = splits_at_once(pipeline, problem.in_megakernel),
+        .rereads_left = contraction.has_window() && !problem.in_megakernel,
+        .preloads_right = preloads});
     KernelPlan result = builder.finish(tiling.items(), tiles * pipeline.splits, pipeline.local_bytes());
     result.source.needs_sm_90a = multiplier == Multiplier::wgmma;
     result.source.resident_groups = multiplier == Multiplier::emulated ? 0 : pipeline.resident;
@@ -169,8 +236,8 @@ KernelPlan plan(const Contraction& contraction, const Pipeline& pipeline, Multip
 }
 
 /// The pipelines worth trying for one tile shape.
-std::vector<Pipeline> pipelines_for(const Contraction& contraction, const WarpTiling& tiling,
-                                    Multiplier multiplier) {
+std::vector<Pipeline> pipelines_for(const Method& method, const WarpTiling& tiling) {
+    const Contraction& contraction = method.contraction;
     const Dimension tiles = contraction.tiles(tiling.rows, tiling.columns);
     const Dimension k_tiles = ceil_divide(contraction.depth_bytes(), k_tile_bytes);
     const bool can_split = tiles.is_constant() && k_tiles.is_constant();
@@ -188,12 +255,14 @@ std::vector<Pipeline> pipelines_for(const Contraction& contraction, const WarpTi
                                        : long_depth_steps;
         // A short depth is copied all at once. A longer one needs a stage to spare, or two to overlap.
         std::vector<std::pair<std::int64_t, std::int64_t>> rings{{2, 1}, {3, 2}, {4, 3}, {6, 5}};
-        if (multiplier != Multiplier::mma_sync) rings.insert(rings.end(), {{4, 2}, {5, 3}});
+        if (method.multiplier != Multiplier::mma_sync) rings.insert(rings.end(), {{4, 2}, {5, 3}});
         std::erase_if(rings, [&](const auto& ring) { return ring.first >= steps; });
         if (steps <= 6) rings.emplace_back(steps, steps);
         for (const auto& [stages, ahead] : rings) {
-            const Pipeline late = make_pipeline(contraction, tiling, stages, ahead, splits, false);
-            const Pipeline early = make_pipeline(contraction, tiling, stages, ahead, splits, true);
+            const Pipeline late =
+                with_residents(method, {tiling, stages, ahead, splits, false, method.run_steps(steps)});
+            const Pipeline early =
+                with_residents(method, {tiling, stages, ahead, splits, true, method.run_steps(steps)});
             if (early.resident > 0) pipelines.push_back(early);
             if (late.resident > early.resident) pipelines.push_back(late);
         }
@@ -202,22 +271,23 @@ std::vector<Pipeline> pipelines_for(const Contraction& contraction, const WarpTi
 }
 
 Answer offer(const Problem& problem, Multiplier multiplier) {
-    if (const auto declined = check_tensor_cores(problem, multiplier)) return *declined;
     Contraction contraction(problem);
+    const Arithmetic arithmetic = arithmetic_for(contraction);
+    if (const auto declined = check_tensor_cores(problem, multiplier, arithmetic)) return *declined;
     const std::int64_t chunk = 16 / size_of(problem.operation.precision);
     contraction.align_operands(chunk);
     if (contraction.left_width(chunk) < chunk || contraction.right_width(chunk) < chunk)
         return Declined{"the channels, or the depth, are no multiple of 16 bytes"};
 
+    const auto method = std::make_shared<const Method>(Method{contraction, multiplier, arithmetic});
     std::vector<Offer> offers;
-    for (const WarpTiling& tiling : tilings_for(multiplier)) {
-        for (const Pipeline& pipeline : pipelines_for(contraction, tiling, multiplier)) {
+    for (const WarpTiling& tiling : tilings_for(*method)) {
+        for (const Pipeline& pipeline : pipelines_for(*method, tiling)) {
             offers.push_back(
                 {fmt::format("tile={}x{} warps={} stages={} ahead={} splits={} fetch={}", tiling.rows,
                              tiling.columns, tiling.items() / 32, pipeline.stages, pipeline.ahead,
                              pipeline.splits, pipeline.fetch_early ? "early" : "late"),
-                 estimate(contraction, pipeline, multiplier),
-                 [contraction, pipeline, multiplier] { return plan(contraction, pipeline, multiplier); }});
+                 estimate(*method, pipeline), [method, pipeline] { return plan(*method, pipeline); }});
         }
     }
     if (offers.empty()) return Declined{"no tile fits the device's work-groups and local memory"};

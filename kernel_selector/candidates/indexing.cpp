@@ -173,8 +173,8 @@ struct IndexingRules {
 
     void operator()(const Gather& gather) const {
         Layout table = problem.inputs[0];
-        if (problem.packable[0] && is_float(table.element) && problem.output.element == ElementType::f16)
-            table = Layout::row_major({ElementType::f16, table.shape});
+        if (problem.packable[0] && is_float(table.element) && is_half(problem.output.element))
+            table = Layout::row_major({problem.output.element, table.shape});
         builder.demand(0, table);
         builder.read_strided("input", 0, table);
         builder.read_strided("indices", 1, problem.inputs[1]);

@@ -1,5 +1,6 @@
 #include "kernel_selector/candidates/tensor_core.hpp"
 
+#include "core/enum_names.hpp"
 #include "core/errors.hpp"
 #include "core/utility.hpp"
 
@@ -19,22 +20,39 @@ struct TileParameters {
     }
 };
 
+struct EmulatedParameters {
+    Literal is_tf32, is_split;
+
+    static constexpr std::string_view file = "tensor_core/emulated.cl";
+    static void fields(auto& self, auto&& field) {
+        field("IS_TF32", self.is_tf32);
+        field("IS_SPLIT", self.is_split);
+    }
+};
+
 struct MmaSyncParameters {
-    Literal is_tf32;
+    Code mma_form;
+    Literal is_tf32, is_split;
 
     static constexpr std::string_view file = "tensor_core/mma_sync.cl";
-    static void fields(auto& self, auto&& field) { field("IS_TF32", self.is_tf32); }
+    static void fields(auto& self, auto&& field) {
+        field("MMA_FORM", self.mma_form);
+        field("IS_TF32", self.is_tf32);
+        field("IS_SPLIT", self.is_split);
+    }
 };
 
 struct WgmmaParameters {
-    Code wgmma_shape, sum_places, matrix_places, sum_operands;
+    Code wgmma_form, sum_places, matrix_places, sum_operands;
+    Literal is_tf32;
 
     static constexpr std::string_view file = "tensor_core/wgmma.cl";
     static void fields(auto& self, auto&& field) {
-        field("WGMMA_SHAPE", self.wgmma_shape);
+        field("WGMMA_FORM", self.wgmma_form);
         field("SUM_PLACES", self.sum_places);
         field("MATRIX_PLACES", self.matrix_places);
         field("SUM_OPERANDS(band)", self.sum_operands);
+        field("IS_TF32", self.is_tf32);
     }
 };
 
@@ -50,43 +68,93 @@ struct ResultsParameters {
     }
 };
 
+int instruction_depth(Arithmetic arithmetic) { return arithmetic.is_tf32() ? 8 : 16; }
+
 /// Spells out the instruction for a band of so many columns.
-WgmmaParameters spell_wgmma(std::int64_t columns) {
+WgmmaParameters spell_wgmma(std::int64_t columns, Arithmetic arithmetic) {
     const Integers sums = axis_range(0, columns / 2);
-    return {.wgmma_shape = fmt::format(R"("m64n{}k16")", columns),
+    return {.wgmma_form = fmt::format(R"("m64n{0}k{1}.f32.{2}.{2}")", columns, instruction_depth(arithmetic),
+                                      enum_name(arithmetic.type)),
             .sum_places = '"' + join(map(sums, [](auto sum) { return fmt::format("%{}", sum); }), ",") + '"',
             .matrix_places = fmt::format(R"("%{}, %{}")", sums.size(), sums.size() + 1),
-            .sum_operands = join(map(sums, [](auto sum) { return fmt::format(R"("+f"(band[{}]))", sum); }))};
+            .sum_operands = join(map(sums, [](auto sum) { return fmt::format(R"("+f"(band[{}]))", sum); })),
+            .is_tf32 = arithmetic.is_tf32()};
 }
 
 MatrixInstruction instruction_of(Multiplier multiplier) {
     return multiplier == Multiplier::wgmma ? MatrixInstruction::wgmma : MatrixInstruction::mma_sync;
 }
 
+double operations_per_cycle(const DeviceProfile& device, Multiplier multiplier) {
+    // The emulation takes the tiles that an A100 would.
+    constexpr double emulated = 2048;
+    return multiplier == Multiplier::emulated ? emulated
+                                              : device.matrix_instructions.at(instruction_of(multiplier));
+}
+
+/// With every symbol at 1, or 0 if the size then has no value.
+std::int64_t least(const Dimension& size) try {
+    Bindings ones;
+    for (const std::string& symbol : size.symbols()) ones.emplace(symbol, 1);
+    return size.substitute(ones).value();
+} catch (const Error&) {
+    return 0;
+}
+
 }  // namespace
 
-std::optional<Declined> check_tensor_cores(const Problem& problem, Multiplier multiplier) {
+Arithmetic arithmetic_for(const Operation& operation, const Dimension& rows) {
+    using enum Arithmetic::Type;
+    if (operation.precision != ElementType::f32)
+        return {operation.precision == ElementType::bf16 ? bf16 : f16};
+    if (operation.products == Products::tf32) return {tf32};
+    // A single row, such as the logits of one token, can be far more sensitive than many together. With few
+    // rows, more products also cost nothing beside reading the weights.
+    constexpr std::int64_t many_rows = 32;
+    return {least(rows) >= many_rows ? bf16 : tf32, true};
+}
+
+Arithmetic arithmetic_for(const Contraction& contraction) {
+    const Operation& operation = contraction.problem().operation;
+    const bool is_image = std::holds_alternative<Convolution>(operation.primitive);
+    return arithmetic_for(operation, is_image
+                                         ? static_cast<std::int64_t>(std::min(typical(contraction.rows), 1e9))
+                                         : contraction.rows);
+}
+
+std::optional<Declined> check_tensor_cores(const Problem& problem, Multiplier multiplier,
+                                           Arithmetic arithmetic) {
     if (multiplier != Multiplier::emulated && !problem.device.has(instruction_of(multiplier)))
         return Declined{fmt::format("it needs NVIDIA {}, with vendor kernels allowed",
                                     multiplier == Multiplier::wgmma ? "sm_90" : "sm_80 or later")};
-    const bool takes_tf32 = multiplier == Multiplier::mma_sync && problem.operation.allows_tf32 &&
-                            !std::holds_alternative<Attention>(problem.operation.primitive);
-    if (problem.operation.precision != ElementType::f16 && !takes_tf32)
-        return Declined{"the precision is not f16"};
+    if (!arithmetic.is_split) return {};
+    if (problem.operation.products == Products::exact) return Declined{"the precision asks for exact f32"};
+    if (multiplier == Multiplier::wgmma && arithmetic.is_tf32())
+        return Declined{"f32 of few rows needs more precise parts than it has"};
+    if (operations_per_cycle(problem.device, multiplier) / (2 * arithmetic.effort()) <
+        problem.device.unit_operations_per_cycle)
+        return Declined{"on this device, three products of parts take longer than one in f32"};
     return {};
 }
 
-void include_tile(KernelBuilder& builder, const WarpTiling& tiling, Multiplier multiplier) {
+void include_tile(KernelBuilder& builder, const WarpTiling& tiling, Multiplier multiplier,
+                  Arithmetic arithmetic) {
     builder.include(TileParameters{.tile_rows = tiling.rows,
                                    .tile_columns = tiling.columns,
                                    .warps_down = tiling.warps_down,
                                    .warps_across = tiling.warps_across});
-    if (multiplier == Multiplier::emulated) return builder.include("tensor_core/emulated.cl");
+    if (multiplier == Multiplier::emulated)
+        return builder.include(
+            EmulatedParameters{.is_tf32 = arithmetic.is_tf32(), .is_split = arithmetic.is_split});
     builder.include("tensor_core/copy_ptx.cl");
-    if (multiplier == Multiplier::mma_sync)
-        builder.include(MmaSyncParameters{.is_tf32 = builder.problem().operation.allows_tf32});
-    else
-        builder.include(spell_wgmma(tiling.columns / tiling.warps_across));
+    if (builder.problem().operation.precision == ElementType::f32) builder.include("tensor_core/split.cl");
+    if (multiplier == Multiplier::wgmma)
+        return builder.include(spell_wgmma(tiling.columns / tiling.warps_across, arithmetic));
+    builder.include(
+        MmaSyncParameters{.mma_form = fmt::format(R"("m16n8k{0}.row.col.f32.{1}.{1}.f32")",
+                                                  instruction_depth(arithmetic), enum_name(arithmetic.type)),
+                          .is_tf32 = arithmetic.is_tf32(),
+                          .is_split = arithmetic.is_split});
 }
 
 void include_results(KernelBuilder& builder, const Contraction& contraction, const WarpTiling& tiling,
@@ -116,12 +184,8 @@ std::int64_t operand_registers(const Problem& problem, const WarpTiling& tiling,
 
 double multiply_cycles(const DeviceProfile& device, Multiplier multiplier, double rows, double columns,
                        double depth_bytes) {
-    // The emulation takes the tiles that an A100 would.
-    constexpr double emulated_operations_per_cycle = 2048;
-    const double operations_per_cycle = multiplier == Multiplier::emulated
-                                            ? emulated_operations_per_cycle
-                                            : device.matrix_instructions.at(instruction_of(multiplier));
-    return rows * columns * depth_bytes / operations_per_cycle;  // Two operations for two bytes.
+    return rows * columns * depth_bytes /
+           operations_per_cycle(device, multiplier);  // Two operations for two bytes.
 }
 
 }  // namespace clarion

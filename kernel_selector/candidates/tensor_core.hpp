@@ -8,6 +8,25 @@ namespace clarion {
 
 enum class Multiplier { mma_sync, wgmma, emulated };
 
+/// How operands meet on tensor cores; see kernels/tensor_core/split.cl.
+struct Arithmetic {
+    enum class Type { f16, bf16, tf32 };
+
+    /// What the instruction takes.
+    Type type = Type::f16;
+    /// The operands are f32, and three products of their parts make one.
+    bool is_split = false;
+
+    bool is_tf32() const { return type == Type::tf32; }
+    bool reads_f32() const { return is_split || is_tf32(); }
+    /// Its time for some bytes of the depth, against that of f16.
+    double effort() const { return !is_split ? 1 : is_tf32() ? 3 : 1.5; }
+};
+
+/// The arithmetic for an operation whose items, each judged on its own, have at least so many rows.
+Arithmetic arithmetic_for(const Operation& operation, const Dimension& rows);
+Arithmetic arithmetic_for(const Contraction& contraction);
+
 /// A row of a K tile, and what one instruction takes of it.
 constexpr std::int64_t k_tile_bytes = 128;
 constexpr std::int64_t slice_bytes = 32;
@@ -25,10 +44,12 @@ struct WarpTiling {
 };
 
 /// Why this problem cannot use the multiplier, if it cannot.
-std::optional<Declined> check_tensor_cores(const Problem& problem, Multiplier multiplier);
+std::optional<Declined> check_tensor_cores(const Problem& problem, Multiplier multiplier,
+                                           Arithmetic arithmetic);
 
 /// Includes the files that lay out, copy and multiply the tile.
-void include_tile(KernelBuilder& builder, const WarpTiling& tiling, Multiplier multiplier);
+void include_tile(KernelBuilder& builder, const WarpTiling& tiling, Multiplier multiplier,
+                  Arithmetic arithmetic);
 /// Includes the file that hands a contraction's tile to the epilogue.
 void include_results(KernelBuilder& builder, const Contraction& contraction, const WarpTiling& tiling,
                      std::int64_t panels, std::int64_t fetch_ahead);

@@ -1,6 +1,6 @@
 // Flash attention on tensor cores. A warpgroup takes 64 queries of one head, whose keys and values pass
 // through a ring of STAGES.
-// Follows online_softmax.cl, and one of weigh_mma_sync.cl and weigh_wgmma.cl.
+// Follows halves.cl, and one of weigh_mma_sync.cl and weigh_wgmma.cl.
 
 // Local memory holds the queries, and then the ring.
 #define STAGE(step) BLOCK(scratch, DEPTH_BLOCKS + (uint)(step) % STAGES * (DEPTH_BLOCKS + COLUMN_BLOCKS))
@@ -20,14 +20,13 @@ FUNCTION void attend(PARAMETERS, index_t head, index_t first_row, index_t step, 
     float products[1][BAND_SUMS] = {0}, masks[BAND_SUMS] = {0};
     UNROLL
     for (int block = 0; block < DEPTH_BLOCKS; ++block)
-        multiply(products, BLOCK(scratch, block), BLOCK(STAGE(step), block),
-                 DEPTH < 64 ? CEIL_DIVIDE(DEPTH, 16) : 4);
+        multiply(products, BLOCK(scratch, block), BLOCK(STAGE(step), block), BLOCK_SLICES);
     copy_step(ARGUMENTS, head, step + AHEAD, scratch);
     fetch_masks(ARGUMENTS, head, first_row, step, keys, masks);
     COLLECT_SUMS(products);
 
     uint weights[BAND_SUMS / 2] = {0};
-    take_softmax(softmax, products[0], masks, keys, weights, sums);
+    take_weights(softmax, products[0], masks, keys, weights, sums);
     weigh_values(sums, weights, BLOCK(STAGE(step), DEPTH_BLOCKS), MULTIPLIED(keys));
 }
 

@@ -2,7 +2,7 @@
 // of one head for each of the CONSUMERS, a warpgroup each, which share its keys and values. A producer
 // warpgroup fills a ring of STAGES, running ahead across tiles: one stage with the queries, then one for each
 // step. No consumer waits for another, so the tensor cores work for one while the others take their softmax.
-// Follows mbarrier.cl, online_softmax.cl and weigh_wgmma.cl.
+// Follows mbarrier.cl, halves.cl and weigh_wgmma.cl.
 
 #define TILE_QUERIES (CONSUMERS * 64)
 #define DEPTH_SLICES CEIL_DIVIDE(DEPTH, 16)
@@ -84,7 +84,7 @@ FUNCTION void attend(PARAMETERS, Tile tile, index_t step, int keys, uint queries
     await_phase(FILLED(cursor->stage), cursor->lap, fault);
     PUBLISH_COPIES();
     multiply_keys(products, queries, STAGE(*cursor));
-    take_softmax(softmax, products[0], masks, keys, weights, sums);
+    take_weights(softmax, products[0], masks, keys, weights, sums);
     weigh_values(sums, weights, BLOCK(STAGE(*cursor), DEPTH_BLOCKS), MULTIPLIED(keys));
     release_stage(cursor, scratch);
 }

@@ -1,7 +1,6 @@
-// What the flash attention kernels share: their copies, the online softmax, and their stores.
-// A warp takes 16 queries of one head, and meets the keys and values in steps of 64. The inputs
-// are f16 in aligned runs of 8.
-// Follows attention.cl and the files of a 64 x 64 tensor-core tile.
+// The online softmax of the flash attention kernels. A warp takes 16 queries of one head, and meets the keys
+// and values in steps of 64. In local memory, operands are blocks of 64 x 64 values of 16 bits. Follows
+// attention.cl and the files of a 64 x 64 tensor-core tile.
 
 #define DEPTH_BLOCKS CEIL_DIVIDE(DEPTH, 64)
 #define COLUMN_BLOCKS CEIL_DIVIDE(COLUMNS, 64)
@@ -17,25 +16,8 @@
     EXP2(SCALES_LATE ? fma(score, TO_EXPONENT, -(peak) * TO_EXPONENT) : ((score) - (peak)) * TO_EXPONENT)
 #define LOWEST_PEAK (SCALES_LATE ? -1e30f : -FLT_MAX)
 
-// Four warps copy `count` rows, as one swizzled matrix for each 64 of the width. Zeros fill it up.
-#define COPY_BLOCKS(to, tensor, TENSOR_AT, first_row, count, rows, width)                                    \
-    NO_UNROLL                                                                                                \
-    for (int line = ITEM % 128 / 8, turn = 0; turn < (count) / 64; ++turn, line += 64) {                     \
-        UNROLL                                                                                               \
-        for (int i = 0; i < 4 * CEIL_DIVIDE(width, 64); ++i) {                                               \
-            const index_t row = first_row + line + i % 4 * 16, column = i / 4 * 64 + ITEM % 8 * 8;           \
-            copy_chunk((to) + SWIZZLED(line, ITEM % 8) + (i / 4 * (count) + i % 4 * 16) * 128,               \
-                       tensor + TENSOR_AT(head, row, column),                                                \
-                       row < rows && (width % 64 == 0 || column < width));                                   \
-        }                                                                                                    \
-    }
-
 #define BLOCK(start, block) ((start) + (block) * 64 * 128)
-
-FUNCTION void copy_keys_and_values(PARAMETERS, index_t head, index_t step, local uchar* stage) {
-    COPY_BLOCKS(stage, key, KEY_AT, step * 64, 64, KEYS, DEPTH);
-    COPY_BLOCKS(BLOCK(stage, DEPTH_BLOCKS), value, VALUE_AT, step * 64, 64, KEYS, COLUMNS);
-}
+#define BLOCK_SLICES (DEPTH < 64 ? CEIL_DIVIDE(DEPTH, 16) : 4)
 
 // A lane has 32 sums for each 64 keys or columns. These say where one lies.
 #define SUM(sums, sum) (sums)[(sum) / BAND_SUMS][(sum) % BAND_SUMS]
@@ -74,7 +56,7 @@ typedef struct {
 
 // Turns the products with one step's `keys` into weights, and scales the sums so far down to the new peaks.
 FUNCTION void take_softmax(Softmax* softmax, const float* products, const float* masks, int keys,
-                           uint* weights, float sums[][BAND_SUMS]) {
+                           float* weights, float sums[][BAND_SUMS]) {
     float scores[BAND_SUMS], peaks[2] = {softmax->peaks[0], softmax->peaks[1]}, decays[2];
     UNROLL
     for (int sum = 0; sum < BAND_SUMS; ++sum) {
@@ -95,33 +77,13 @@ FUNCTION void take_softmax(Softmax* softmax, const float* products, const float*
         const float2 pair = (float2)(WEIGHT(scores[sum], peaks[IS_LOWER(sum)]),
                                      WEIGHT(scores[sum + 1], peaks[IS_LOWER(sum)]));
         softmax->totals[IS_LOWER(sum)] += pair.x + pair.y;
-        weights[sum / 2] = narrow_f16x2(pair);
+        to_lanes_2(pair, weights + sum);
     }
     UNROLL
     for (int sum = 0; sum < COLUMN_BLOCKS * BAND_SUMS; ++sum) SUM(sums, sum) *= decays[IS_LOWER(sum)];
 }
 
-FUNCTION void await_warp(void) { asm volatile("bar.warp.sync -1;" ::: "memory"); }
-
-// Each warp passes its results through its part of `buffer`, so that a lane stores 16 bytes of a row.
-FUNCTION void store_rows(PARAMETERS, index_t head, index_t first_row, const Softmax* softmax,
-                         float sums[][BAND_SUMS], local uchar* buffer) {
-    const float scales[2] = {native_recip(fmax(over_row(softmax->totals[0], false), FLT_MIN)),
-                             native_recip(fmax(over_row(softmax->totals[1], false), FLT_MIN))};
-    UNROLL
-    for (int block = 0; block < COLUMN_BLOCKS; ++block) {
-        await_warp();
-        UNROLL
-        for (int sum = 0; sum < BAND_SUMS; sum += 2)
-            ((local f16x2*)(buffer + SWIZZLED(ROW_OF(sum), sum / 4)))[LANE % 4] =
-                narrow_f16x2(from_lanes_2(sums[block] + sum) * scales[IS_LOWER(sum)]);
-        await_warp();
-        UNROLL
-        for (int i = 0; i < 4; ++i) {
-            const int line = WARP * 16 + i * 4 + LANE / 8, column = block * 64 + LANE % 8 * 8;
-            const f16x8 results = *(local f16x8*)(buffer + SWIZZLED(line, LANE % 8));
-            if (first_row + line < QUERIES && column < COLUMNS)
-                store_result(ARGUMENTS, head, first_row + line, column, widen_f16x8(results));
-        }
-    }
+// What a row's sums are multiplied by in the end.
+FUNCTION float row_scale(const Softmax* softmax, int lower) {
+    return native_recip(fmax(over_row(softmax->totals[lower], false), FLT_MIN));
 }

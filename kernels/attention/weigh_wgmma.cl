@@ -3,7 +3,7 @@
 // sums[64 x 64] = left[64 x 16], from registers, * right[16 x 64], plus the sums if it `adds`.
 #define MULTIPLY_REGISTERS(sums, left, right, is_transposed, adds)                                           \
     asm volatile(SM_90A("{ .reg .pred adds; setp.ne.b32 adds, %37, 0; "                                      \
-                        "wgmma.mma_async.sync.aligned.m64n64k16.f32.f16.f16 {" SUM_PLACES                    \
+                        "wgmma.mma_async.sync.aligned." WGMMA_FORM " {" SUM_PLACES                           \
                         "}, {%32,%33,%34,%35}, %36, adds, 1, 1, " #is_transposed "; }")                      \
                  : SUM_OPERANDS(sums)                                                                        \
                  : "r"((left)[0]), "r"((left)[1]), "r"((left)[2]), "r"((left)[3]), "l"(right),               \

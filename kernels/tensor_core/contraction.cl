@@ -1,4 +1,4 @@
-// A contraction of f16 or tf32 operands on tensor cores, with sums in f32. Both are aligned chunks of 16
+// A contraction on tensor cores, with sums in f32. Both operands are aligned chunks of 16
 // bytes along the depth. K tiles of 8 chunks pass through a ring of STAGES in local memory; copies run AHEAD
 // K tiles before the multiplication, and the stages left over hold K tiles whose multiplication is still
 // under way: K_TILES_UNDER_WAY of them, at the end of a step.
@@ -6,7 +6,10 @@
 // With SPLIT_K above 1, that many groups share a tile's depth. Each leaves its sums in `partials`, and the
 // last to arrive at the tile's counter adds them up, in a fixed order and SPLITS_AT_ONCE at a time, and sets
 // the counter back to 0.
-// Follows tile.cl, results.cl and one of mma_sync.cl, wgmma.cl and emulated.cl.
+//
+// With RUN_STEPS above 0, the tensor cores sum only so many K tiles, and those sums are added up in f32.
+// Where it CONVERTS, wgmma_f32.cl multiplies. Follows tile.cl, results.cl and one of mma_sync.cl, wgmma.cl
+// and emulated.cl.
 
 #define CHUNK (16 / (int)sizeof(LEFT_TYPE))
 #define K_TILE (8 * CHUNK)
@@ -115,39 +118,94 @@ FUNCTION bool reduce_split_k(PARAMETERS, index_t tile, int split, float* sums, l
 }
 #endif
 
+// The stages that the next step multiplies and fills.
+typedef struct {
+    int reading, writing;
+} Ring;
+
+// Starts the copies that belong to a step.
+FUNCTION void copy_ahead(PARAMETERS, const Sources* sources, index_t depth, index_t step,
+                         local uchar* stage) {
+    if (step + AHEAD < STEPS) {
+        local uchar* to = stage + SWIZZLED(ITEM / 8, ITEM % 8);
+        copy_left(ARGUMENTS, sources, depth + (step + AHEAD) * K_TILE, to);
+        copy_right(ARGUMENTS, sources, depth + (step + AHEAD) * K_TILE, to);
+    }
+    commit_copies();
+}
+
+// Does this item's part in making the oldest K tile ready for the multiplication.
+FUNCTION void receive(local uchar* stage) {
+    AWAIT_COPIES(AHEAD - 1);
+#if CONVERTS
+    convert_right(stage + LEFT_BYTES);
+#endif
+    PUBLISH_COPIES();
+}
+
+#define STAGE(number) (scratch + (number) * STAGE_BYTES)
+#define NEXT(number) ((number) + 1 == STAGES ? 0 : (number) + 1)
+
+// Adds the K tiles from `first` up to `end` to the sums.
+FUNCTION void take_steps(PARAMETERS, const Sources* sources, index_t depth, index_t first, index_t end,
+                         Ring* ring, float sums[][BAND_SUMS], local uchar* scratch) {
+    NO_UNROLL
+    for (index_t step = first; step < end; ++step) {
+        local const uchar* stage = STAGE(ring->reading);
+#if CONVERTS
+        // Two warpgroups take turns: one prepares the next K tile while the other multiplies.
+        const bool prepares_first = AHEAD > 1 && this_warpgroup() == 1;
+        barrier(CLK_LOCAL_MEM_FENCE);
+        UNROLL
+        for (int turn = 0; turn < 2; ++turn) {
+            if (prepares_first == (turn == 0) && step + 1 < STEPS) {
+                copy_ahead(ARGUMENTS, sources, depth, step, STAGE(ring->writing));
+                receive(STAGE(NEXT(ring->reading)));
+            }
+            if (turn == 0) convert_and_multiply(sums, stage, stage + LEFT_BYTES);
+        }
+#else
+        receive(STAGE(ring->reading));
+        barrier(CLK_LOCAL_MEM_FENCE);
+        if (IS_ASYNCHRONOUS) multiply(sums, stage, stage + LEFT_BYTES, SLICES);
+        copy_ahead(ARGUMENTS, sources, depth, step, STAGE(ring->writing));
+        if (!IS_ASYNCHRONOUS) multiply(sums, stage, stage + LEFT_BYTES, SLICES);
+#endif
+        AWAIT_MULTIPLIES(K_TILES_UNDER_WAY);
+        ring->reading = NEXT(ring->reading);
+        ring->writing = NEXT(ring->writing);
+    }
+    COLLECT_SUMS(sums);
+}
+
 FUNCTION void run_tile(PARAMETERS, index_t tile, local uchar* scratch) {
     const int split = (uindex_t)tile % SPLIT_K;
     tile = (uindex_t)tile / SPLIT_K;
     const Corner corner = corner_of(ARGUMENTS, tile);
     const index_t depth = split * STEPS * K_TILE + ITEM % 8 * CHUNK;
-    local uchar* to = scratch + SWIZZLED(ITEM / 8, ITEM % 8);
 
     Sources sources;
     find_sources(ARGUMENTS, corner, &sources);
-    fill_ring(ARGUMENTS, &sources, depth, to);
+    fill_ring(ARGUMENTS, &sources, depth, scratch + SWIZZLED(ITEM / 8, ITEM % 8));
     TileOperands operands;
     fetch_first_operands(ARGUMENTS, corner, &operands);
 
     float sums[BANDS][BAND_SUMS] = {0};
-    int reading = 0, writing = AHEAD % STAGES;
+    Ring ring = {0, AHEAD % STAGES};
+    if (CONVERTS) receive(STAGE(0));
+#if RUN_STEPS == 0
+    take_steps(ARGUMENTS, &sources, depth, 0, STEPS, &ring, sums, scratch);
+#else
     NO_UNROLL
-    for (index_t step = 0; step < STEPS; ++step) {
-        AWAIT_COPIES(AHEAD - 1);
-        PUBLISH_COPIES();
-        barrier(CLK_LOCAL_MEM_FENCE);
-        local const uchar* stage = scratch + reading * STAGE_BYTES;
-        if (IS_ASYNCHRONOUS) multiply(sums, stage, stage + LEFT_BYTES, SLICES);
-        if (step + AHEAD < STEPS) {
-            copy_left(ARGUMENTS, &sources, depth + (step + AHEAD) * K_TILE, to + writing * STAGE_BYTES);
-            copy_right(ARGUMENTS, &sources, depth + (step + AHEAD) * K_TILE, to + writing * STAGE_BYTES);
-        }
-        commit_copies();
-        if (!IS_ASYNCHRONOUS) multiply(sums, stage, stage + LEFT_BYTES, SLICES);
-        AWAIT_MULTIPLIES(K_TILES_UNDER_WAY);
-        reading = reading + 1 == STAGES ? 0 : reading + 1;
-        writing = writing + 1 == STAGES ? 0 : writing + 1;
+    for (index_t first = 0; first < STEPS; first += RUN_STEPS) {
+        float run[BANDS][BAND_SUMS] = {0};
+        take_steps(ARGUMENTS, &sources, depth, first, min(first + RUN_STEPS, (index_t)STEPS), &ring, run,
+                   scratch);
+        UNROLL
+        for (int i = 0; i < BANDS * BAND_SUMS; ++i)
+            sums[i / BAND_SUMS][i % BAND_SUMS] += run[i / BAND_SUMS][i % BAND_SUMS];
     }
-    COLLECT_SUMS(sums);
+#endif
 #if SPLIT_K > 1
     if (!reduce_split_k(ARGUMENTS, tile, split, sums[0], scratch)) return;
 #endif

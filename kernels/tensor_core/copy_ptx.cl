@@ -29,6 +29,8 @@ FUNCTION void commit_copies(void) { asm volatile("cp.async.commit_group;"); }
                  : "=r"(to[0]), "=r"(to[1]), "=r"(to[2]), "=r"(to[3])                                        \
                  : "r"(SHARED(from)))
 
+FUNCTION void await_warp(void) { asm volatile("bar.warp.sync -1;" ::: "memory"); }
+
 // Counts from 0 up to `last`, and then begins again. Whoever gets `last` sees the stores of those before.
 FUNCTION uint count_arrival(global uint* counter, uint last) {
     uint before;

@@ -1,8 +1,9 @@
 // What copy_ptx.cl and mma_sync.cl do, in plain OpenCL C, so that tests on any device cover the addressing,
-// the pipeline and the epilogue of the tensor-core kernels. Follows tile.cl.
+// the pipeline and the epilogue of the tensor-core kernels. It has their arithmetic too, which IS_TF32 or
+// IS_SPLIT for f32, but for how sums are rounded. Follows tile.cl.
 
-FUNCTION void copy_chunk(local uchar* to, global const f16* from, bool present) {
-    *(local f16x8*)to = present ? STORED(f16, 8, from) : 0;
+FUNCTION void copy_chunk(local uchar* to, global const void* from, bool present) {
+    *(local uint4*)to = present ? *(global const uint4*)from : 0;
 }
 
 #define copy_chunk_cached copy_chunk
@@ -18,10 +19,33 @@ FUNCTION uint count_arrival(global uint* counter, uint last) {
     return before;
 }
 
-FUNCTION float multiply_chunks(local const uchar* left, local const uchar* right) {
-    const float8 products = widen_f16x8(*(local const f16x8*)left) * widen_f16x8(*(local const f16x8*)right);
-    return dot(products.lo + products.hi, (float4)1);
+#if IS_TF32 || IS_SPLIT
+FUNCTION float4 cut_to_tf32(float4 values) { return as_float4(as_uint4(values) & 0xffffe000); }
+FUNCTION float4 round_to_bf16(float4 values) { return widen_bf16x4(narrow_bf16x4(values)); }
+
+// The high parts, and then the low ones.
+FUNCTION float8 parts_of(float4 values) {
+    const float largest_bf16 = as_float(0x7f7f0000);
+    if (!IS_SPLIT) return (float8)(cut_to_tf32(as_float4(as_uint4(values) + 0x1000)), (float4)0);
+    const float4 high = IS_TF32 ? cut_to_tf32(clamp(values, -FLT_MAX, FLT_MAX))
+                                : round_to_bf16(clamp(values, -largest_bf16, largest_bf16));
+    return (float8)(high, IS_TF32 ? cut_to_tf32(values - high) : round_to_bf16(values - high));
 }
+
+FUNCTION float add_products(float sum, local const uchar* left, local const uchar* right) {
+    const float8 lefts = parts_of(*(local const float4*)left), rights = parts_of(*(local const float4*)right);
+    // Unlike a product on its own, one inside `fma` cannot overflow against an infinite sum.
+    float4 sums = IS_SPLIT ? fma(lefts.lo, rights.hi, lefts.hi * rights.lo) : 0;
+    sums = fma(lefts.lo, rights.lo, sums);
+    return sum + sums.x + sums.y + sums.z + sums.w;
+}
+#else
+FUNCTION float add_products(float sum, local const uchar* left, local const uchar* right) {
+    const float8 products =
+        WIDEN(LEFT_TYPE, 8, *(local const uint4*)left) * WIDEN(LEFT_TYPE, 8, *(local const uint4*)right);
+    return sum + dot(products.lo + products.hi, (float4)1);
+}
+#endif
 
 // The place in the tile of one of a lane's sums.
 #define SUM_ROW(band, sum) (BAND_ROW(band) + LANE / 4 + (sum) / 2 % 2 * 8)
@@ -34,8 +58,8 @@ FUNCTION void multiply(float sums[][BAND_SUMS], local const uchar* left, local c
         const int band = i / BAND_SUMS, sum = i % BAND_SUMS;
         NO_UNROLL
         for (int chunk = 0; chunk < 2 * slices; ++chunk)
-            sums[band][sum] += multiply_chunks(left + SWIZZLED(SUM_ROW(band, sum), chunk),
-                                               right + SWIZZLED(SUM_COLUMN(sum), chunk));
+            sums[band][sum] = add_products(sums[band][sum], left + SWIZZLED(SUM_ROW(band, sum), chunk),
+                                           right + SWIZZLED(SUM_COLUMN(sum), chunk));
     }
 }
 

@@ -1,46 +1,68 @@
-// The multiplication of tensor_core/contraction.cl with mma.sync. Follows tile.cl and copy_ptx.cl.
-
-#if IS_TF32
-#define MMA "mma.sync.aligned.m16n8k8.row.col.f32.tf32.tf32.f32"
-#else
-#define MMA "mma.sync.aligned.m16n8k16.row.col.f32.f16.f16.f32"
-#endif
-
-// The multiplication would cut f32 off, and that bias adds up from layer to layer.
-FUNCTION void round_to_tf32(uint* fragments) {
-    UNROLL
-    for (int i = 0; i < 4 * IS_TF32; ++i)
-        asm("cvt.rna.tf32.f32 %0, %1;" : "=r"(fragments[i]) : "f"(as_float(fragments[i])));
-}
+// The multiplication of tensor_core/contraction.cl with mma.sync, in the instruction's MMA_FORM. Operands are
+// as that takes them, or they are f32: rounded if it IS_TF32, or if it IS_SPLIT split into parts of either
+// type. Follows tile.cl, copy_ptx.cl and split.cl.
 
 // sums[16 x 8] += left[16 x 32 bytes] * right[32 bytes x 8]
 FUNCTION void multiply_fragments(float* sums, const uint* left, const uint* right) {
-    asm(MMA " {%0,%1,%2,%3}, {%4,%5,%6,%7}, {%8,%9}, {%0,%1,%2,%3};"
+    asm("mma.sync.aligned." MMA_FORM " {%0,%1,%2,%3}, {%4,%5,%6,%7}, {%8,%9}, {%0,%1,%2,%3};"
         : "+f"(sums[0]), "+f"(sums[1]), "+f"(sums[2]), "+f"(sums[3])
         : "r"(left[0]), "r"(left[1]), "r"(left[2]), "r"(left[3]), "r"(right[0]), "r"(right[1]));
+}
+
+// Two slices of f32 fill one of bf16. They mix their depths, in the same way for both operands.
+#define JOINED_SLICES (IS_SPLIT && !IS_TF32 ? 2 : 1)
+
+typedef struct {
+    uint high[4], low[4];
+} Fragments;
+
+// Each lane names a row, and one of a slice's two chunks.
+FUNCTION Fragments load_fragments(local const uchar* operand, int row, int chunk) {
+    Fragments loaded;
+    uint* const first = loaded.high;
+    uint* const second = loaded.low;
+    LOAD_MATRICES(first, operand + SWIZZLED(row, chunk));
+    if (JOINED_SLICES == 2) LOAD_MATRICES(second, operand + SWIZZLED(row, chunk + 2));
+    UNROLL
+    for (int i = 0; i < 4; ++i) {
+#if IS_SPLIT
+        const uint2 parts =
+            IS_TF32 ? split_to_tf32(first[i]) : split_to_bf16x2(as_float2((uint2)(first[i], second[i])));
+        loaded.high[i] = parts.x;
+        loaded.low[i] = parts.y;
+#elif IS_TF32
+        loaded.high[i] = round_to_tf32(first[i]);
+#endif
+    }
+    return loaded;
+}
+
+// For 16 columns.
+FUNCTION void multiply_pair(float* sums, const uint* left, const uint* right) {
+    multiply_fragments(sums, left, right);
+    multiply_fragments(sums + 4, left, right + 2);
 }
 
 // Adds the product of the operands' first 32 * `slices` bytes to the sums.
 FUNCTION void multiply(float sums[][BAND_SUMS], local const uchar* left, local const uchar* right,
                        int slices) {
     UNROLL
-    for (int slice = 0; slice < slices; ++slice) {
-        uint lefts[BANDS][4];
+    for (int slice = 0; slice < slices; slice += JOINED_SLICES) {
+        Fragments lefts[BANDS];
         UNROLL
-        for (int band = 0; band < BANDS; ++band) {
-            LOAD_MATRICES(lefts[band], left + SWIZZLED(BAND_ROW(band) + LANE % 16, slice * 2 + LANE / 16));
-            round_to_tf32(lefts[band]);
-        }
+        for (int band = 0; band < BANDS; ++band)
+            lefts[band] = load_fragments(left, BAND_ROW(band) + LANE % 16, slice * 2 + LANE / 16);
         UNROLL
         for (int pair = 0; pair < WARP_COLUMNS / 16; ++pair) {
-            uint rights[4];
             const int row = WARP_COLUMN + pair * 16 + LANE % 8 + LANE / 16 * 8;
-            LOAD_MATRICES(rights, right + SWIZZLED(row, slice * 2 + LANE / 8 % 2));
-            round_to_tf32(rights);
+            const Fragments rights = load_fragments(right, row, slice * 2 + LANE / 8 % 2);
             UNROLL
             for (int band = 0; band < BANDS; ++band) {
-                multiply_fragments(sums[band] + pair * 8, lefts[band], rights);
-                multiply_fragments(sums[band] + pair * 8 + 4, lefts[band], rights + 2);
+#if IS_SPLIT
+                multiply_pair(sums[band] + pair * 8, lefts[band].low, rights.high);
+                multiply_pair(sums[band] + pair * 8, lefts[band].high, rights.low);
+#endif
+                multiply_pair(sums[band] + pair * 8, lefts[band].high, rights.high);
             }
         }
     }

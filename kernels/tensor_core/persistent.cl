@@ -1,4 +1,4 @@
-// A product of two f16 matrices on Hopper, by GROUPS that stay and take every GROUPS-th of the TILES.
+// A product of two matrices on Hopper, by GROUPS that stay and take every GROUPS-th of the TILES.
 // One item, the producer, has TMA fill a ring of STAGES with K tiles, running ahead across tiles, and two
 // warpgroups multiply. As two CONSUMERS, each takes every other tile, and stores its results while the other
 // multiplies (ping-pong). Rows are LEFT_ROW_BYTES and RIGHT_ROW_BYTES apart, and COLUMNS is a multiple of 32.
@@ -6,7 +6,7 @@
 
 #define LEFT_BYTES (TILE_ROWS * 128)
 #define STAGE_BYTES (LEFT_BYTES + TILE_COLUMNS * 128)
-#define STEPS CEIL_DIVIDE(DEPTH, 64)
+#define STEPS CEIL_DIVIDE(DEPTH, K_TILE)
 #define CONSUMER_WARPS (WARPS_DOWN * WARPS_ACROSS)
 #define TURN_OF(consumer) FILLED(2 * STAGES + (consumer))
 
@@ -19,8 +19,8 @@ FUNCTION void produce(PARAMETERS, index_t group, global const TensorMap* maps, l
             const uint to = SHARED(scratch) + cursor.stage * STAGE_BYTES;
             await_phase(EMPTIED(cursor.stage), cursor.lap ^ 1, fault);
             arrive_and_expect(FILLED(cursor.stage), STAGE_BYTES);
-            copy_rows(to, maps, step * 64, corner.first_row, FILLED(cursor.stage));
-            copy_shuffled_rows(to + LEFT_BYTES, maps + 1, step * 64, corner.first_column,
+            copy_rows(to, maps, step * K_TILE, corner.first_row, FILLED(cursor.stage));
+            copy_shuffled_rows(to + LEFT_BYTES, maps + 1, step * K_TILE, corner.first_column,
                                FILLED(cursor.stage));
         }
     }

@@ -4,7 +4,7 @@
 // band, a lane holds rows lane / 4 and 8 below, and of every 8 columns the two from lane % 4 * 2, as the sums
 // {upper left, upper right, lower left, lower right}.
 //
-// An operand in local memory is rows of 64 halves, whose 16-byte chunks are permuted by the row's number:
+// An operand in local memory is rows of 128 bytes, whose 16-byte chunks are permuted by the row's number:
 // the 128-byte swizzle that wgmma reads, and that spares ldmatrix its bank conflicts.
 
 #define WARP (ITEM >> 5)

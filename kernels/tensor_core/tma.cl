@@ -1,6 +1,6 @@
-// The tensor maps of TMA, Hopper's copy engine, for f16 with the 128-byte swizzle. OpenCL has no call that
-// makes one, so each group writes its own into zeroed memory, and keeps it for later launches.
-// Follows wgmma.cl.
+// The tensor maps of TMA, Hopper's copy engine, for rows of K_TILE elements of MAP_TYPE with the 128-byte
+// swizzle. OpenCL has no call that makes one, so each group writes its own into zeroed memory, and keeps it
+// for later launches. Follows wgmma.cl.
 
 // The 128 bytes that the engine reads, and what they were made for.
 typedef struct {
@@ -28,7 +28,7 @@ typedef struct {
     SET_AXIS_FIELD(map, "global_stride", "b64", "l", axis - 1, (ulong)(stride_bytes))
 
 // False if the map describes this matrix already. Otherwise it has the depth, and needs its outer axes.
-FUNCTION bool begin_map(global TensorMap* map, global const f16* matrix, ulong rows, ulong row_bytes,
+FUNCTION bool begin_map(global TensorMap* map, global const void* matrix, ulong rows, ulong row_bytes,
                         ulong depth) {
     prefetch_line(map->descriptor);  // The first copy would wait for it.
     if ((map->address == (ulong)matrix) & (map->rows == rows) & (map->row_bytes == row_bytes) &
@@ -39,9 +39,9 @@ FUNCTION bool begin_map(global TensorMap* map, global const f16* matrix, ulong r
     map->row_bytes = row_bytes;
     map->depth = depth;
     SET_FIELD(map, "global_address", "b64", "l", matrix);
-    SET_FIELD(map, "elemtype", "b32", "n", 6);      // f16
+    SET_FIELD(map, "elemtype", "b32", "n", MAP_TYPE);
     SET_FIELD(map, "swizzle_mode", "b32", "n", 3);  // 128 bytes
-    SET_AXIS(map, 0, depth, 64);
+    SET_AXIS(map, 0, depth, K_TILE);
     return true;
 }
 
@@ -51,7 +51,7 @@ FUNCTION void end_map(global TensorMap* map, uint rank) {
     asm volatile("fence.proxy.tensormap::generic.acquire.gpu [%0], 128;" ::"l"(map) : "memory");
 }
 
-FUNCTION void describe_rows(global TensorMap* map, global const f16* matrix, ulong rows, ulong row_bytes,
+FUNCTION void describe_rows(global TensorMap* map, global const void* matrix, ulong rows, ulong row_bytes,
                             ulong depth, uint box_rows) {
     if (!begin_map(map, matrix, rows, row_bytes, depth)) return;
     SET_OUTER_AXIS(map, 1, rows, box_rows, row_bytes);
@@ -59,7 +59,7 @@ FUNCTION void describe_rows(global TensorMap* map, global const f16* matrix, ulo
 }
 
 // Four axes run over each 32 rows in the order of tile.cl's COLUMN_OF.
-FUNCTION void describe_shuffled_rows(global TensorMap* map, global const f16* matrix, ulong rows,
+FUNCTION void describe_shuffled_rows(global TensorMap* map, global const void* matrix, ulong rows,
                                      ulong row_bytes, ulong depth, uint box_rows) {
     if (!begin_map(map, matrix, rows, row_bytes, depth)) return;
     SET_OUTER_AXIS(map, 1, 2, 2, row_bytes);

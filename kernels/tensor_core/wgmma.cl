@@ -1,6 +1,6 @@
 // The multiplication of tensor_core/contraction.cl with Hopper's wgmma, which a warpgroup of four warps
 // starts and which runs in the background. The host spells out a band's registers as SUM_PLACES and
-// SUM_OPERANDS(band), and the rest of the instruction as WGMMA_SHAPE and MATRIX_PLACES.
+// SUM_OPERANDS(band), and the rest of the instruction as WGMMA_FORM and MATRIX_PLACES.
 // Follows tile.cl and copy_ptx.cl.
 
 // The driver compiles for sm_90, which lacks these instructions. So they pass through it as comments, and
@@ -22,12 +22,18 @@ FUNCTION ulong swizzled_matrix(local const uchar* start) {
     return upsample(64U | 1U << 30, FIRST_CHUNK(start) | 1U << 16);
 }
 
+// Only 16-bit operands could be transposed, and have flags for that.
+#if IS_TF32
+#define MATRIX_FLAGS ", 1, 1, 1;"
+#else
+#define MATRIX_FLAGS ", 1, 1, 1, 0, 0;"
+#endif
 #define BEGIN_MULTIPLIES() asm volatile(SM_90A("wgmma.fence.sync.aligned;"))
 #define MULTIPLY_BAND(band, left, right)                                                                     \
-    asm volatile(SM_90A("wgmma.mma_async.sync.aligned." WGMMA_SHAPE ".f32.f16.f16 {" SUM_PLACES              \
-                        "}, " MATRIX_PLACES ", 1, 1, 1, 0, 0;")                                              \
-                 : SUM_OPERANDS(band)                                                                        \
-                 : "l"(left), "l"(right))
+    asm volatile(                                                                                            \
+        SM_90A("wgmma.mma_async.sync.aligned." WGMMA_FORM " {" SUM_PLACES "}, " MATRIX_PLACES MATRIX_FLAGS)  \
+        : SUM_OPERANDS(band)                                                                                 \
+        : "l"(left), "l"(right))
 #define COMMIT_MULTIPLIES() asm volatile(SM_90A("wgmma.commit_group.sync.aligned;"))
 
 FUNCTION void multiply(float sums[][BAND_SUMS], local const uchar* left, local const uchar* right,

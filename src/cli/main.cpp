@@ -93,7 +93,8 @@ void add_verify(CLI::App& application, Arguments& given) {
     command.add_option("--reference-device", given.verify.reference_device, "Where the plain build runs")
         ->option_text("DEVICE");
     command
-        .add_option("--tolerance", given.verify.tolerance, "The largest relative error; 1e-4, or 1e-2 in f16")
+        .add_option("--tolerance", given.verify.tolerance,
+                    "The largest relative error; 1e-4, or 1e-2 in f16 and tf32, or 5e-2 in bf16")
         ->check(CLI::NonNegativeNumber)
         ->option_text("ERROR");
     command.callback([&] { verify_model(given.model, given.verify); });

@@ -1,6 +1,7 @@
 #include "compiler/segments.hpp"
 
 #include "compiler/dependencies.hpp"
+#include "compiler/kept_nodes.hpp"
 #include "core/binding.hpp"
 #include "core/errors.hpp"
 #include "core/output_rank.hpp"
@@ -38,6 +39,7 @@ public:
         : topology_(topology),
           nodes_(topology.impl().nodes),
           options_(options),
+          kept_(kept_nodes(topology, options)),
           dependencies_(topology, roots_of(topology, options)),
           users_(nodes_.size()),
           result_{.inputs = topology.inputs(), .pinned = pin_symbols(topology.inputs(), options.shapes)} {}
@@ -271,6 +273,7 @@ private:
         segment.options.shapes = {};
         segment.options.outputs = {};
         segment.options.states = {};
+        segment.options.kept_in_f32 = {};
         Topology& topology = segment.topology;
         std::set<std::string> symbols;
         const auto add_input = [&](const Port& port) {
@@ -290,6 +293,7 @@ private:
         for (const std::size_t index : members) {
             const auto& node = nodes_[index];
             copies[index] = topology.add(node.name, node.primitive, map(node.inputs, copy_of)).node;
+            if (kept_.contains(node.name)) segment.options.kept_in_f32.push_back(node.name);
             symbols.merge(symbols_of(node.primitive));
         }
         const auto results = map(outputs, [&](const auto& output) { return copy_of(output.second); });
@@ -306,6 +310,7 @@ private:
     const Topology& topology_;
     const std::vector<Topology::Impl::Node>& nodes_;
     const CompileOptions& options_;
+    std::set<std::string> kept_;
     Dependencies dependencies_;
     /// The needed nodes that have each node as an input. The outputs count as a node after the last.
     std::vector<Nodes> users_;

@@ -28,6 +28,9 @@ using Expression = std::vector<Term>;
 
 bool is_all_float(const Expression& expression);
 
+/// How a contraction may multiply f32 operands.
+enum class Products { exact, split, tf32 };
+
 /// What one node of a program computes: a primitive over its first `arity` inputs, then an expression
 /// whose operands are the remaining inputs. A pointwise node is its expression alone, with arity 0.
 struct Operation {
@@ -39,8 +42,7 @@ struct Operation {
     Integers upsampling = {1};
     /// The type in which a contraction reads its operands.
     ElementType precision = ElementType::f32;
-    /// Whether it may round them from f32 to tf32.
-    bool allows_tf32 = false;
+    Products products = Products::exact;
 };
 
 /// Copies one input of this type into whatever layout the output has.

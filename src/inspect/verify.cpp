@@ -1,9 +1,9 @@
-#include "core/element_type.hpp"
 #include "core/errors.hpp"
 #include "core/topology.hpp"
 #include "core/utility.hpp"
 #include "inspect/bisect.hpp"
 #include "inspect/difference.hpp"
+#include "inspect/ranges.hpp"
 
 #include <clarion/inspect.hpp>
 
@@ -53,11 +53,22 @@ CompileOptions plain_build(CompileOptions options) {
     return with_plain_kernels(with_first_optimizations(options, 0));
 }
 
-bool is_narrow(const Topology& topology, const CompileOptions& options) {
-    if (options.precision != Precision::model && options.precision != Precision::f32) return true;
-    return std::ranges::any_of(topology.impl().nodes, [](const Topology::Impl::Node& node) {
-        return is_float(node.outputs[0].element) && node.outputs[0].element != ElementType::f32;
-    });
+double usual_tolerance(const Topology& topology, const CompileOptions& options) {
+    const auto has = [&](ElementType element) {
+        return std::ranges::any_of(topology.impl().nodes, [&](const Topology::Impl::Node& node) {
+            return node.outputs[0].element == element;
+        });
+    };
+    if (options.precision == Precision::bf16 || has(ElementType::bf16)) return 5e-2;
+    const bool is_narrow =
+        options.precision == Precision::f16 || options.precision == Precision::tf32 || has(ElementType::f16);
+    return is_narrow ? 1e-2 : 1e-4;
+}
+
+std::string shell_word(std::string_view text) {
+    std::string word = "'";
+    for (const char letter : text) word += letter == '\'' ? "'\\''" : std::string(1, letter);
+    return word + "'";
 }
 
 /// Compiles and runs variations of one program, to find why it is wrong.
@@ -70,7 +81,7 @@ public:
           topology_(std::move(topology)),
           options_(std::move(options)),
           inputs_(inputs) {
-        verdict_.tolerance = how.tolerance.value_or(is_narrow(topology_, options_) ? 1e-2 : 1e-4);
+        verdict_.tolerance = how.tolerance.value_or(usual_tolerance(topology_, options_));
         require(verdict_.tolerance >= 0, "the tolerance cannot be negative");
     }
 
@@ -95,7 +106,7 @@ public:
             say("The plain build gives the same '{}', so no optimization or fast kernel is at fault. Check "
                 "that the expected output belongs to this model and these inputs.",
                 wrong->name);
-        else
+        else if (options_.precision != Precision::f16 || !blame_range(index))
             search(value_of_output(wrong->name), index);
         return verdict_;
     }
@@ -139,6 +150,28 @@ private:
             return false;
         }
         return is_wrong(options_);
+    }
+
+    /// True if keeping some nodes in f32 makes the output right.
+    bool blame_range(std::size_t output) {
+        const auto evaluate = [&](const Topology& probed, const std::vector<std::string>& names) {
+            const CompileOptions exact{
+                .precision = Precision::f32, .shapes = options_.shapes, .outputs = names};
+            return run_program(engine_, Program(engine_, probed, exact), inputs_).outputs;
+        };
+        const std::vector<std::string> beyond = nodes_beyond_f16(topology_, evaluate);
+        CompileOptions cured = options_;
+        cured.kept_in_f32.insert(cured.kept_in_f32.end(), beyond.begin(), beyond.end());
+        watched_ = output;
+        if (beyond.empty() || is_wrong(cured)) return false;
+        verdict_.node = beyond.front();
+        say("The values of '{}' are the first beyond the range of f16, so the cause is the precision. It is "
+            "right with: {}",
+            verdict_.node,
+            join(map(cured.kept_in_f32,
+                     [](const std::string& name) { return "--keep-f32 " + shell_word(name); }),
+                 " "));
+        return true;
     }
 
     void search(Value output, std::size_t index) {

@@ -3,6 +3,7 @@
 import csv
 import json
 import re
+import shlex
 import subprocess
 from html.parser import HTMLParser
 from xml.etree import ElementTree
@@ -188,9 +189,12 @@ def test_the_trace_names_the_first_node_to_overflow(overflowing):
 
 def test_verify_blames_the_precision_and_f32_cures_it(overflowing, tmp_path):
     message = failure_of("verify", *overflowing)
-    assert "The first wrong node is 'last'" in message
+    assert "The values of 'large' are the first beyond the range of f16" in message
     assert "the cause is the precision" in message
-    assert "within 0.01" in output_of("verify", *overflowing, "--keep-f32", "large")
+    advice = shlex.split(message.partition("It is right with: ")[2])
+    assert advice == ["--keep-f32", "large"]
+    assert "within 0.01" in output_of("verify", *overflowing, *advice)
+    assert "within 0.01" in output_of("verify", *overflowing, "--keep-f32", "lar*")
     assert "no node is named 'huge'" in failure_of("verify", *overflowing, "--keep-f32", "huge")
 
 

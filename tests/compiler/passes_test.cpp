@@ -206,9 +206,14 @@ TEST(Selection, LargeMatmulsShareAKernelAndAlternate) {
 
 TEST(Selection, Tf32IsOptIn) {
     const Topology topology = perceptron(4096, {512, 512});
-    EXPECT_EQ(kernels_of(compile(topology, hopper(), {}).steps), Names{"contraction_tiled"});
-    EXPECT_EQ(kernels_of(compile(topology, hopper(), {.precision = Precision::tf32}).steps),
-              Names{"contraction_mma_sync"});
+    const auto products = [&](Precision precision) {
+        return compile(topology, hopper(), {.precision = precision})
+            .steps.at(0)
+            .selected.problem->operation.products;
+    };
+    EXPECT_EQ(products(Precision::model), Products::split);
+    EXPECT_EQ(products(Precision::f32), Products::exact);
+    EXPECT_EQ(products(Precision::tf32), Products::tf32);
 }
 
 TEST(Selection, ATunedChoiceGivesWayToAForcedOneAndAStaleOneIsIgnored) {

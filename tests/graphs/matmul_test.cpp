@@ -55,6 +55,13 @@ GRAPH_TEST(TensorCores, BatchedProduct) {
     graph.check("product", graph.add(MatMul{}, {graph.input({3, 127, 136}), graph.input({3, 136, 67})}));
 }
 
+GRAPH_TEST(Large, DeepProductsOfFewAndManyRows) {
+    graph.suits_tensor_cores = true;
+    const Value weights = graph.weights({136, 2056});
+    for (const std::int64_t rows : {5, 2100})
+        graph.check(std::to_string(rows), graph.add(FullyConnected{}, {graph.input({rows, 2056}), weights}));
+}
+
 GRAPH_TEST(MatMul, AfterALayerNorm) {
     const Value normalised = graph.add(Normalize{{2}}, {graph.input({2, 13, 24}, {1, 3})});
     const Value shifted =

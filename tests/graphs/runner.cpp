@@ -15,6 +15,7 @@
 
 #include "core/attributes.hpp"
 #include "core/element_type.hpp"
+#include "core/enum_names.hpp"
 #include "tests/embedding/scratch.hpp"
 
 #include <algorithm>
@@ -82,22 +83,23 @@ public:
         const bool fits_tile = device.max_items >= 128 && device.local_bytes >= 32 << 10;
         const bool emulates = graph_.suits_tensor_cores && !is_nvidia_ && has_contraction && fits_tile;
         if (graph_.suits_tensor_cores && !fits_tile) check(halves);
-        if (emulates)
-            expect_family_uses(check_forced("contraction_emulated", halves), "contraction",
-                               {"contraction_emulated"});
+        for (const Precision precision :
+             {Precision::f16, Precision::model, Precision::bf16, Precision::tf32}) {
+            const bool is_usual = precision == Precision::f16 || precision == Precision::model;
+            if (emulates && (is_usual || sweep_ != Sweep::quick))
+                expect_family_uses(check_forced("contraction_emulated", {.precision = precision}),
+                                   "contraction", {"contraction_emulated"});
+        }
         if (sweep_ == Sweep::quick) {
             if (graph_.kernels.empty() && !emulates) check({});
             if (!graph_.kernels.empty()) check(halves);
             return;
         }
 
-        for (const std::string& kernel : rivals_in(check({}))) check_forced(kernel);
-        check_f16(halves);
-        // Some kernels decline a node that shares its launch with others.
-        if (is_nvidia_) check_f16({.precision = Precision::f16, .disabled_optimizations = {"chain"}});
+        check_with_rivals(Precision::model);
+        check_with_rivals(Precision::f16);
         if (is_nvidia_ && graph_.suits_tensor_cores)
-            expect_family_uses(check({.precision = Precision::tf32}), "contraction",
-                               {"contraction_mma_sync"});
+            for (const Precision precision : {Precision::tf32, Precision::bf16}) check_with_rivals(precision);
         if (sweep_ != Sweep::wide) return;
         for (const std::string& name : optimization_names()) check({.disabled_optimizations = {name}});
         check_cold_and_warm();
@@ -130,14 +132,15 @@ private:
         options.poison_memory = true;
         options.queue = chosen<QueueMode>("CLARION_TEST_QUEUE");
         const Program program(engine, graph_.topology, options);
-        std::string description = options.precision == Precision::f16 ? "in f16" : "in f32 or tf32";
+        std::string description = "in the precision " + std::string(enum_name(options.precision));
         for (const std::string& name : options.disabled_optimizations) description += ", without " + name;
         for (const std::string& name : options.forced_kernels) description += ", forcing " + name;
         for (const NodeInfo& node : program.nodes())
             description += "\n    " + node.name + ": " + node.kernel + " " + node.parameters;
         SCOPED_TRACE(description);
 
-        const double tolerance = options.precision == Precision::f16    ? 1e-2
+        const double tolerance = options.precision == Precision::bf16   ? 5e-2
+                                 : options.precision == Precision::f16  ? 1e-2
                                  : options.precision == Precision::tf32 ? 2e-3
                                                                         : 1e-4;
         Network network(program);
@@ -163,15 +166,29 @@ private:
         EXPECT_EQ(warm.statistics().builds, 0);
     }
 
-    void check_f16(const CompileOptions& options) {
-        const std::set<std::string> tensor_cores{
+    void check_with_rivals(Precision precision) {
+        CompileOptions options{.precision = precision};
+        for (const std::string& kernel : check_tiers(options)) check_forced(kernel, options);
+        if (!is_nvidia_) return;
+        // Some kernels decline a node that shares its launch with others.
+        options.disabled_optimizations = {"chain"};
+        for (const std::string& kernel : check_tiers(options)) check_forced(kernel, options);
+    }
+
+    /// Gives the rivals.
+    std::set<std::string> check_tiers(const CompileOptions& options) {
+        const std::set<std::string> tiers{
             "contraction_mma_sync", "contraction_wgmma", "contraction_persistent", "contraction_halo",
             "attention_mma_sync",   "attention_wgmma",   "attention_persistent"};
         const Program program = check(options);
-        if (graph_.suits_tensor_cores && is_nvidia_)
-            for (const char* family : {"contraction", "attention"})
-                expect_family_uses(program, family, tensor_cores);
-        for (const std::string& kernel : rivals_in(program)) check_forced(kernel, options);
+        if (graph_.suits_tensor_cores && is_nvidia_) {
+            // Whether f32 is better split depends on the card, and for attention on the number of queries.
+            const bool may_stay_exact = options.precision == Precision::model;
+            if (!may_stay_exact || test_engine().impl()->device.profile().has(MatrixInstruction::wgmma))
+                expect_family_uses(program, "contraction", tiers);
+            if (!may_stay_exact) expect_family_uses(program, "attention", tiers);
+        }
+        return rivals_in(program);
     }
 
     const bool is_nvidia_ = test_engine().device().platform.starts_with("NVIDIA");

@@ -25,11 +25,11 @@ void expect_fits(const KernelPlan& plan, const DeviceProfile& device) {
     EXPECT_GE(source.resident_groups, 1);
 }
 
-std::string kernel_of_large_matmul(const DeviceProfile& device) {
+std::string kernel_of_large_matmul(const DeviceProfile& device, Precision precision = Precision::f16) {
     Graph graph;
     graph.check("product",
                 graph.add(FullyConnected{}, {graph.input({4096, 1024}), graph.weights({1024, 1024})}));
-    const CompileOptions options{.precision = Precision::f16, .convert_ports = true};
+    const CompileOptions options{.precision = precision, .convert_ports = true};
     return compile(graph.topology, {device}, options).nodes.at(0).kernel;
 }
 
@@ -51,6 +51,15 @@ TEST(Profiles, EachDeviceGetsItsOwnTier) {
         {"rx-7900-xtx", "contraction_tiled"}, {"cpu", "contraction_vector"}};
     for (const auto& [name, device] : named_profiles())
         EXPECT_EQ(kernel_of_large_matmul(device), tiers.at(name)) << name;
+}
+
+TEST(Profiles, F32IsSplitOnlyByDefaultAndWhereThatIsFaster) {
+    const DeviceProfile& h200 = named_profiles().at("h200");
+    EXPECT_EQ(kernel_of_large_matmul(h200, Precision::model), "contraction_wgmma");
+    EXPECT_EQ(kernel_of_large_matmul(h200, Precision::f32), "contraction_tiled");
+    EXPECT_EQ(kernel_of_large_matmul(h200, Precision::tf32), "contraction_persistent");
+    EXPECT_EQ(kernel_of_large_matmul(h200, Precision::bf16), "contraction_persistent");
+    EXPECT_EQ(kernel_of_large_matmul(named_profiles().at("rtx-3060"), Precision::model), "contraction_tiled");
 }
 
 TEST(Profiles, FeaturesAreSeparateFacts) {

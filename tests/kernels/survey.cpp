@@ -56,8 +56,10 @@ std::vector<SurveyedPlan> survey_plans(const DeviceProfile& device) {
         Graph graph;
         build(graph);
         if (graph.needs_f64() && !device.has_f64) continue;
-        for (const Precision precision : {Precision::model, Precision::f16, Precision::tf32}) {
-            if (precision == Precision::tf32 && !graph.suits_tensor_cores) continue;
+        for (const Precision precision :
+             {Precision::model, Precision::f16, Precision::tf32, Precision::bf16}) {
+            if ((precision == Precision::tf32 || precision == Precision::bf16) && !graph.suits_tensor_cores)
+                continue;
             survey.add(name, compile(graph.topology, {device},
                                      {.precision = precision, .disabled_optimizations = {"chain"}}));
             if (device.groups_may_wait)

@@ -37,7 +37,7 @@ inline void add_program_options(CLI::App& command, ModelOptions& options) {
     add_choice("--memory", options.memory, memory_kinds(), "What holds the tensors");
     add_choice("--queue", options.queue, queue_modes(), "How launches reach the device");
     add_list(command, "--keep-f32", "NODE", options.kept_in_f32,
-             "Keep this node in f32 under --precision f16");
+             "Keep this node, or those that match a pattern, in f32");
     add_list(command, "--shape", "NAME=1x3x224x224", options.shapes, "Pins the shape of an input")
         ->check([](const std::string& argument) {
             return parse_shape(argument) ? "" : "'" + argument + "' is not like NAME=1x3x224x224";

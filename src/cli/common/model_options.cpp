@@ -13,7 +13,8 @@ const std::map<std::string, Precision>& precisions() {
     static const std::map<std::string, Precision> values{{"model", Precision::model},
                                                          {"f32", Precision::f32},
                                                          {"tf32", Precision::tf32},
-                                                         {"f16", Precision::f16}};
+                                                         {"f16", Precision::f16},
+                                                         {"bf16", Precision::bf16}};
     return values;
 }
 

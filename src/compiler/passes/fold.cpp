@@ -81,6 +81,10 @@ void fold_batch_norm(Compilation& compilation) {
         const auto operands = scale ? scale : match_with_constant(node, Function::add);
         const auto before = operands ? match_biased_convolution(*operands->data) : std::nullopt;
         if (!before || !varies_only_along(*operands->constant, 1, node.output().rank())) return;
+        // A small scale would make f16 weights underflow, so there it stays in the epilogue.
+        const bool rounds_weights = compilation.options.precision == Precision::f16 ||
+                                    node.output().layout.element == ElementType::f16;
+        if (scale && rounds_weights) return;
         if (scale)
             fold_scale(graph, node, *before, *operands->constant);
         else if (before->bias)

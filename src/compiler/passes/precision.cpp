@@ -1,7 +1,7 @@
+#include "compiler/kept_nodes.hpp"
 #include "compiler/passes/passes.hpp"
 #include "compiler/passes/rewriting.hpp"
-#include "core/errors.hpp"
-#include "core/topology.hpp"
+#include "compiler/passes/wide_values.hpp"
 
 #include <algorithm>
 
@@ -10,23 +10,20 @@ namespace {
 
 /// The nodes that do some of the work of those that the caller wants in f32.
 std::set<const Node*> named_wide(const Compilation& compilation) {
+    const std::set<std::string> names = kept_nodes(compilation.topology, compilation.options);
+    // The passes name the parts of a node NAME/PART.
+    const auto is_kept = [&](std::string name) {
+        while (!names.contains(name) && name.find('/') != std::string::npos) name.resize(name.rfind('/'));
+        return names.contains(name);
+    };
     std::set<const Node*> named;
-    for (const std::string& given : compilation.options.kept_in_f32) {
-        const std::optional<Value> value = compilation.topology.find(given);
-        require(value.has_value(), "no node is named '{}'", given);
-        const std::string& name = compilation.topology.impl().nodes[value->node].name;
-        const auto is_part = [&](const std::string& other) {
-            return other == name || other.starts_with(name + '/');
-        };
-        for (const Node& node : compilation.graph.nodes)
-            if (is_part(node.name) || std::ranges::any_of(node.absorbed, is_part)) named.insert(&node);
-    }
+    for (const Node& node : compilation.graph.nodes)
+        if (is_kept(node.name) || std::ranges::any_of(node.absorbed, is_kept)) named.insert(&node);
     return named;
 }
 
-/// The results that stay in f32 under f16.
-std::set<const Result*> kept_wide(const Graph& graph, const std::set<const Node*>& named) {
-    std::set<const Result*> kept;
+/// Adds to the results that stay in f32 under a narrow precision.
+void keep_wide(const Graph& graph, const std::set<const Node*>& named, std::set<const Result*>& kept) {
     for (const Node* node : named)
         for (const Result& result : node->outputs) kept.insert(origin_of(&result));
     for (const Graph::Output& output : graph.outputs)
@@ -37,11 +34,22 @@ std::set<const Result*> kept_wide(const Graph& graph, const std::set<const Node*
         // A mask of f32's lowest value would become -inf, which means something else for a whole row.
         if (node.is<Attention>() && node.operation.arity == 4) kept.insert(origin_of(node.inputs[3]));
     }
-    return kept;
 }
 
 bool is_ordinary_float(ElementType element) {
     return element == ElementType::f32 || element == ElementType::f16;
+}
+
+ElementType element_for(Precision precision) {
+    return precision == Precision::f16    ? ElementType::f16
+           : precision == Precision::bf16 ? ElementType::bf16
+                                          : ElementType::f32;
+}
+
+Products products_for(Precision precision) {
+    return precision == Precision::model  ? Products::split
+           : precision == Precision::tf32 ? Products::tf32
+                                          : Products::exact;
 }
 
 /// The element types of the inputs of each custom kernel, which is written for just those.
@@ -60,8 +68,10 @@ void assign_precision(Compilation& compilation) {
     const CompileOptions& options = compilation.options;
     const auto chosen = [&](ElementType declared) {
         if (options.precision == Precision::model || !is_ordinary_float(declared)) return declared;
-        return options.precision == Precision::f16 ? ElementType::f16 : ElementType::f32;
+        return element_for(options.precision);
     };
+    const bool is_narrow = element_for(options.precision) != ElementType::f32;
+    WideValues wide = find_wide_values(graph);
 
     const auto declared_inputs = custom_inputs(graph);
     if (options.convert_ports) {
@@ -71,19 +81,20 @@ void assign_precision(Compilation& compilation) {
     }
 
     const std::set<const Node*> named = named_wide(compilation);
-    const auto kept =
-        options.precision == Precision::f16 ? kept_wide(graph, named) : std::set<const Result*>();
+    wide.nodes.insert(named.begin(), named.end());
+    keep_wide(graph, named, wide.results);
     for (Node& node : graph.nodes) {
         if (node.is<Input, Constant, CustomKernel>()) continue;
-        node.operation.precision = node.operation.epilogue.front().element;
-        if (kept.empty() || !(node.is_constant || named.contains(&node)))
-            node.operation.precision = chosen(node.operation.precision);
-        node.operation.allows_tf32 =
-            options.precision == Precision::tf32 && !node.is_constant && !named.contains(&node);
+        const bool is_exact = node.is_constant || wide.nodes.contains(&node);
+        const ElementType declared = node.operation.epilogue.front().element;
+        node.operation.precision = is_narrow && is_exact ? declared : chosen(declared);
+        if (!is_exact && node.operation.precision == ElementType::f32 &&
+            node.is<Convolution, MatMul, Attention>())
+            node.operation.products = products_for(options.precision);
         for (Result& result : node.outputs) {
             if (node.is_view())
                 result.layout.element = node.inputs[0]->layout.element;
-            else if (!kept.contains(&result))
+            else if (!is_narrow || !wide.results.contains(&result))
                 result.layout.element = chosen(result.layout.element);
         }
     }

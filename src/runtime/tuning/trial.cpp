@@ -129,8 +129,11 @@ bool TestBench::matches_reference(const DeviceBuffer& output) const {
     }
     const bool is_rounded = problem_.output.element == ElementType::f16 ||
                             problem_.operation.precision == ElementType::f16 ||
-                            problem_.operation.allows_tf32;
-    return std::sqrt(error) <= (is_rounded ? 2e-3 : 2e-5) * std::sqrt(size);
+                            problem_.operation.products == Products::tf32;
+    return std::sqrt(error) <= (is_rounded                                       ? 2e-3
+                                : problem_.operation.products == Products::split ? 5e-5
+                                                                                 : 2e-5) *
+                                   std::sqrt(size);
 }
 
 std::vector<KernelCode> tuning_tools() { return tuning_kernels(tool_items); }

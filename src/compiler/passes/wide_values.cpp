@@ -1,0 +1,183 @@
+// Two sweeps. Hazards flow forward from where a value may outgrow a narrow type, until something bounds it.
+// Demands flow backward from where a small error would change a result entirely. Both end at contractions,
+// which round their factors, since that is what a narrow precision is for.
+
+#include "compiler/passes/wide_values.hpp"
+
+#include "compiler/passes/rewriting.hpp"
+#include "core/element_type.hpp"
+#include "core/utility.hpp"
+
+#include <ranges>
+
+namespace clarion {
+namespace {
+
+struct Hazards {
+    /// Made of squares, powers or sums.
+    bool is_large = false;
+    /// Made of integers, such as sizes and positions.
+    bool is_counted = false;
+    /// The model itself has cast it up to f32.
+    bool is_cast_up = false;
+
+    bool any() const { return is_large || is_counted || is_cast_up; }
+    Hazards bounded() const { return {.is_cast_up = is_cast_up}; }
+    Hazards& operator|=(const Hazards& other) {
+        return *this = {is_large || other.is_large, is_counted || other.is_counted,
+                        is_cast_up || other.is_cast_up};
+    }
+};
+
+bool contracts(const Node& node) { return node.is<Convolution, MatMul, Attention, Recurrent>(); }
+
+bool is_one_of(Function function, std::initializer_list<Function> functions) {
+    return contains(functions, function);
+}
+
+bool is_square(const Expression& terms, const Term& term) {
+    if (term.function != Function::multiply) return false;
+    const Term& left = terms[term.arguments[0]];
+    const Term& right = terms[term.arguments[1]];
+    return &left == &right ||
+           (left.kind == Term::Kind::operand && right.kind == left.kind && left.input == right.input);
+}
+
+/// True if the term jumps, or swings, where its arguments change little.
+bool is_sensitive(const Term& term) {
+    using enum Function;
+    if (term.kind == Term::Kind::convert) return is_integer(term.element);
+    return term.kind == Term::Kind::apply &&
+           is_one_of(term.function, {floor, ceil, round, remainder, sin, cos, tan});
+}
+
+/// True for the inputs that a primitive ranks, or takes as coordinates.
+bool is_sensitive(const Node& node, std::size_t input) {
+    return node.is<TopIndices, Suppress>() || (node.is<GridSample, RoiAlign, RoiPool>() && input == 1);
+}
+
+class Analysis {
+public:
+    explicit Analysis(const Graph& graph) {
+        for (const Node& node : graph.nodes)
+            if (!node.is_constant && !node.is<Input, Constant, CustomKernel>())
+                hazards_[&node] = hazards_of(node);
+        for (const Node& node : std::views::reverse(graph.nodes))
+            if (hazards_.contains(&node)) pass_demands_on(node);
+        for (const auto& [node, hazards] : hazards_)
+            for (const Result& result : node->outputs)
+                if (demanded_.contains(&result) ||
+                    ((hazards.any() || is_small(result)) && !is_only_a_factor(result)))
+                    wide.results.insert(origin_of(&result));
+    }
+
+    WideValues wide;
+
+private:
+    /// Scales and lists of sizes cost nothing to keep.
+    static bool is_small(const Result& result) {
+        return !result.producer->is_view() && (result.rank() <= 1 || element_count(result.shape()) == 1);
+    }
+
+    /// True if all nodes that read it would round it anyway.
+    bool is_only_a_factor(const Result& result) const {
+        return std::ranges::all_of(result.users, [&](const Node* user) {
+            if (user->is_view()) return is_only_a_factor(user->output());
+            return contracts(*user) && !wide.nodes.contains(user) &&
+                   !contains(std::span(user->inputs).subspan(user->operation.arity), &result);
+        });
+    }
+
+    Hazards held_by(const Result* result) const {
+        const auto found = hazards_.find(result->producer);
+        return found != hazards_.end() && is_real(result->layout.element) ? found->second : Hazards();
+    }
+
+    Hazards of_primitive_inputs(const Node& node) const {
+        Hazards hazards;
+        for (const Result* input : std::span(node.inputs).first(node.operation.arity))
+            hazards |= held_by(input);
+        return hazards;
+    }
+
+    Hazards produced_by(const Node& node) const {
+        if (contracts(node)) return {};
+        Hazards hazards = of_primitive_inputs(node);
+        if (node.is<Softmax, Normalize>()) return hazards.bounded();
+        const auto* const reduce = node.as<Reduce>();
+        hazards.is_large |=
+            node.is<Cumulate>() ||
+            (reduce && (reduce->reduction == Reduction::sum || reduce->reduction == Reduction::product));
+        return hazards;
+    }
+
+    static Hazards converted(Hazards hazards, ElementType from, ElementType to) {
+        if (!is_real(to) || size_of(to) < 4) return {};
+        hazards.is_counted |= is_integer(from) && size_of(from) > 1;
+        hazards.is_cast_up |= is_real(from) && size_of(from) < 4;
+        return hazards;
+    }
+
+    static Hazards applied(const Expression& terms, const Term& term, const std::vector<Hazards>& known) {
+        using enum Function;
+        if (!is_real(term.element)) return {};
+        Hazards hazards;
+        for (const std::size_t argument : term.arguments) hazards |= known[argument];
+        if (is_one_of(term.function, {sqrt, log, sigmoid, tanh, erf, sin, cos, atan, sign}))
+            return hazards.bounded();
+        if (term.function == divide) return hazards.bounded() |= known[term.arguments[0]];
+        hazards.is_large |=
+            is_square(terms, term) || is_one_of(term.function, {power, exp, expm1, sinh, cosh});
+        return hazards;
+    }
+
+    Hazards hazards_of(const Node& node) const {
+        const Expression& terms = node.operation.epilogue;
+        std::vector<Hazards> known;
+        for (const Term& term : terms) {
+            switch (term.kind) {
+                case Term::Kind::produced: known.push_back(produced_by(node)); break;
+                case Term::Kind::operand: known.push_back(held_by(node.inputs[term.input])); break;
+                case Term::Kind::literal: known.emplace_back(); break;
+                case Term::Kind::apply: known.push_back(applied(terms, term, known)); break;
+                case Term::Kind::convert:
+                    known.push_back(
+                        converted(known[term.arguments[0]], terms[term.arguments[0]].element, term.element));
+            }
+        }
+        return known.back();
+    }
+
+    void demand(const Result* result) {
+        if (is_real(result->layout.element)) demanded_.insert(result);
+    }
+
+    void pass_demands_on(const Node& node) {
+        const Expression& terms = node.operation.epilogue;
+        std::vector<bool> is_demanded(terms.size());
+        is_demanded.back() = demanded_.contains(&node.output());
+        bool demands_produced = false;
+        for (std::size_t index = terms.size(); index-- > 0;) {
+            const Term& term = terms[index];
+            if (!is_demanded[index] && !is_sensitive(term)) continue;
+            for (const std::size_t argument : term.arguments) is_demanded[argument] = true;
+            if (term.kind == Term::Kind::operand && !contracts(node)) demand(node.inputs[term.input]);
+            demands_produced |= term.kind == Term::Kind::produced;
+        }
+        // The exception among contractions: positions that are multiplied by rates, say.
+        if (demands_produced && contracts(node) && of_primitive_inputs(node).is_counted)
+            wide.nodes.insert(&node);
+        const bool passes_on = demands_produced && (!contracts(node) || wide.nodes.contains(&node));
+        for (std::size_t input = 0; input < node.operation.arity; ++input)
+            if (passes_on || is_sensitive(node, input)) demand(node.inputs[input]);
+    }
+
+    std::map<const Node*, Hazards> hazards_;
+    std::set<const Result*> demanded_;
+};
+
+}  // namespace
+
+WideValues find_wide_values(const Graph& graph) { return Analysis(graph).wide; }
+
+}  // namespace clarion
