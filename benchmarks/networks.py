@@ -8,6 +8,7 @@ from collections.abc import Callable
 import torch
 from torch import nn
 
+from benchmarks.corners import ImageDecoder, Tagger
 from benchmarks.unet import UNet
 
 
@@ -39,6 +40,12 @@ def resnet() -> nn.Module:
     import torchvision
 
     return he_initialised(torchvision.models.resnet50())
+
+
+def resnext() -> nn.Module:
+    import torchvision
+
+    return he_initialised(torchvision.models.resnext50_32x4d())
 
 
 def mobilenet() -> nn.Module:
@@ -98,6 +105,9 @@ BUILDERS: dict[str, Callable[[], nn.Module]] = {
     "convnext-t": convnext,
     "efficientnet-b0": efficientnet,
     "whisper-base": whisper_encoder,
+    "resnext50": resnext,
+    "lstm": Tagger,
+    "decoder": ImageDecoder,
     "gemm": lambda: he_initialised(nn.Linear(4096, 4096, bias=False)),
 }
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from benchmarks.processes import ROOT, python_module
 
-RECIPE_SOURCES = ["export.py", "inputs.py", "networks.py", "unet.py", "workloads.py"]
+RECIPE_SOURCES = ["corners.py", "export.py", "inputs.py", "networks.py", "unet.py", "workloads.py"]
 
 
 @dataclass(frozen=True)

@@ -15,6 +15,9 @@ MODELS = {
     "convnext-t": inputs.image(3, 224, 224),
     "efficientnet-b0": inputs.image(3, 224, 224),
     "whisper-base": inputs.spectrogram(80, 3000),
+    "resnext50": inputs.image(3, 224, 224),
+    "lstm": inputs.spectrogram(80, 200),
+    "decoder": inputs.image(4, 64, 64),
     "gemm": inputs.row(4096),
 }
 
@@ -22,6 +25,7 @@ GROUPS = {
     "main": "resnet50-1,resnet50-64,mobilenetv2-1,mobilenetv2-64,bert-1,bert-32,vit-1,vit-64,unet",
     "further": "convnext-t-1,convnext-t-16,efficientnet-b0-1,efficientnet-b0-16,"
     "whisper-base-1,whisper-base-16,gemm-4096",
+    "corners": "resnext50-1,resnext50-32,lstm-1,lstm-32,decoder-1",
     "all": "main,further",
 }
 

@@ -155,7 +155,9 @@ private:
     }
 
     std::string store_code(const std::string& result) {
-        const Layout view = view_of(problem_.output);
+        Layout view = view_of(problem_.output);
+        // Nothing fuses into a product of integers, so its vectors of sums can pass as the bits of floats.
+        if (width_ > 1 && view.element == ElementType::i32) view.element = ElementType::f32;
         builder_.pointer("output", view.element, {KernelPlan::Target::Kind::output});
         builder_.define_offset("output", view, space_.groups);
         if (!is_float(view.element))

@@ -25,6 +25,16 @@ bool reduces(const Problem& problem) {
     return is<Reduce>(problem) && is_float(problem.inputs[0].element) == Floats;
 }
 
+/// Integers go to the contractions too, if they are bytes.
+bool contracts(const Problem& problem) {
+    const auto is_byte = [](const Layout& input) {
+        return input.element == ElementType::i8 || input.element == ElementType::u8;
+    };
+    return is<Convolution, MatMul>(problem) ||
+           (is<WideMatMul>(problem) && problem.output.element == ElementType::i32 &&
+            std::ranges::all_of(problem.inputs, is_byte));
+}
+
 enum class Role {
     regular,
     fallback,   ///< On a device with matrix instructions it comes after the others, whatever its estimate.
@@ -45,17 +55,18 @@ constexpr auto candidates = std::to_array<Candidate>({
     {"reduce_plain",           reduces<true>,           reduce_plain},
     {"reduce_shared",          reduces<true>,           reduce_shared},
     {"reduce_exact",           reduces<false>,          reduce_exact},
+    {"reduce_exact_shared",    reduces<false>,          reduce_exact_shared},
     {"rows_plain",             is<Softmax, Normalize>,  rows_plain},
     {"rows_shared",            is<Softmax, Normalize>,  rows_shared},
     {"pooling",                is<Pooling>,             pooling},
     {"depthwise",              is<Convolution>,         depthwise},
     {"contraction_plain",      is<Convolution, MatMul>, contraction_plain, Role::fallback},
     {"contraction_tiled",      is<Convolution, MatMul>, contraction_tiled, Role::fallback},
-    {"contraction_vector",     is<Convolution, MatMul>, contraction_vector},
-    {"contraction_mma_sync",   is<Convolution, MatMul>, contraction_mma_sync},
-    {"contraction_wgmma",      is<Convolution, MatMul>, contraction_wgmma},
-    {"contraction_emulated",   is<Convolution, MatMul>, contraction_emulated, Role::emulation},
-    {"contraction_persistent", is<Convolution, MatMul>, contraction_persistent},
+    {"contraction_vector",     contracts,               contraction_vector},
+    {"contraction_mma_sync",   contracts,               contraction_mma_sync},
+    {"contraction_wgmma",      contracts,               contraction_wgmma},
+    {"contraction_emulated",   contracts,               contraction_emulated, Role::emulation},
+    {"contraction_persistent", contracts,               contraction_persistent},
     {"contraction_halo",       is<Convolution>,         contraction_halo},
     {"attention_plain",        is<Attention>,           attention_plain, Role::fallback},
     {"attention_vector",       is<Attention>,           attention_vector},
@@ -63,8 +74,11 @@ constexpr auto candidates = std::to_array<Candidate>({
     {"attention_wgmma",        is<Attention>,           attention_wgmma},
     {"attention_persistent",   is<Attention>,           attention_persistent},
     {"cumulate",               is<Cumulate>,            cumulate},
+    {"cumulate_shared",        is<Cumulate>,            cumulate_shared},
     {"top_plain",              is<TopIndices>,          top_plain},
     {"top_shared",             is<TopIndices>,          top_shared},
+    {"top_sort",               is<TopIndices>,          top_sort},
+    {"scatter_last",           is<Scatter>,             scatter_last},
     {"scatter",                is<Scatter>,             scatter},
     {"recurrent",              is<Recurrent>,           recurrent},
     {"suppress",               is<Suppress>,            suppress},

@@ -48,6 +48,12 @@ typedef uint8 f16x16, bf16x16;
 #pragma OPENCL EXTENSION cl_khr_fp64 : enable
 typedef double f64;
 #endif
+typedef char4 i8x4;
+typedef char8 i8x8;
+typedef char16 i8x16;
+typedef uchar4 u8x4;
+typedef uchar8 u8x8;
+typedef uchar16 u8x16;
 typedef float f32, f32x1;
 typedef float2 f32x2;
 typedef float4 f32x4;
@@ -62,6 +68,8 @@ typedef float16 f32x16;
 #define LOAD(type, width, pointer) WIDEN(type, width, STORED(type, width, pointer))
 #define STORE(type, width, pointer, values) STORED(type, width, pointer) = NARROW(type, width, values)
 
+#define widen_i8(width, stored) PASTE(convert_float, width)(stored)
+#define widen_u8 widen_i8
 #define widen_f32(width, stored) (stored)
 #define narrow_f32(width, values) (values)
 #define widen_f16(width, stored) PASTE(widen_f16x, width)(stored)

@@ -48,6 +48,8 @@ struct PersistentFlashParameters {
 constexpr WarpTiling block{64, 64, 4, 1};
 constexpr std::int64_t block_bytes = 64 * k_tile_bytes;
 
+constexpr std::int64_t most_columns = 128;
+
 /// An item's registers, counted from the assembler's reports.
 struct Registers {
     std::int64_t fixed, per_depth_block, per_column_block, for_mask;
@@ -99,9 +101,13 @@ std::optional<Declined> check_attention(const Problem& problem, Multiplier multi
     if (auto declined = check_tensor_cores(problem, multiplier, arithmetic)) return declined;
     if (arithmetic.is_tf32()) return Declined{"f32 of few queries needs more precise parts than it has"};
     const AttentionSizes sizes(problem);
-    for (const Dimension& size : {sizes.depth, sizes.columns})
-        if (!size.is_constant() || size.value() % 8 != 0 || size.value() > 128 || size == 0)
-            return Declined{"the sizes of a head are no constant multiples of 8 up to 128"};
+    // The depth only takes local memory, unless it passes through registers to be split.
+    const std::int64_t most_depth = arithmetic.is_split ? most_columns : 512;
+    for (const auto& [size, most] :
+         {std::pair(sizes.depth, most_depth), std::pair(sizes.columns, most_columns)})
+        if (!size.is_constant() || size.value() % 8 != 0 || size.value() > most || size == 0)
+            return Declined{
+                fmt::format("a size of the heads, {}, is no constant multiple of 8 up to {}", size, most)};
     return {};
 }
 
@@ -218,6 +224,7 @@ Answer attention_persistent(const Problem& problem) {
     if (!is_half(problem.operation.precision)) return Declined{"the precision is not f16 or bf16"};
     if (problem.in_megakernel) return Declined{"it cannot be a stage of a megakernel"};
     const BlockedSizes sizes(problem);
+    if (sizes.depth.value() > most_columns) return Declined{"the queries would not fit in registers"};
     if (sizes.step_blocks == 2)
         return Declined{"for heads up to 64, the softmax takes longer than what it spares"};
 

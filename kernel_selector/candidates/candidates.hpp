@@ -31,10 +31,14 @@ Answer attention_mma_sync(const Problem& problem);
 Answer attention_wgmma(const Problem& problem);
 Answer attention_persistent(const Problem& problem);
 Answer reduce_exact(const Problem& problem);
+Answer reduce_exact_shared(const Problem& problem);
 Answer cumulate(const Problem& problem);
+Answer cumulate_shared(const Problem& problem);
 Answer top_plain(const Problem& problem);
 Answer top_shared(const Problem& problem);
+Answer top_sort(const Problem& problem);
 Answer scatter(const Problem& problem);
+Answer scatter_last(const Problem& problem);
 Answer recurrent(const Problem& problem);
 Answer suppress(const Problem& problem);
 

@@ -170,11 +170,11 @@ std::optional<Dimension> Contraction::pitch_of(const View& view) {
     return rows[0].stride;
 }
 
-void Contraction::pack_left() {
+void Contraction::pack_left(ElementType element) {
     for (Layout& source : std::span(inputs_).first(right_input_)) {
         const std::size_t rank = source.shape.size();
-        source = Layout::dense({problem_.operation.precision, source.shape},
-                               convolution_ ? channels_last(rank) : axis_range(0, rank));
+        source =
+            Layout::dense({element, source.shape}, convolution_ ? channels_last(rank) : axis_range(0, rank));
     }
 }
 
@@ -188,18 +188,20 @@ Integers Contraction::right_order(bool depth_innermost) const {
 
 void Contraction::pack_right() {
     Layout& right = inputs_[right_input_];
-    right = Layout::dense({problem_.operation.precision, right.shape}, right_order(true));
+    right = Layout::dense({element_of(right_input_), right.shape}, right_order(true));
 }
 
 void Contraction::block_right(std::int64_t block) {
     Layout& right = inputs_[right_input_];
     const std::int64_t column_axis = convolution_ ? 0 : right.shape.size() - 1;
-    right = Layout::dense({problem_.operation.precision, right.shape}, right_order(true),
+    right = Layout::dense({element_of(right_input_), right.shape}, right_order(true),
                           Layout::Blocking{column_axis, block});
 }
 
 void Contraction::align_operands(std::int64_t width) {
-    const auto differs = [&](const Layout& layout) { return layout.element != problem_.operation.precision; };
+    const auto differs = [&](const Layout& layout) {
+        return !is_integer() && layout.element != problem_.operation.precision;
+    };
     if (left_width(width) < width || std::ranges::any_of(std::span(inputs_).first(right_input_), differs))
         pack_left();
     if (right_width(width) < width || differs(inputs_[right_input_])) pack_right();

@@ -17,7 +17,15 @@ public:
 
     const Problem& problem() const { return problem_; }
     Dimension operations() const { return 2 * batches * rows * columns * depth; }
-    Dimension depth_bytes() const { return depth * size_of(problem_.operation.precision); }
+    /// True for a product of bytes, whose sums are i32.
+    bool is_integer() const { return problem_.operation.precision == ElementType::i32; }
+    /// The type in which a fast tier reads an input: the operation's precision, or a byte's own.
+    ElementType element_of(std::size_t input) const {
+        return is_integer() ? problem_.inputs[input].element : problem_.operation.precision;
+    }
+    Dimension depth_bytes() const { return depth * size_of(element_of(0)); }
+    /// The elements in 16 bytes.
+    std::int64_t chunk() const { return 16 / size_of(element_of(0)); }
     Dimension tiles(std::int64_t tile_rows, std::int64_t tile_columns) const;
     /// False where the left operand is a matrix in memory, as it is for a 1 x 1 convolution too.
     bool has_window() const { return has_window_; }
@@ -35,12 +43,13 @@ public:
     std::optional<Dimension> left_pitch() const { return pitch_of(left_view(0)); }
     std::optional<Dimension> right_pitch() const { return pitch_of(right_view()); }
 
-    /// Asks for an operand in the operation's precision, with the depth innermost.
-    void pack_left();
+    /// Asks for an operand in that type, with the depth innermost.
+    void pack_left() { pack_left(element_of(0)); }
+    void pack_left(ElementType element);
     void pack_right();
     /// Asks for the right operand with `block` columns innermost, and the depth next.
     void block_right(std::int64_t block);
-    /// Packs each operand that lacks the operation's precision or aligned runs of `width`.
+    /// Packs each operand that lacks that type or aligned runs of `width`.
     void align_operands(std::int64_t width);
     /// The time that those requests add to every run.
     double reorder_seconds() const;

@@ -40,7 +40,8 @@ struct TmaParameters {
 
 /// The number of an element type in a tensor map. As tf32, TMA rounds f32 while it copies.
 std::int64_t map_type_of(Arithmetic::Type type) {
-    return type == Arithmetic::Type::f16 ? 6 : type == Arithmetic::Type::bf16 ? 10 : 11;
+    using enum Arithmetic::Type;
+    return type == bytes ? 0 : type == f16 ? 6 : type == bf16 ? 10 : 11;
 }
 
 /// Two warpgroups consume, and one item of a third produces.
@@ -127,7 +128,7 @@ KernelPlan plan(const Contraction& contraction, const WarpTiling& tiling) {
         --fetch_ahead;
 
     const Arithmetic arithmetic = arithmetic_for(contraction);
-    const std::int64_t element_bytes = size_of(problem.operation.precision);
+    const std::int64_t element_bytes = size_of(contraction.element_of(0));
     KernelBuilder builder(problem, "contraction_persistent");
     if (epilogue_cycles(problem) < most_general_epilogue_cycles) builder.generalize();
     builder.keep_counters(2 * counters_per_tensor_map * problem.device.compute_units);
@@ -164,7 +165,7 @@ Answer contraction_persistent(const Problem& problem) {
     if (contraction.has_window() || contraction.batches != 1)
         return Declined{"it multiplies two plain matrices"};
     if (!is_multiple(contraction.columns, 32)) return Declined{"the columns are no multiple of 32"};
-    const std::int64_t chunk = 16 / size_of(problem.operation.precision);
+    const std::int64_t chunk = contraction.chunk();
     contraction.align_operands(chunk);
     if (!contraction.left_pitch() || !contraction.right_pitch() || contraction.left_width(chunk) < chunk ||
         contraction.right_width(chunk) < chunk || !(contraction.depth - 1).is_non_negative())

@@ -28,16 +28,20 @@ struct TiledParameters {
 };
 
 struct VectorParameters {
-    Literal tile_rows, vectors;
+    Literal tile_rows, vectors, is_integer;
     Size run;
 
     static constexpr std::string_view file = "contraction/vector.cl";
     static void fields(auto& self, auto&& field) {
         field("TILE_ROWS", self.tile_rows);
         field("VECTORS", self.vectors);
+        field("IS_INTEGER", self.is_integer);
         field("RUN", self.run);
     }
 };
+
+/// So many products of bytes have a sum that f32 holds exactly.
+constexpr std::int64_t exact_byte_products = 256;
 
 KernelPlan finish(KernelBuilder& builder, const Contraction& contraction, std::int64_t items,
                   const Dimension& tiles, std::int64_t local_bytes = 0) {
@@ -148,7 +152,10 @@ Answer contraction_vector(const Problem& problem) {
     if (contraction.batches != 1) return Declined{"the right operand differs between batches or groups"};
     if (contraction.columns == 1) return Declined{"there is only one column"};
     unify_sources(contraction);
-    if (!contraction.is_left_contiguous()) contraction.pack_left();
+    if (contraction.is_integer())
+        contraction.pack_left(ElementType::f32);
+    else if (!contraction.is_left_contiguous())
+        contraction.pack_left();
 
     const std::int64_t width = std::clamp<std::int64_t>(problem.device.vector_width, 4, 16);
     const std::int64_t registers = width == 16 ? 28 : 12;  // Of 32 or 16, less those for the operands.
@@ -165,7 +172,10 @@ Answer contraction_vector(const Problem& problem) {
             KernelBuilder builder(blocked.problem(), "contraction_vector");
             blocked.define(builder, width);
             builder.include(
-                VectorParameters{.tile_rows = rows, .vectors = vectors, .run = blocked.left_run()});
+                VectorParameters{.tile_rows = rows,
+                                 .vectors = vectors,
+                                 .is_integer = blocked.is_integer(),
+                                 .run = blocked.is_integer() ? exact_byte_products : blocked.left_run()});
             return finish(builder, blocked, 1, tiles);
         };
         const double seconds = seconds_of_cycles(problem.device, cycles / problem.device.compute_units);

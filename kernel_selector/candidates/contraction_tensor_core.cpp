@@ -240,7 +240,7 @@ std::vector<Pipeline> pipelines_for(const Method& method, const WarpTiling& tili
     const Contraction& contraction = method.contraction;
     const Dimension tiles = contraction.tiles(tiling.rows, tiling.columns);
     const Dimension k_tiles = ceil_divide(contraction.depth_bytes(), k_tile_bytes);
-    const bool can_split = tiles.is_constant() && k_tiles.is_constant();
+    const bool can_split = tiles.is_constant() && k_tiles.is_constant() && !contraction.is_integer();
     // So that tests on a few cores split too.
     constexpr std::int64_t fewest_units = 16;
     constexpr std::int64_t long_depth_steps = 64;
@@ -274,7 +274,7 @@ Answer offer(const Problem& problem, Multiplier multiplier) {
     Contraction contraction(problem);
     const Arithmetic arithmetic = arithmetic_for(contraction);
     if (const auto declined = check_tensor_cores(problem, multiplier, arithmetic)) return *declined;
-    const std::int64_t chunk = 16 / size_of(problem.operation.precision);
+    const std::int64_t chunk = contraction.chunk();
     contraction.align_operands(chunk);
     if (contraction.left_width(chunk) < chunk || contraction.right_width(chunk) < chunk)
         return Declined{"the channels, or the depth, are no multiple of 16 bytes"};

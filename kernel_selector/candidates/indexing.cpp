@@ -274,7 +274,11 @@ Answer indexing(const Problem& problem) {
                                .carries = width > 1 && !is_multiple(output.shape[order.back()], width)});
         return finish_elementwise(builder, width);
     };
-    return std::vector<Offer>{{fmt::format("width={}", width), memory_seconds(problem), plan}};
+    const bool multiplies = std::holds_alternative<WideMatMul>(problem.operation.primitive);
+    const double seconds = multiplies ? streaming_seconds(problem, typical(element_count(output.shape)),
+                                                          typical(problem.inputs[0].shape.back()))
+                                      : memory_seconds(problem);
+    return std::vector<Offer>{{fmt::format("width={}", width), seconds, plan}};
 }
 
 }  // namespace clarion

@@ -5,11 +5,14 @@
 #include "core/utility.hpp"
 #include "kernel_selector/candidates/candidates.hpp"
 
+#include <numeric>
+
 namespace clarion {
 namespace {
 
 struct RecurrentParameters {
-    Literal lstm, gru, reset_after, coupled_gates, reverse, has_extra, hidden, states;
+    Literal lstm, gru, reset_after, coupled_gates, reverse, has_extra, hidden, states, row_width, shares,
+        holds_products;
     Size steps;
     Number clip;
     Code activation_0, activation_1, activation_2;
@@ -24,6 +27,9 @@ struct RecurrentParameters {
         field("HAS_EXTRA", self.has_extra);
         field("HIDDEN", self.hidden);
         field("STATES", self.states);
+        field("ROW_WIDTH", self.row_width);
+        field("SHARES", self.shares);
+        field("HOLDS_PRODUCTS", self.holds_products);
         field("STEPS", self.steps);
         field("CLIP", self.clip);
         field("ACTIVATION_0(x)", self.activation_0);
@@ -46,16 +52,37 @@ std::string activation_code(const Recurrent& cell, std::size_t index) {
                        fmt::arg("type", "float"));
 }
 
-KernelPlan plan_recurrent(const Problem& problem, std::int64_t local_bytes) {
+/// How a group divides a step's products.
+struct Division {
+    Division(const Problem& problem, std::int64_t state_bytes) {
+        constexpr std::int64_t most_items = 1024;
+        constexpr std::int64_t fewest_columns = 8;
+        const DeviceProfile& device = problem.device;
+        const std::int64_t rows = problem.inputs[1].shape[0].value();
+        const std::int64_t hidden = problem.inputs[1].shape[1].value();
+        row_width = std::gcd(hidden, device.is_cpu ? 16 : 16 / size_of(problem.operation.precision));
+        const std::int64_t vectors = std::max<std::int64_t>(rows / row_width, 1);
+        const std::int64_t limit = device.is_cpu ? 1 : std::min(most_items, device.max_items);
+        const std::int64_t room = (device.local_bytes - state_bytes) / std::max<std::int64_t>(4 * rows, 1);
+        shares = std::max<std::int64_t>(std::min({limit / vectors, hidden / fewest_columns, room}), 1);
+        items = std::min(round_up(vectors * shares, 32), limit);
+        product_bytes = room > 0 ? 4 * rows * shares : 0;
+    }
+
+    std::int64_t row_width, shares, items;
+    /// 0 if they do not fit in local memory.
+    std::int64_t product_bytes;
+};
+
+KernelPlan plan_recurrent(const Problem& problem, std::int64_t state_bytes) {
+    const Division division(problem, state_bytes);
     const auto& cell = std::get<Recurrent>(problem.operation.primitive);
     const std::int64_t hidden = problem.inputs[1].shape[1].value();
     KernelBuilder builder(problem, "recurrent");
     const std::array<std::string, 5> names{"gates", "weights", "first", "lengths", "extra"};
     for (std::size_t input = 0; input < problem.operation.arity; ++input) {
         Layout layout = problem.inputs[input];
-        // Neighbouring items of a GPU take neighbouring rows of the weights.
-        if (input == 1 && problem.packable[1] && !problem.device.is_cpu)
-            layout = Layout::dense(layout.type(), {1, 0});
+        if (input == 1) layout = Layout::dense({problem.operation.precision, layout.shape}, {1, 0});
         builder.demand(input, layout);
         const auto alone = [](std::int64_t axis) { return Integers{axis}; };
         builder.read(names.at(input), input, layout, map(axis_range(0, layout.shape.size()), alone));
@@ -69,14 +96,17 @@ KernelPlan plan_recurrent(const Problem& problem, std::int64_t local_bytes) {
                                         .has_extra = problem.operation.arity == 5,
                                         .hidden = hidden,
                                         .states = info_of(cell.cell).states,
+                                        .row_width = division.row_width,
+                                        .shares = division.shares,
+                                        .holds_products = division.product_bytes > 0,
                                         .steps = shape[0],
                                         .clip = cell.clip,
                                         .activation_0 = activation_code(cell, 0),
                                         .activation_1 = activation_code(cell, 1),
                                         .activation_2 = activation_code(cell, 2)});
     builder.epilogue({shape, {{0}, {1}, {2}}}, 1);
-    const std::int64_t items = problem.device.is_cpu ? 1 : usual_items(problem.device);
-    KernelPlan plan = builder.finish(items, shape[1], local_bytes);
+    if (division.product_bytes == 0) builder.share_partials(shape[1] * problem.inputs[1].shape[0]);
+    KernelPlan plan = builder.finish(division.items, shape[1], state_bytes + division.product_bytes);
     plan.operations = element_count(problem.inputs[0].shape) * hidden * 2;
     return plan;
 }

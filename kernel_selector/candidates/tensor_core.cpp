@@ -9,7 +9,7 @@ namespace clarion {
 namespace {
 
 struct TileParameters {
-    Literal tile_rows, tile_columns, warps_down, warps_across;
+    Literal tile_rows, tile_columns, warps_down, warps_across, is_integer;
 
     static constexpr std::string_view file = "tensor_core/tile.cl";
     static void fields(auto& self, auto&& field) {
@@ -17,6 +17,7 @@ struct TileParameters {
         field("TILE_COLUMNS", self.tile_columns);
         field("WARPS_DOWN", self.warps_down);
         field("WARPS_ACROSS", self.warps_across);
+        field("IS_INTEGER", self.is_integer);
     }
 };
 
@@ -68,16 +69,24 @@ struct ResultsParameters {
     }
 };
 
-int instruction_depth(Arithmetic arithmetic) { return arithmetic.is_tf32() ? 8 : 16; }
+/// The end of an instruction's shape, and its types: of the sums, the left and the right operand.
+std::array<std::string, 4> spell_types(const Problem& problem, Arithmetic arithmetic) {
+    const auto byte = [&](std::size_t input) {
+        return problem.inputs[input].element == ElementType::i8 ? "s8" : "u8";
+    };
+    if (arithmetic.is_integer()) return {"k32", "s32", byte(0), byte(1)};
+    const std::string type(enum_name(arithmetic.type));
+    return {arithmetic.is_tf32() ? "k8" : "k16", "f32", type, type};
+}
 
 /// Spells out the instruction for a band of so many columns.
-WgmmaParameters spell_wgmma(std::int64_t columns, Arithmetic arithmetic) {
+WgmmaParameters spell_wgmma(const Problem& problem, std::int64_t columns, Arithmetic arithmetic) {
     const Integers sums = axis_range(0, columns / 2);
-    return {.wgmma_form = fmt::format(R"("m64n{0}k{1}.f32.{2}.{2}")", columns, instruction_depth(arithmetic),
-                                      enum_name(arithmetic.type)),
+    return {.wgmma_form = fmt::format(R"("m64n{}{}")", columns, join(spell_types(problem, arithmetic), ".")),
             .sum_places = '"' + join(map(sums, [](auto sum) { return fmt::format("%{}", sum); }), ",") + '"',
             .matrix_places = fmt::format(R"("%{}, %{}")", sums.size(), sums.size() + 1),
-            .sum_operands = join(map(sums, [](auto sum) { return fmt::format(R"("+f"(band[{}]))", sum); })),
+            .sum_operands =
+                join(map(sums, [](auto sum) { return fmt::format("SUM_CONSTRAINT(band[{}])", sum); })),
             .is_tf32 = arithmetic.is_tf32()};
 }
 
@@ -105,6 +114,7 @@ std::int64_t least(const Dimension& size) try {
 
 Arithmetic arithmetic_for(const Operation& operation, const Dimension& rows) {
     using enum Arithmetic::Type;
+    if (operation.precision == ElementType::i32) return {bytes};
     if (operation.precision != ElementType::f32)
         return {operation.precision == ElementType::bf16 ? bf16 : f16};
     if (operation.products == Products::tf32) return {tf32};
@@ -142,19 +152,21 @@ void include_tile(KernelBuilder& builder, const WarpTiling& tiling, Multiplier m
     builder.include(TileParameters{.tile_rows = tiling.rows,
                                    .tile_columns = tiling.columns,
                                    .warps_down = tiling.warps_down,
-                                   .warps_across = tiling.warps_across});
+                                   .warps_across = tiling.warps_across,
+                                   .is_integer = arithmetic.is_integer()});
     if (multiplier == Multiplier::emulated)
         return builder.include(
             EmulatedParameters{.is_tf32 = arithmetic.is_tf32(), .is_split = arithmetic.is_split});
     builder.include("tensor_core/copy_ptx.cl");
     if (builder.problem().operation.precision == ElementType::f32) builder.include("tensor_core/split.cl");
     if (multiplier == Multiplier::wgmma)
-        return builder.include(spell_wgmma(tiling.columns / tiling.warps_across, arithmetic));
-    builder.include(
-        MmaSyncParameters{.mma_form = fmt::format(R"("m16n8k{0}.row.col.f32.{1}.{1}.f32")",
-                                                  instruction_depth(arithmetic), enum_name(arithmetic.type)),
-                          .is_tf32 = arithmetic.is_tf32(),
-                          .is_split = arithmetic.is_split});
+        return builder.include(
+            spell_wgmma(builder.problem(), tiling.columns / tiling.warps_across, arithmetic));
+    const auto [depth, sum, left, right] = spell_types(builder.problem(), arithmetic);
+    builder.include(MmaSyncParameters{
+        .mma_form = fmt::format(R"("m16n8{0}.row.col.{1}.{2}.{3}.{1}")", depth, sum, left, right),
+        .is_tf32 = arithmetic.is_tf32(),
+        .is_split = arithmetic.is_split});
 }
 
 void include_results(KernelBuilder& builder, const Contraction& contraction, const WarpTiling& tiling,

@@ -10,7 +10,7 @@ enum class Multiplier { mma_sync, wgmma, emulated };
 
 /// How operands meet on tensor cores; see kernels/tensor_core/split.cl.
 struct Arithmetic {
-    enum class Type { f16, bf16, tf32 };
+    enum class Type { f16, bf16, tf32, bytes };
 
     /// What the instruction takes.
     Type type = Type::f16;
@@ -18,6 +18,7 @@ struct Arithmetic {
     bool is_split = false;
 
     bool is_tf32() const { return type == Type::tf32; }
+    bool is_integer() const { return type == Type::bytes; }
     bool reads_f32() const { return is_split || is_tf32(); }
     /// Its time for some bytes of the depth, against that of f16.
     double effort() const { return !is_split ? 1 : is_tf32() ? 3 : 1.5; }

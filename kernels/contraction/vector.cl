@@ -1,13 +1,14 @@
 // A contraction for CPUs. One item keeps TILE_ROWS x VECTORS vector registers of sums. The right operand is
 // packed in blocks of the tile's columns, and the left one is contiguous for RUN steps of the depth.
-// Tiles go down the rows first, so that a block of weights stays in the cache.
+// Tiles go down the rows first, so that a block of weights stays in the cache. If it IS_INTEGER, the sums of
+// each run are exact, and are added up as integers.
 
 #define TILE_COLUMNS (VECTORS * WIDTH)
 
 // Rows whose address is 0 lie in the padding. Without `has_padding` the test for them compiles away.
 FUNCTION void multiply_run(PARAMETERS, global const LEFT_TYPE** lefts, global const RIGHT_TYPE* rights,
-                           bool has_padding, FLOATS(WIDTH) sums[][VECTORS]) {
-    for (index_t step = 0; step < RUN; ++step, rights += TILE_COLUMNS) {
+                           index_t steps, bool has_padding, FLOATS(WIDTH) sums[][VECTORS]) {
+    for (index_t step = 0; step < steps; ++step, rights += TILE_COLUMNS) {
         FLOATS(WIDTH) values[VECTORS];
         UNROLL
         for (int j = 0; j < VECTORS; ++j) values[j] = LOAD(RIGHT_TYPE, WIDTH, rights + j * WIDTH);
@@ -32,6 +33,7 @@ FUNCTION void run_tile(PARAMETERS, index_t tile, local uchar* scratch) {
         rows[i] = locate_row(ARGUMENTS, batch, min(first_row + i, (index_t)ROWS - 1));
 
     FLOATS(WIDTH) sums[TILE_ROWS][VECTORS] = {0};
+    PASTE(int, WIDTH) totals[TILE_ROWS * VECTORS] = {0};
     NO_UNROLL
     for (index_t depth = 0; depth < DEPTH; depth += RUN) {
         global const LEFT_TYPE* lefts[TILE_ROWS];
@@ -44,15 +46,24 @@ FUNCTION void run_tile(PARAMETERS, index_t tile, local uchar* scratch) {
         }
         global const RIGHT_TYPE* rights = right + RIGHT_AT(batch, first_column, depth);
         if (has_padding)
-            multiply_run(ARGUMENTS, lefts, rights, true, sums);
+            multiply_run(ARGUMENTS, lefts, rights, RUN, true, sums);
         else
-            multiply_run(ARGUMENTS, lefts, rights, false, sums);
+            multiply_run(ARGUMENTS, lefts, rights, IS_INTEGER ? min((index_t)RUN, DEPTH - depth) : RUN, false,
+                         sums);
+#if IS_INTEGER
+        UNROLL
+        for (int i = 0; i < TILE_ROWS * VECTORS; ++i) {
+            totals[i] += PASTE(convert_int, WIDTH)(sums[i / VECTORS][i % VECTORS]);
+            sums[i / VECTORS][i % VECTORS] = 0;
+        }
+#endif
     }
 
     // Indexing `sums` in a loop would move it out of the registers, and unrolling repeats the epilogue.
     FLOATS(WIDTH) results[TILE_ROWS * VECTORS];
     UNROLL
-    for (int i = 0; i < TILE_ROWS * VECTORS; ++i) results[i] = sums[i / VECTORS][i % VECTORS];
+    for (int i = 0; i < TILE_ROWS * VECTORS; ++i)
+        results[i] = IS_INTEGER ? PASTE(as_float, WIDTH)(totals[i]) : sums[i / VECTORS][i % VECTORS];
     NO_UNROLL
     for (int i = 0; i < TILE_ROWS * VECTORS; ++i) {
         const index_t row = first_row + i / VECTORS, column = first_column + i % VECTORS * WIDTH;

@@ -1,14 +1,47 @@
 // The running result of COMBINE along each line, starting from NEUTRAL, from the end if REVERSE, and without
-// the element itself if EXCLUSIVE. Follows lines.cl.
+// the element itself if EXCLUSIVE. LANES is 1 or ITEMS. In a round, each lane takes RUN neighbouring
+// elements. Follows lines.cl.
+
+#define RUN (LANES == 1 ? 1 : 4)
+#define INDEX_OF(step) (REVERSE ? LENGTH - 1 - (step) : (step))
+
+// Gives what comes before this lane's run in the line, and moves `before_round` past the round.
+FUNCTION SCALAR before_lane(SCALAR own, SCALAR* before_round, local uchar* scratch) {
+    SCALAR before = *before_round;
+#if LANES > 1
+    local SCALAR* const totals = (local SCALAR*)scratch;
+    for (int distance = 1; distance <= LANES; distance *= 2) {
+        barrier(CLK_LOCAL_MEM_FENCE);
+        totals[LANE] = own;
+        barrier(CLK_LOCAL_MEM_FENCE);
+        if (LANE >= distance) own = COMBINE(totals[LANE - distance], own);
+    }
+    if (LANE > 0) before = COMBINE(before, totals[LANE - 1]);
+    own = totals[LANES - 1];
+#endif
+    *before_round = COMBINE(*before_round, own);
+    return before;
+}
 
 FUNCTION void run_tile(PARAMETERS, index_t tile, local uchar* scratch) {
     const index_t line = LINE_OF(tile);
-    if (line >= LINES) return;
-    SCALAR before = NEUTRAL;
-    for (index_t step = 0; step < LENGTH; ++step) {
-        const index_t index = REVERSE ? LENGTH - 1 - step : step;
-        const SCALAR value = ELEMENT(line, index), after = COMBINE(before, value);
-        store_result(ARGUMENTS, 0, line, index, EXCLUSIVE ? before : after);
-        before = after;
+    if (LANES == 1 && line >= LINES) return;
+    SCALAR before_round = NEUTRAL;
+    for (index_t round = 0; round < LENGTH; round += LANES * RUN) {
+        const index_t first = round + LANE * RUN;
+        SCALAR values[RUN], own = NEUTRAL;
+        UNROLL
+        for (int i = 0; i < RUN; ++i) {
+            values[i] = first + i < LENGTH ? ELEMENT(line, INDEX_OF(first + i)) : NEUTRAL;
+            own = COMBINE(own, values[i]);
+        }
+        SCALAR before = before_lane(own, &before_round, scratch);
+        UNROLL
+        for (int i = 0; i < RUN; ++i) {
+            const SCALAR after = COMBINE(before, values[i]);
+            if (first + i < LENGTH)
+                store_result(ARGUMENTS, 0, line, INDEX_OF(first + i), EXCLUSIVE ? before : after);
+            before = after;
+        }
     }
 }

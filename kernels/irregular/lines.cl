@@ -5,6 +5,10 @@
 #define LINE_OF(tile) ((tile) * (ITEMS / LANES) + ITEM / LANES)
 #define ELEMENT(line, index) READ_INPUT(INPUT_AT(line, index))
 
+// The place that an index names, counting a negative one from the end, or -1 if there is none.
+#define PLACE_OF(given, length) checked_place((given) < 0 ? (long)(given) + (length) : (long)(given), length)
+FUNCTION long checked_place(long place, long length) { return place >= 0 && place < length ? place : -1; }
+
 // What COMBINE may name. Unlike isnan, comparing a value with itself serves every type.
 #define REPLACE(a, b) (b)
 #define ADD(a, b) ((a) + (b))

@@ -9,9 +9,8 @@ FUNCTION void run_tile(PARAMETERS, index_t tile, local uchar* scratch) {
     volatile global SCALAR* places = (global SCALAR*)partials + line * LENGTH;
     for (index_t index = LANE; index < LENGTH; index += LANES) places[index] = ELEMENT(line, index);
     for (index_t update = 0; update < UPDATES; ++update) {
-        const INDICES_TYPE given = indices[INDICES_AT(line, update)];
-        const long index = given < 0 ? (long)given + LENGTH : (long)given;
-        if (index < 0 || index >= LENGTH || index % LANES != LANE) continue;
+        const long index = PLACE_OF(indices[INDICES_AT(line, update)], LENGTH);
+        if (index < 0 || index % LANES != LANE) continue;
         const SCALAR value = READ_UPDATES(UPDATES_AT(line, update));
         places[index] = COMBINE(places[index], value);
     }

@@ -148,7 +148,7 @@ FUNCTION void receive(local uchar* stage) {
 
 // Adds the K tiles from `first` up to `end` to the sums.
 FUNCTION void take_steps(PARAMETERS, const Sources* sources, index_t depth, index_t first, index_t end,
-                         Ring* ring, float sums[][BAND_SUMS], local uchar* scratch) {
+                         Ring* ring, SUM_TYPE sums[][BAND_SUMS], local uchar* scratch) {
     NO_UNROLL
     for (index_t step = first; step < end; ++step) {
         local const uchar* stage = STAGE(ring->reading);
@@ -190,7 +190,7 @@ FUNCTION void run_tile(PARAMETERS, index_t tile, local uchar* scratch) {
     TileOperands operands;
     fetch_first_operands(ARGUMENTS, corner, &operands);
 
-    float sums[BANDS][BAND_SUMS] = {0};
+    SUM_TYPE sums[BANDS][BAND_SUMS] = {0};
     Ring ring = {0, AHEAD % STAGES};
     if (CONVERTS) receive(STAGE(0));
 #if RUN_STEPS == 0

@@ -19,7 +19,12 @@ FUNCTION uint count_arrival(global uint* counter, uint last) {
     return before;
 }
 
-#if IS_TF32 || IS_SPLIT
+#if IS_INTEGER
+FUNCTION int add_products(int sum, local const uchar* left, local const uchar* right) {
+    for (int i = 0; i < 16; ++i) sum += (LEFT_TYPE)left[i] * (RIGHT_TYPE)right[i];
+    return sum;
+}
+#elif IS_TF32 || IS_SPLIT
 FUNCTION float4 cut_to_tf32(float4 values) { return as_float4(as_uint4(values) & 0xffffe000); }
 FUNCTION float4 round_to_bf16(float4 values) { return widen_bf16x4(narrow_bf16x4(values)); }
 
@@ -51,7 +56,7 @@ FUNCTION float add_products(float sum, local const uchar* left, local const ucha
 #define SUM_ROW(band, sum) (BAND_ROW(band) + LANE / 4 + (sum) / 2 % 2 * 8)
 #define SUM_COLUMN(sum) (WARP_COLUMN + (sum) / 4 * 8 + LANE % 4 * 2 + (sum) % 2)
 
-FUNCTION void multiply(float sums[][BAND_SUMS], local const uchar* left, local const uchar* right,
+FUNCTION void multiply(SUM_TYPE sums[][BAND_SUMS], local const uchar* left, local const uchar* right,
                        int slices) {
     NO_UNROLL
     for (int i = 0; i < BANDS * BAND_SUMS; ++i) {

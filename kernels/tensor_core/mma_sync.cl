@@ -3,9 +3,9 @@
 // type. Follows tile.cl, copy_ptx.cl and split.cl.
 
 // sums[16 x 8] += left[16 x 32 bytes] * right[32 bytes x 8]
-FUNCTION void multiply_fragments(float* sums, const uint* left, const uint* right) {
+FUNCTION void multiply_fragments(SUM_TYPE* sums, const uint* left, const uint* right) {
     asm("mma.sync.aligned." MMA_FORM " {%0,%1,%2,%3}, {%4,%5,%6,%7}, {%8,%9}, {%0,%1,%2,%3};"
-        : "+f"(sums[0]), "+f"(sums[1]), "+f"(sums[2]), "+f"(sums[3])
+        : SUM_CONSTRAINT(sums[0]), SUM_CONSTRAINT(sums[1]), SUM_CONSTRAINT(sums[2]), SUM_CONSTRAINT(sums[3])
         : "r"(left[0]), "r"(left[1]), "r"(left[2]), "r"(left[3]), "r"(right[0]), "r"(right[1]));
 }
 
@@ -38,13 +38,13 @@ FUNCTION Fragments load_fragments(local const uchar* operand, int row, int chunk
 }
 
 // For 16 columns.
-FUNCTION void multiply_pair(float* sums, const uint* left, const uint* right) {
+FUNCTION void multiply_pair(SUM_TYPE* sums, const uint* left, const uint* right) {
     multiply_fragments(sums, left, right);
     multiply_fragments(sums + 4, left, right + 2);
 }
 
 // Adds the product of the operands' first 32 * `slices` bytes to the sums.
-FUNCTION void multiply(float sums[][BAND_SUMS], local const uchar* left, local const uchar* right,
+FUNCTION void multiply(SUM_TYPE sums[][BAND_SUMS], local const uchar* left, local const uchar* right,
                        int slices) {
     UNROLL
     for (int slice = 0; slice < slices; slice += JOINED_SLICES) {

@@ -35,7 +35,7 @@ FUNCTION void consume(PARAMETERS, index_t group, int consumer, local uchar* scra
         const Corner corner = corner_of(ARGUMENTS, BACKWARD ? TILES - 1 - tile : tile);
         TileOperands operands;
         fetch_first_operands(ARGUMENTS, corner, &operands);
-        float sums[BANDS][BAND_SUMS] = {0};
+        SUM_TYPE sums[BANDS][BAND_SUMS] = {0};
         if (CONSUMERS > 1) await_phase(TURN_OF(consumer), turn, fault);
         uint last_stage = 0;
         NO_UNROLL

@@ -42,7 +42,7 @@ FUNCTION void fetch_first_operands(PARAMETERS, Corner corner, TileOperands* oper
     for (int part = 0; part < FETCH_AHEAD; ++part) fetch_half(ARGUMENTS, corner, part, operands);
 }
 
-FUNCTION void store_tile(PARAMETERS, Corner corner, float sums[][BAND_SUMS], TileOperands* operands) {
+FUNCTION void store_tile(PARAMETERS, Corner corner, SUM_TYPE sums[][BAND_SUMS], TileOperands* operands) {
     UNROLL
     for (int part = 0; part < HALVES; ++part) {
         if (part + FETCH_AHEAD < HALVES) fetch_half(ARGUMENTS, corner, part + FETCH_AHEAD, operands);

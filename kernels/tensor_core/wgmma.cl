@@ -22,8 +22,10 @@ FUNCTION ulong swizzled_matrix(local const uchar* start) {
     return upsample(64U | 1U << 30, FIRST_CHUNK(start) | 1U << 16);
 }
 
-// Only 16-bit operands could be transposed, and have flags for that.
-#if IS_TF32
+// The flags add to the sums, leave floats their signs, and do not transpose those of 16 bits.
+#if IS_INTEGER
+#define MATRIX_FLAGS ", 1;"
+#elif IS_TF32
 #define MATRIX_FLAGS ", 1, 1, 1;"
 #else
 #define MATRIX_FLAGS ", 1, 1, 1, 0, 0;"
@@ -36,7 +38,7 @@ FUNCTION ulong swizzled_matrix(local const uchar* start) {
         : "l"(left), "l"(right))
 #define COMMIT_MULTIPLIES() asm volatile(SM_90A("wgmma.commit_group.sync.aligned;"))
 
-FUNCTION void multiply(float sums[][BAND_SUMS], local const uchar* left, local const uchar* right,
+FUNCTION void multiply(SUM_TYPE sums[][BAND_SUMS], local const uchar* left, local const uchar* right,
                        int slices) {
     const ulong lefts = swizzled_matrix(left + this_warpgroup() % (WARPS_DOWN / 4) * 64 * 128);
     const ulong rights = swizzled_matrix(right + WARP_COLUMN * 128);

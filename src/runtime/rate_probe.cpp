@@ -118,7 +118,7 @@ void correct_rates(DeviceProfile& profile, const Rates& measured) {
     correct(profile.launch_seconds, measured.launch_seconds / profile.launch_seconds);
 }
 
-DeviceProfile probe_rates(const Device& device, const EngineOptions& options) {
+DeviceProfile probe_rates(const Device& device, const EngineOptions& options) try {
     DeviceProfile profile = device.profile();
     if (profile.is_cpu) return profile;
 
@@ -133,6 +133,8 @@ DeviceProfile probe_rates(const Device& device, const EngineOptions& options) {
     }
     correct_rates(profile, rates);
     return profile;
+} catch (const RefusedKernel&) {
+    return device.profile();  // The program's own kernels will tell the user what is wrong.
 }
 
 }  // namespace clarion

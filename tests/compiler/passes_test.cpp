@@ -204,6 +204,46 @@ TEST(Selection, LargeMatmulsShareAKernelAndAlternate) {
               (Integers{0, 1, 0}));
 }
 
+/// The kernels of a graph's one output, with each node a launch.
+Names kernels_for(Graph& graph, Value result) {
+    graph.check("result", result);
+    return kernels_of(compile(graph.topology, hopper(), halves({"chain"})).steps);
+}
+
+TEST(Passes, NarrowGroupsAndWideHeadsReachTheTensorCores) {
+    Graph grouped;
+    EXPECT_EQ(kernels_for(grouped, grouped.convolve(grouped.input({8, 128, 56, 56}), {128, 4, 3, 3},
+                                                    {square_window(1), 32}))
+                  .back(),
+              "contraction_wgmma");
+    Graph wide;
+    const auto rows = [&] { return wide.input({1, 1, 4096, 512}); };
+    EXPECT_EQ(kernels_for(wide, wide.add(Attention{}, {rows(), rows(), rows()})), Names{"attention_wgmma"});
+}
+
+TEST(Passes, ALongLineIsSpreadOverManyGroups) {
+    Graph graph;
+    graph.check("sum",
+                graph.add(Reduce{Reduction::sum, {0}}, {graph.input({10'000'000}, {}, ElementType::i64)}));
+    EXPECT_GT(compile(graph.topology, hopper(), halves({"chain"})).steps.at(0).selected.plan.tiles.value(),
+              500);
+}
+
+TEST(Passes, AGroupNormBetweenConvolutionsNeedsNoReorder) {
+    Graph graph;
+    const Value image = graph.convolve(graph.input({1, 64, 256, 256}), {64, 64, 3, 3}, {square_window(1)});
+    const Value rows = graph.add(Normalize{{2}}, {graph.add(Reshape{{1, 32, 2 * 256 * 256}}, {image})});
+    const Value activated = graph.apply(Function::swish, {graph.add(Reshape{{1, 64, 256, 256}}, {rows})});
+    graph.check("result", graph.convolve(activated, {64, 64, 3, 3}, {square_window(1)}));
+    // Beside the input's reorder, only the squares and the result are made by a pass over a whole image.
+    const auto is_large_pass = [](const Step& step) {
+        return !step.selected.info.kernel.starts_with("contraction") &&
+               typical(element_count(step.selected.problem->output.shape)) > 1e6;
+    };
+    EXPECT_EQ(
+        std::ranges::count_if(compile(graph.topology, hopper(), halves({"chain"})).steps, is_large_pass), 3);
+}
+
 TEST(Selection, Tf32IsOptIn) {
     const Topology topology = perceptron(4096, {512, 512});
     const auto products = [&](Precision precision) {

@@ -96,6 +96,12 @@ GRAPH_TEST(TensorCores, StridesAndColumnTails) {
     graph.check("projected", graph.convolve(image, {136, 32, 1, 1}, {square_window(0, 2)}));
 }
 
+GRAPH_TEST(Convolution, ManyNarrowGroups) {
+    const Value image = graph.input({2, 96, 9, 7});
+    graph.check("fours", graph.convolve(image, {96, 4, 3, 3}, {square_window(1), 24}));
+    graph.check("widening", graph.convolve(image, {120, 8, 3, 3}, {square_window(1, 2), 12}));
+}
+
 GRAPH_TEST(TensorCores, SymbolicBatch) {
     graph.suits_tensor_cores = true;
     const Value image = graph.input({Dimension::symbol("batch"), 128, 7, 7});

@@ -43,6 +43,59 @@ GRAPH_TEST(Tiles, ScatterWithRepeatedNegativeAndWildIndices) {
     graph.expect("negated sums", graph.apply(negate, {sums}), {-1, -2, -3, -4, -65, -86});
 }
 
+GRAPH_TEST(Tiles, LinesThatAGroupShares) {
+    graph.kernels = {"reduce_exact_shared", "cumulate_shared", "scatter_last", "top_sort"};
+    const Dimension length = Dimension::symbol("length");
+    const Value counts = graph.input({2, length}, {-9, 9}, ElementType::i64);
+    const Value levels = graph.input({2, length}, {-9, 9}, ElementType::i8);
+    const Value reals = graph.add(Reorder{}, {levels});
+    graph.check("least", graph.add(Reduce{Reduction::min, {1}}, {counts}));
+    graph.check("later", graph.add(Cumulate{Reduction::sum, 1, true, true}, {counts}));
+    graph.check("peaks", graph.add(Cumulate{Reduction::max, 1}, {reals}));
+    graph.check("scattered", graph.add(Scatter{1}, {reals, counts, graph.input({2, length})}));
+    graph.check("ascending", graph.add(TopIndices{1, length, false}, {counts}));
+    graph.check("descending", graph.add(TopIndices{1, length, true}, {reals}));
+    graph.runs = {{{"length", 5}}, {{"length", 141}}};
+}
+
+GRAPH_TEST(Ranking, SortsZerosNansAndUnsignedBytes) {
+    graph.kernels = {"top_sort"};
+    const Value reals = graph.given(Tensor({7}, {0.0F, -NAN, -INFINITY, -0.0F, INFINITY, NAN, -1}));
+    graph.expect("reals", graph.add(TopIndices{0, 7}, {reals}), {1, 5, 4, 0, 3, 6, 2});
+    const Value bytes = graph.given(Tensor::of_integers({4}, {200, 3, 128, 3}).convert(ElementType::u8));
+    graph.expect("bytes", graph.add(TopIndices{0, 3, false}, {bytes}), {1, 3, 2});
+}
+
+// On a GPU, these take two steps. 20,011 is a prime.
+GRAPH_TEST(Large, FewLongLines) {
+    for (const std::int64_t length : {20011, 24576}) {
+        const Value reals = graph.input({2, length}, {0, 1});
+        const Value counts = graph.input({length, 3}, {-9, 9}, ElementType::i32);
+        const std::string name = std::to_string(length);
+        graph.check("mean " + name, graph.add(Reduce{Reduction::mean, {1}, false}, {reals}));
+        graph.check("peak " + name, graph.add(Reduce{Reduction::max, {0, 1}}, {reals}));
+        graph.check("sum " + name, graph.add(Reduce{Reduction::sum, {0}}, {counts}));
+        graph.check("running " + name, graph.add(Cumulate{Reduction::sum, 1}, {reals}));
+        graph.check("later " + name, graph.add(Cumulate{Reduction::sum, 0, true, true}, {counts}));
+    }
+    graph.check("image", graph.add(Reduce{Reduction::mean, {2, 3}}, {graph.input({1, 3, 130, 131}, {0, 1})}));
+}
+
+GRAPH_TEST(Types, ProductsOfBytes) {
+    graph.kernels = {"contraction_emulated"};
+    const auto bytes = [](const Shape& shape, ElementType element) {
+        return random_tensor({element, shape},
+                             element == ElementType::u8 ? Spread{200, 255} : Spread{-128, 100}, 1);
+    };
+    const Value rows = graph.input({2, 37, 528}, {200, 255}, ElementType::u8);
+    graph.check("unsigned",
+                graph.add(WideMatMul{}, {rows, graph.constant(bytes({528, 45}, ElementType::u8))}));
+    graph.check("mixed", graph.add(WideMatMul{}, {rows, graph.constant(bytes({528, 64}, ElementType::i8))}));
+    const Value signed_rows = graph.input({5, 48}, {-128, 127}, ElementType::i8);
+    graph.check("signed",
+                graph.add(WideMatMul{}, {signed_rows, graph.input({48, 9}, {-128, 127}, ElementType::i8)}));
+}
+
 GRAPH_TEST(Tiles, SamplingAtWildPlaces) {
     const Value image = graph.given(Tensor({1, 1, 2, 2}, {1, 2, 3, 4}));
     const Value grid = graph.given(Tensor({1, 1, 4, 2}, {0, 0, 1, -1, 3e30F, NAN, -INFINITY, 0}));
@@ -85,6 +138,15 @@ GRAPH_TEST(Tiles, RecurrentCells) {
                                            {graph.input({steps, 3, 15}), graph.weights({15, 5}),
                                             graph.input({3, 5}), lengths, graph.weights({5})}));
     graph.runs = {{{"steps", 4}}, {{"steps", 1}}};
+}
+
+// The wider one's products do not fit in 32 KiB of local memory.
+GRAPH_TEST(Large, RecurrentCells) {
+    for (const std::int64_t hidden : {48, 1024})
+        graph.check(std::to_string(hidden),
+                    graph.add(Recurrent{Cell::lstm},
+                              {graph.input({3, 2, 4 * hidden}), graph.weights({4 * hidden, hidden}),
+                               graph.input({2, 2 * hidden}), graph.given(Tensor::of_integers({2}, {3, 2}))}));
 }
 
 GRAPH_TEST(Types, BytesAreMultipliedExactly) {

@@ -126,6 +126,14 @@ GRAPH_TEST(Large, AttentionHeads) {
     }
 }
 
+GRAPH_TEST(Large, WideAttentionHeads) {
+    for (const std::int64_t depth : {160, 512}) {
+        const auto rows = [&] { return graph.input({2, 70, depth}); };
+        graph.check(std::to_string(depth),
+                    graph.add(Attention{0.1F}, {rows(), rows(), rows(), graph.input({70})}));
+    }
+}
+
 // More tiles than a GPU has compute units, so that groups that stay take several.
 GRAPH_TEST(Large, AttentionOfManyHeads) {
     graph.suits_tensor_cores = true;

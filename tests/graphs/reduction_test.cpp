@@ -71,6 +71,20 @@ GRAPH_TEST(Rows, InstanceNormOverManyValues) {
     graph.check("normalized", graph.add(Normalize{{2, 3}}, {graph.input({1, 2, 256, 257}, {20, 40})}));
 }
 
+// On a GPU, these become statistics and pointwise nodes.
+GRAPH_TEST(Large, GroupAndInstanceNorms) {
+    const Dimension batch = Dimension::symbol("batch");
+    const Value image = graph.convolve(graph.input({batch, 8, 93, 91}, {2, 3}), {12, 8, 1, 1});
+    const Value rows = graph.add(Normalize{{2}}, {graph.add(Reshape{{batch, 3, 4 * 93 * 91}}, {image})});
+    const Value scaled =
+        graph.apply(Function::add,
+                    {graph.apply(Function::multiply, {rows, graph.weights({3, 1})}), graph.weights({3, 1})});
+    const Value grouped = graph.apply(Function::swish, {graph.add(Reshape{{batch, 12, 93, 91}}, {scaled})});
+    graph.check("grouped", grouped);
+    graph.check("instances", graph.add(Normalize{{2, 3}}, {grouped}));
+    graph.runs = {{{"batch", 2}}, {{"batch", 1}}};
+}
+
 GRAPH_TEST(Rows, SymbolicLength) {
     const Value data = graph.input({3, Dimension::symbol("length")}, {-4, 4});
     graph.check("softmax", graph.add(Softmax{}, {data}));

@@ -223,6 +223,7 @@ CompileOptions plain_options() {
                            .disabled_optimizations = {optimizations.begin(), optimizations.end()},
                            .vendor_kernels = false,
                            .poison_memory = true};
+    options.forced_kernels = {"reduce_exact", "cumulate", "scatter", "indexing"};
     for (const std::string& kernel : kernel_names())
         if (kernel.ends_with("_plain")) options.forced_kernels.push_back(kernel);
     return options;

@@ -41,6 +41,12 @@ void merge_matmuls(Compilation& compilation);
 void fold_batch_norm(Compilation& compilation);
 /// Makes one convolution of two large 1 x 1 convolutions whose results are added.
 void merge_branches(Compilation& compilation);
+/// Merges narrow groups of a convolution, and splits wide heads of an attention, to suit tensor cores.
+void fit_tensor_cores(Compilation& compilation);
+/// Spells the group or instance normalisation of a large image as statistics and a pointwise node.
+void spread_image_norms(Compilation& compilation);
+/// Gives a GPU's reductions and running sums along a few long lines two steps, each with many short ones.
+void spread_lines(Compilation& compilation);
 /// Moves pointwise nodes before the permutes and reshapes that part them from their producer.
 void hoist_pointwise(Compilation& compilation);
 /// Lets a convolution read the inputs of the upsampling and the concat before it.

@@ -18,6 +18,14 @@ Result& Rewriter::reshape(Result& input, const Shape& shape) {
     return input.shape() == shape ? input : add(Reshape{shape}, {&input});
 }
 
+Result& Rewriter::cast(Result& input, ElementType element) {
+    return input.layout.element == element ? input : add(Reorder{element}, {&input});
+}
+
+Result& Rewriter::scalar(double value, ElementType element) {
+    return add(Constant{Tensor::of_doubles({}, {value}).convert(element)}, {});
+}
+
 void Rewriter::finish(Result& replacement) {
     replacement.producer->name = node_.name;
     graph_.replace(node_, replacement);

@@ -15,6 +15,9 @@ public:
     Result& apply(Function function, std::vector<Result*> inputs);
     /// Adds nothing where the shape is right already.
     Result& reshape(Result& input, const Shape& shape);
+    /// Likewise where the type is.
+    Result& cast(Result& input, ElementType element);
+    Result& scalar(double value, ElementType element = ElementType::f32);
     /// Puts `replacement` in the place of the node, with its name.
     void finish(Result& replacement);
 

@@ -4,6 +4,8 @@
 #include "onnx/operators.hpp"
 #include "onnx/windows.hpp"
 
+#include <algorithm>
+
 namespace clarion::onnx {
 namespace {
 
@@ -69,24 +71,40 @@ Operand centered(const Operand& levels, const std::optional<Operand>& zero_point
     return levels.cast(ElementType::i16) - aligned.cast(ElementType::i16);
 }
 
-/// The right zero point is taken off after the product, so that weights need no wider copy.
-Operand integer_product(const Operand& left, const Operand& right,
-                        const std::optional<Operand>& right_zero_point) {
+bool is_known_zero(const Operand& tensor) {
+    const std::optional<ShapeValue> known = tensor.known();
+    return known && std::ranges::all_of(known->items, [](const ShapeValue::Item& item) {
+               return item == ShapeValue::Item(Dimension(0));
+           });
+}
+
+/// The zero points are taken off after the product, so that its factors stay bytes.
+Operand integer_product(const Operand& left, const std::optional<Operand>& left_zero_point,
+                        const Operand& right, const std::optional<Operand>& right_zero_point) {
     constexpr ElementType sums = ElementType::i32;
-    const Operand product = matrix_product(left, right, sums);
-    if (!right_zero_point) return product;
-    const Operand row_sums = left.cast(sums).then(Reduce{Reduction::sum, {-1}, right.rank() > 1});
+    if (left_zero_point && std::min(left.rank(), right.rank()) == 1)
+        return integer_product(centered(left, left_zero_point, -2), {}, right, right_zero_point);
+    const Dimension depth = left.shape().back();
+    const auto ones = [&](const Shape& shape) { return right.scalar(1).then(Broadcast{shape}); };
+    const auto by_row = [&] {
+        return (left_zero_point->rank() > 1 ? *left_zero_point : along_axis(*left_zero_point, 0, 2))
+            .cast(sums);
+    };
+
+    Operand product = matrix_product(left, right, sums);
+    if (left_zero_point) product = product - by_row() * matrix_product(ones({1, depth}), right, sums);
+    if (!right_zero_point || is_known_zero(*right_zero_point)) return product;
+    Operand row_sums = matrix_product(left, ones(right.rank() > 1 ? Shape{depth, 1} : Shape{depth}), sums);
+    if (left_zero_point) row_sums = row_sums - by_row() * left.builder().size(depth).cast(sums);
     return product - row_sums * right_zero_point->cast(sums);
 }
 
 Results lower_integer_matmul(Call& call) {
-    return integer_product(centered(call.input(0), call.optional_input(2), -2), call.input(1),
-                           call.optional_input(3));
+    return integer_product(call.input(0), call.optional_input(2), call.input(1), call.optional_input(3));
 }
 
 Results lower_quantized_matmul(Call& call) {
-    const Operand product =
-        integer_product(centered(call.input(0), call.input(2), -2), call.input(3), call.input(5));
+    const Operand product = integer_product(call.input(0), call.input(2), call.input(3), call.input(5));
     const auto by_row = [&](std::size_t index) {
         const Operand parameter = call.input(index);
         return parameter.rank() > 1 ? parameter : along_axis(parameter, 0, 2);

@@ -1,4 +1,4 @@
-// Kernels that walk along lines of any element type, and suppression.
+// Kernels that walk along lines of any element type.
 
 #include "core/element_type.hpp"
 #include "core/errors.hpp"
@@ -6,6 +6,7 @@
 #include "kernel_selector/candidates/candidates.hpp"
 
 #include <array>
+#include <bit>
 #include <cmath>
 
 namespace clarion {
@@ -72,12 +73,31 @@ struct ScatterParameters {
     }
 };
 
-struct SuppressParameters {
+struct SortParameters {
     Size count;
+    Literal largest, is_real, digit_bits;
+    Code key_type;
 
-    static constexpr std::string_view file = "irregular/suppress.cl";
-    static void fields(auto& self, auto&& field) { field("COUNT", self.count); }
+    static constexpr std::string_view file = "irregular/sort.cl";
+    static void fields(auto& self, auto&& field) {
+        field("COUNT", self.count);
+        field("LARGEST", self.largest);
+        field("IS_REAL", self.is_real);
+        field("DIGIT_BITS", self.digit_bits);
+        field("KEY_TYPE", self.key_type);
+    }
 };
+
+struct ScatterLastParameters {
+    Size updates;
+
+    static constexpr std::string_view file = "irregular/scatter_last.cl";
+    static void fields(auto& self, auto&& field) { field("UPDATES", self.updates); }
+};
+
+/// A barrier and a step through local memory, in latencies of a load. As in reduction.cpp.
+constexpr double exchange = 0.4;
+constexpr std::int64_t largest_scalar_bytes = 8;
 
 /// The first input, seen as lines along some of its axes, as kernels/irregular/lines.cl describes.
 struct Lines {
@@ -88,9 +108,14 @@ struct Lines {
           length(extent(node.inputs[0].shape, axes)) {}
 
     /// `result` is the output's shape with all of the input's axes.
-    KernelPlan finish(KernelBuilder& builder, const auto& parameters, const Shape& result,
-                      std::int64_t lanes = 1, std::int64_t local_bytes = 0) const {
-        const std::int64_t items = usual_items(problem.device);
+    KernelPlan finish(KernelBuilder& builder, const auto& parameters, const Shape& result, std::int64_t lanes,
+                      std::int64_t local_bytes = 0) const {
+        return finish_in_groups(builder, parameters, result, lanes,
+                                std::max(lanes, usual_items(problem.device)), local_bytes);
+    }
+
+    KernelPlan finish_in_groups(KernelBuilder& builder, const auto& parameters, const Shape& result,
+                                std::int64_t lanes, std::int64_t items, std::int64_t local_bytes) const {
         builder.read("input", 0, problem.inputs[0], groups);
         builder.include(LinesParameters{.scalar = scalar_type(problem.inputs[0].element),
                                         .lines = count,
@@ -103,6 +128,23 @@ struct Lines {
 
     double seconds(std::int64_t lanes, double steps) const {
         return streaming_seconds(problem, typical(count) * lanes, steps);
+    }
+
+    /// A CPU runs a group's items one after the other, and pays for each barrier.
+    double shared_seconds(std::int64_t lanes, double steps) const {
+        return seconds(lanes, steps) * (problem.device.is_cpu && lanes > 1 ? 2 : 1);
+    }
+
+    /// The lanes of a group that has a line to itself: all that the device allows, if the line keeps them
+    /// busy.
+    std::int64_t whole_group(const Dimension& work) const {
+        constexpr std::int64_t most_lanes = 1024;
+        constexpr double long_work = 1 << 13;
+        const bool is_long = !problem.device.is_cpu && (!work.is_constant() || typical(work) >= long_work) &&
+                             typical(count) <= problem.device.compute_units;
+        return is_long ? std::min<std::int64_t>(most_lanes,
+                                                std::bit_floor<std::uint64_t>(problem.device.max_items))
+                       : usual_items(problem.device);
     }
 
     const Problem& problem;
@@ -140,7 +182,13 @@ Answer offer_top(const Problem& problem, std::int64_t lanes) {
         return lines.finish(builder, TopParameters{.count = top.count, .largest = top.largest},
                             problem.output.shape, lanes, lanes > 1 ? lanes * entry_bytes : 0);
     };
-    return std::vector<Offer>{{fmt::format("lanes={}", lanes), lines.seconds(lanes, steps), plan}};
+    return std::vector<Offer>{{fmt::format("lanes={}", lanes), lines.shared_seconds(lanes, steps), plan}};
+}
+
+void read_updates(KernelBuilder& builder, const Lines& lines) {
+    const Layout& updates = lines.problem.inputs[2];
+    builder.read("indices", 1, lines.problem.inputs[1].broadcast(updates.shape), lines.groups);
+    builder.read("updates", 2, updates, lines.groups);
 }
 
 KernelPlan plan_scatter(const Lines& lines, std::int64_t lanes) {
@@ -152,66 +200,116 @@ KernelPlan plan_scatter(const Lines& lines, std::int64_t lanes) {
                                   "MINIMUM"};
 
     KernelBuilder builder(problem, "scatter");
-    builder.read("indices", 1, problem.inputs[1].broadcast(updates.shape), lines.groups);
-    builder.read("updates", 2, updates, lines.groups);
+    read_updates(builder, lines);
     builder.share_partials(lines.count * lines.length * (size_of(updates.element) == 8 ? 2 : 1));
     const ScatterParameters parameters{.updates = updates.shape[scatter.axis],
                                        .combine = combinations.at(static_cast<std::size_t>(scatter.mode))};
     return lines.finish(builder, parameters, problem.output.shape, lanes);
 }
 
-KernelPlan plan_suppress(const Problem& problem) {
-    const Shape& shape = problem.output.shape;
-    const std::int64_t last = std::ssize(shape) - 1;
-    const Integers lists = axis_range(0, last);
-    KernelBuilder builder(problem, "suppress");
-    const std::array<std::pair<std::string, Grouping>, 4> inputs{{{"boxes", {lists, {last}, {last + 1}}},
-                                                                  {"candidates", {lists, {last}}},
-                                                                  {"threshold", {{}}},
-                                                                  {"limit", {{}}}}};
-    for (std::size_t input = 0; input < inputs.size(); ++input) {
-        builder.read(inputs.at(input).first, input, problem.inputs[input], inputs.at(input).second);
-    }
-    builder.include(SuppressParameters{.count = shape.back()});
-    builder.share_partials(element_count(shape));
-    builder.epilogue({shape, {{}, lists, {last}}}, 1);
-    return builder.finish(problem.device.is_cpu ? 1 : usual_items(problem.device), extent(shape, lists));
-}
-
-}  // namespace
-
-Answer reduce_exact(const Problem& problem) {
+Answer offer_reduce(const Problem& problem, bool shared) {
     const auto& reduce = std::get<Reduce>(problem.operation.primitive);
     const Lines lines(problem, in_memory_order(problem.inputs[0], reduce.axes));
-    const auto plan = [&problem, &reduce, lines] {
+    const auto plan = [&problem, &reduce, lines](std::int64_t lanes) {
         Shape result = problem.inputs[0].shape;
         for (const std::int64_t axis : reduce.axes) result[axis] = 1;
         KernelBuilder builder(problem, "reduce_exact");
         const auto [combine, neutral] = combination_of(reduce.reduction, problem.inputs[0].element);
         const ReduceParameters parameters{
             .combine = combine, .neutral = neutral, .mean = reduce.reduction == Reduction::mean};
-        return lines.finish(builder, parameters, result);
+        const std::int64_t items = std::max(lanes, usual_items(problem.device));
+        return lines.finish(builder, parameters, result, lanes, lanes > 1 ? items * largest_scalar_bytes : 0);
     };
-    return std::vector<Offer>{{"", lines.seconds(1, typical(lines.length)), plan}};
+    const double length = typical(lines.length);
+    if (!shared) return std::vector<Offer>{{"", lines.seconds(1, length), std::bind_front(plan, 1)}};
+
+    const std::int64_t most = lines.whole_group(lines.length);
+    // A line whose length is a symbol may be of any length, and then has all the lanes.
+    const std::set<std::int64_t> choices{lines.length.is_constant() ? std::min<std::int64_t>(most, 32) : most,
+                                         most};
+    return map(choices, [&](std::int64_t lanes) {
+        return Offer{fmt::format("lanes={}", lanes),
+                     lines.shared_seconds(lanes, std::ceil(length / lanes) + exchange * std::log2(lanes)),
+                     std::bind_front(plan, lanes)};
+    });
 }
 
-Answer cumulate(const Problem& problem) {
+Answer offer_cumulate(const Problem& problem, bool shared) {
+    constexpr double run = 4;
     const auto& running = std::get<Cumulate>(problem.operation.primitive);
     const Lines lines(problem, {running.axis});
-    const auto plan = [&problem, &running, lines] {
+    const std::int64_t lanes = shared ? lines.whole_group(lines.length) : 1;
+    const auto plan = [&problem, &running, lines, lanes] {
         KernelBuilder builder(problem, "cumulate");
         const auto [combine, neutral] = combination_of(running.reduction, problem.inputs[0].element);
         const CumulateParameters parameters{.combine = combine,
                                             .neutral = neutral,
                                             .exclusive = running.exclusive,
                                             .reverse = running.reverse};
-        return lines.finish(builder, parameters, problem.output.shape);
+        return lines.finish(builder, parameters, problem.output.shape, lanes,
+                            lanes > 1 ? lanes * largest_scalar_bytes : 0);
     };
-    return std::vector<Offer>{{"", lines.seconds(1, typical(lines.length)), plan}};
+    const double length = typical(lines.length);
+    if (!shared) return std::vector<Offer>{{"", lines.seconds(1, length), plan}};
+    const double round = problem.device.is_cpu ? run : 1 + exchange * std::log2(lanes);
+    return std::vector<Offer>{{fmt::format("lanes={}", lanes),
+                               lines.shared_seconds(lanes, std::ceil(length / lanes / run) * round), plan}};
 }
+
+}  // namespace
+
+Answer reduce_exact(const Problem& problem) { return offer_reduce(problem, false); }
+Answer reduce_exact_shared(const Problem& problem) { return offer_reduce(problem, true); }
+Answer cumulate(const Problem& problem) { return offer_cumulate(problem, false); }
+Answer cumulate_shared(const Problem& problem) { return offer_cumulate(problem, true); }
 
 Answer top_plain(const Problem& problem) { return offer_top(problem, 1); }
 Answer top_shared(const Problem& problem) { return offer_top(problem, usual_items(problem.device)); }
+
+Answer top_sort(const Problem& problem) {
+    const auto& top = std::get<TopIndices>(problem.operation.primitive);
+    const Lines lines(problem, {top.axis});
+    const ElementType element = problem.inputs[0].element;
+    const std::int64_t key_bytes = std::max<std::int64_t>(size_of(element), 4);
+    // Each lane counts its own digits in local memory.
+    const std::int64_t digit_bits = problem.device.is_cpu ? 8 : 4;
+    const std::int64_t lane_bytes = 4 * ((1 << digit_bits) + 1);
+    std::int64_t lanes =
+        problem.device.is_cpu ? 1 : std::min<std::int64_t>(lines.whole_group(lines.length), 512);
+    while (lanes > 1 && lanes * lane_bytes > problem.device.local_bytes) lanes /= 2;
+
+    const auto plan = [=, &problem, &top] {
+        KernelBuilder builder(problem, "sort");
+        builder.share_partials(lines.count * lines.length * (key_bytes / 2 + 2));
+        const SortParameters parameters{.count = top.count,
+                                        .largest = top.largest,
+                                        .is_real = is_real(element),
+                                        .digit_bits = digit_bits,
+                                        .key_type = key_bytes == 8 ? "ulong" : "uint"};
+        return lines.finish_in_groups(builder, parameters, problem.output.shape, lanes, lanes,
+                                      lanes * lane_bytes);
+    };
+    // A pass reads the keys twice, and sums the counts.
+    const double pass = 2 * std::ceil(typical(lines.length) / lanes) + exchange * (1 << digit_bits);
+    return std::vector<Offer>{
+        {fmt::format("lanes={}", lanes), lines.seconds(lanes, 8.0 * key_bytes / digit_bits * pass), plan}};
+}
+
+Answer scatter_last(const Problem& problem) {
+    const auto& scatter = std::get<Scatter>(problem.operation.primitive);
+    if (scatter.mode != ScatterMode::replace) return Declined{"it only replaces"};
+    const Lines lines(problem, {scatter.axis});
+    const Dimension updates = problem.inputs[2].shape[scatter.axis];
+    const std::int64_t lanes = lines.whole_group(lines.length + updates);
+    const auto plan = [&problem, lines, updates, lanes] {
+        KernelBuilder builder(problem, "scatter_last");
+        read_updates(builder, lines);
+        builder.share_partials(lines.count * lines.length);
+        return lines.finish(builder, ScatterLastParameters{.updates = updates}, problem.output.shape, lanes);
+    };
+    const double steps = 3 * std::ceil(typical(lines.length) / lanes) + std::ceil(typical(updates) / lanes);
+    return std::vector<Offer>{{fmt::format("lanes={}", lanes), lines.shared_seconds(lanes, steps), plan}};
+}
 
 Answer scatter(const Problem& problem) {
     const std::int64_t axis = std::get<Scatter>(problem.operation.primitive).axis;
@@ -225,10 +323,6 @@ Answer scatter(const Problem& problem) {
                           [lines, lanes] { return plan_scatter(lines, lanes); }});
     }
     return offers;
-}
-
-Answer suppress(const Problem& problem) {
-    return std::vector<Offer>{{"", memory_seconds(problem), [&problem] { return plan_suppress(problem); }}};
 }
 
 }  // namespace clarion

@@ -1,0 +1,56 @@
+"""Times operators that work along one long line, at growing lengths, beside ONNX Runtime on the CPU.
+
+Usage: python -m benchmarks.lines [LENGTH...]    with the package clarion on the path, on CLARION_DEVICE.
+"""
+
+import sys
+import tempfile
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import onnx
+import onnx.parser
+import onnxruntime
+
+import clarion
+from benchmarks.timing import device_milliseconds, median_milliseconds
+
+# Each makes y from a line x of floats. `whole` is x as integers.
+OPERATORS = {
+    "ReduceMean": "y = ReduceMean(x)",
+    "ReduceSum of integers": "y = ReduceSum(whole)",
+    "CumSum of integers": "axis = Constant<value = int64 {0}>()  y = CumSum(whole, axis)",
+    "NonZero": "y = NonZero(whole)",
+    "TopK of all": "count = Shape(x)  best, y = TopK(x, count)",
+    "Unique": "y = Unique(whole)",
+}
+
+
+def measure(engine: clarion.Engine, nodes: str, length: int) -> str:
+    header = f'<ir_version: 10, opset_import: ["": 18]> line (float[{length}] x) => ()'
+    model = onnx.parser.parse_model(f"{header} {{ whole = Cast<to = 7>(x)  {nodes} }}")
+    model.graph.output.add(name="y")
+    inputs = {"x": np.random.default_rng(0).uniform(0, 1000, length).astype(np.float32)}
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "line.onnx")
+        onnx.save(model, path)
+        program = clarion.Program(engine, clarion.load_onnx(path))
+        peer = partial(onnxruntime.InferenceSession(path).run, None, inputs)
+    result, reference = clarion.Network(program).run(inputs)["y"], peer()[0]
+    np.testing.assert_allclose(
+        result, reference, rtol=1e-4 if reference.dtype.kind == "f" else 0, strict=True
+    )
+    return f"{device_milliseconds(program, inputs):.3f} ({median_milliseconds(peer):.3f})"
+
+
+def main(*arguments: str) -> None:
+    lengths = [int(argument) for argument in arguments] or [10**4, 10**5, 10**6]
+    engine = clarion.Engine()
+    print(f"{engine.device.name}: ms, with ONNX Runtime's in brackets, for {lengths}")
+    for name, nodes in OPERATORS.items():
+        print(f"| {name} | {' | '.join(measure(engine, nodes, length) for length in lengths)} |", flush=True)
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

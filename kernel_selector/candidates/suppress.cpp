@@ -1,0 +1,39 @@
+// The offer for kernels/irregular/suppress.cl.
+
+#include "kernel_selector/candidates/candidates.hpp"
+
+namespace clarion {
+namespace {
+
+struct SuppressParameters {
+    Size count;
+
+    static constexpr std::string_view file = "irregular/suppress.cl";
+    static void fields(auto& self, auto&& field) { field("COUNT", self.count); }
+};
+
+KernelPlan plan_suppress(const Problem& problem) {
+    const Shape& shape = problem.output.shape;
+    const std::int64_t last = std::ssize(shape) - 1;
+    const Integers lists = axis_range(0, last);
+    KernelBuilder builder(problem, "suppress");
+    const std::array<std::pair<std::string, Grouping>, 4> inputs{{{"boxes", {lists, {last}, {last + 1}}},
+                                                                  {"candidates", {lists, {last}}},
+                                                                  {"threshold", {{}}},
+                                                                  {"limit", {{}}}}};
+    for (std::size_t input = 0; input < inputs.size(); ++input) {
+        builder.read(inputs.at(input).first, input, problem.inputs[input], inputs.at(input).second);
+    }
+    builder.include(SuppressParameters{.count = shape.back()});
+    builder.share_partials(element_count(shape));
+    builder.epilogue({shape, {{}, lists, {last}}}, 1);
+    return builder.finish(problem.device.is_cpu ? 1 : usual_items(problem.device), extent(shape, lists));
+}
+
+}  // namespace
+
+Answer suppress(const Problem& problem) {
+    return std::vector<Offer>{{"", memory_seconds(problem), [&problem] { return plan_suppress(problem); }}};
+}
+
+}  // namespace clarion

@@ -1,0 +1,141 @@
+// A line is the work of one group, and a few long lines leave most of a GPU idle. These rewrites make two
+// steps of many short ones.
+
+#include "compiler/passes/passes.hpp"
+#include "compiler/passes/rewriting.hpp"
+#include "core/element_type.hpp"
+#include "core/utility.hpp"
+
+namespace clarion {
+namespace {
+
+/// Below this, one group is done before the further launches would be.
+constexpr double long_line = 1 << 14;
+/// With more lines than this, they fill any device themselves.
+constexpr double many_lines = 2048;
+constexpr std::int64_t usual_piece = 4096;
+
+double typical_extent(const Shape& shape, const Integers& axes) {
+    return typical(element_count(pick(shape, axes)));
+}
+
+bool has_few_long_lines(const Shape& shape, const Integers& axes) {
+    return typical_extent(shape, axes) >= long_line &&
+           typical_extent(shape, other_axes(axes, shape.size())) <= many_lines;
+}
+
+/// About the usual piece, and a divisor of the length if one is near.
+std::int64_t piece_of(std::int64_t length) {
+    for (std::int64_t piece = usual_piece; piece >= usual_piece / 4; --piece)
+        if (length % piece == 0) return piece;
+    return usual_piece;
+}
+
+/// Sees an axis as pieces, and the place in each.
+Result& in_pieces(Rewriter& rewriter, Result& line, std::int64_t axis, std::int64_t piece) {
+    Shape shape = line.shape();
+    shape[axis] = floor_divide(shape[axis], piece);
+    shape.insert(shape.begin() + axis + 1, piece);
+    return rewriter.reshape(line, shape);
+}
+
+/// Partial results of 16 bits would be rounded, and might overflow. The cast fuses, and so comes before that.
+Result& widened(Rewriter& rewriter, Result& partial) {
+    return is_float(partial.layout.element) ? rewriter.cast(partial, ElementType::f32) : partial;
+}
+
+Function combination_of(Reduction reduction) {
+    switch (reduction) {
+        case Reduction::product: return Function::multiply;
+        case Reduction::max: return Function::maximum;
+        case Reduction::min: return Function::minimum;
+        default: return Function::add;
+    }
+}
+
+/// Reduces the whole pieces of an axis in two steps, and the rest of it on its own.
+Result& reduce_by_pieces(Rewriter& rewriter, Result& input, Reduction reduction, const Integers& axes,
+                         std::int64_t axis) {
+    const std::int64_t length = input.shape()[axis].value();
+    const std::int64_t piece = piece_of(length);
+    const std::int64_t covered = length / piece * piece;
+    Result& pieces = in_pieces(rewriter, rewriter.add(Slice{axis, 0, covered}, {&input}), axis, piece);
+    Result& partial = widened(rewriter, rewriter.add(Reduce{reduction, {axis + 1}, false}, {&pieces}));
+    Result& body = rewriter.add(Reduce{reduction, axes}, {&partial});
+    if (covered == length) return body;
+
+    Result& rest = rewriter.add(Slice{axis, covered, length - covered}, {&input});
+    Result& tail = widened(rewriter, rewriter.add(Reduce{reduction, axes}, {&rest}));
+    const auto weighed = [&](Result& part, double count) {
+        return reduction == Reduction::mean
+                   ? &rewriter.apply(Function::multiply, {&part, &rewriter.scalar(count / length)})
+                   : &part;
+    };
+    return rewriter.apply(combination_of(reduction),
+                          {weighed(body, covered), weighed(tail, length - covered)});
+}
+
+void spread_reduction(Graph& graph, Node& node) {
+    const Reduction reduction = node.as<Reduce>()->reduction;
+    const Integers axes = node.as<Reduce>()->axes;
+    Result& input = *node.inputs[0];
+    const ElementType element = input.layout.element;
+    // A mean of means is exact for floats only, and booleans have no arithmetic to join two parts with.
+    if (!has_few_long_lines(input.shape(), axes) || element == ElementType::boolean ||
+        (reduction == Reduction::mean && !is_float(element)))
+        return;
+
+    const auto size_of_axis = [&](std::int64_t axis) { return typical(input.shape()[axis]); };
+    // Of equally long axes, the last.
+    const std::int64_t longest = *std::ranges::max_element(
+        axes, {}, [&](std::int64_t axis) { return std::pair(size_of_axis(axis), axis); });
+    Rewriter rewriter(graph, node);
+    const auto finish = [&](Result& result) {
+        rewriter.finish(rewriter.reshape(rewriter.cast(result, element), node.output().shape()));
+    };
+    if (size_of_axis(longest) < long_line) {
+        Result& partial = widened(rewriter, rewriter.add(Reduce{reduction, {longest}}, {&input}));
+        finish(rewriter.add(Reduce{reduction, axes}, {&partial}));
+    } else if (input.shape()[longest].is_constant() && input.rank() < max_rank) {
+        finish(reduce_by_pieces(rewriter, input, reduction, axes, longest));
+    }
+}
+
+/// Each piece's running sum, plus the total of the pieces before it.
+void spread_running_sum(Graph& graph, Node& node) {
+    const auto [reduction, axis, exclusive, reverse] = *node.as<Cumulate>();
+    Result& input = *node.inputs[0];
+    if (reduction != Reduction::sum || !has_few_long_lines(input.shape(), {axis}) ||
+        !input.shape()[axis].is_constant() || input.rank() == max_rank || size_of(input.layout.element) < 4)
+        return;
+
+    const std::int64_t length = input.shape()[axis].value();
+    const std::int64_t piece = piece_of(length);
+    Pad padding{Shape(input.rank(), 0), Shape(input.rank(), 0)};
+    padding.pads_end[axis] = round_up(length, piece) - length;
+    Rewriter rewriter(graph, node);
+    Result& padded = length % piece == 0 ? input : rewriter.add(padding, {&input});
+    Result& pieces = in_pieces(rewriter, padded, axis, piece);
+    Result& totals = rewriter.add(Reduce{reduction, {axis + 1}}, {&pieces});
+    Result& sums = rewriter.apply(
+        Function::add, {&rewriter.add(Cumulate{reduction, axis + 1, exclusive, reverse}, {&pieces}),
+                        &rewriter.add(Cumulate{reduction, axis, true, reverse}, {&totals})});
+    Result& line = rewriter.reshape(sums, padded.shape());
+    rewriter.finish(&padded == &input ? line : rewriter.add(Slice{axis, 0, length}, {&line}));
+}
+
+}  // namespace
+
+void spread_lines(Compilation& compilation) {
+    if (compilation.target.device.is_cpu) return;
+    Graph& graph = compilation.graph;
+    graph.for_each([&](Node& node) {
+        if (node.is_constant) return;
+        if (node.is<Reduce>())
+            spread_reduction(graph, node);
+        else if (node.is<Cumulate>())
+            spread_running_sum(graph, node);
+    });
+}
+
+}  // namespace clarion
