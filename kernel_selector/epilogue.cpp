@@ -88,7 +88,8 @@ FUNCTION void store_result(PARAMETERS, index_t batch, index_t row, index_t colum
 
 private:
     std::string type_of(ElementType element) const {
-        return width_ == 1 ? scalar_type(element) : fmt::format("float{}", width_);
+        if (width_ == 1) return scalar_type(element);
+        return fmt::format("{}{}", element == ElementType::boolean ? "int" : "float", width_);
     }
 
     Layout view_of(const Layout& layout) const {

@@ -42,7 +42,8 @@ Answer scatter_last(const Problem& problem);
 Answer recurrent(const Problem& problem);
 Answer suppress(const Problem& problem);
 
-/// For kernels in which an item makes `width` elements, numbered in the output's memory order.
-KernelPlan finish_elementwise(KernelBuilder& builder, std::int64_t width);
+/// For kernels in which an item makes `repeats` vectors of `width` elements, numbered in the output's memory
+/// order.
+KernelPlan finish_elementwise(KernelBuilder& builder, std::int64_t width, std::int64_t repeats = 1);
 
 }  // namespace clarion

@@ -127,8 +127,11 @@ constexpr double partials_per_cycle = 10;
 /// How much of the stores' time holds up the unit's other groups, without split-K and with it.
 constexpr double store_share = 0.5;
 constexpr double split_k_store_share = 3;
-/// From a K tile's arrival to its first multiplication, where f32 must be converted.
-constexpr double conversion_latency = 200;
+/// From a K tile's arrival to its first multiplication, where f32 is converted and no other warpgroup covers
+/// that.
+constexpr double conversion_latency = 350;
+/// What a step with f32 operands takes, over the busiest of the parts that work on it.
+constexpr double conversion_stalls = 1.7;
 /// For each f32 that a warp splits in registers.
 constexpr double split_instructions = 4;
 }  // namespace cost
@@ -162,11 +165,12 @@ double estimate(const Method& method, const Pipeline& pipeline) {
         problem.device, contraction.tiles(pipeline.tiling.rows, pipeline.tiling.columns) * pipeline.splits);
     const bool is_split = pipeline.splits > 1;
 
-    const double multiply = step_cycles(method, pipeline.tiling, step_bytes);
+    const double multiply = step_cycles(method, pipeline.tiling, step_bytes) *
+                            (method.arithmetic.reads_f32() ? cost::conversion_stalls : 1);
     const double copy = (rows + columns) * step_bytes / cost::copied_bytes_per_cycle;
-    const double barrier = pipeline.stages > pipeline.ahead + 1
-                               ? cost::overlapped_barrier
-                               : cost::exposed_barrier + (method.converts() ? cost::conversion_latency : 0);
+    const double barrier =
+        (pipeline.stages > pipeline.ahead + 1 ? cost::overlapped_barrier : cost::exposed_barrier) +
+        (method.converts() && pipeline.tiling.items() == warpgroup_items ? cost::conversion_latency : 0);
     const double store = rows * columns / cost::results_per_cycle;
     const double gather =
         is_split ? cost::split_k_latency + pipeline.splits * rows * columns / cost::partials_per_cycle : 0;

@@ -8,9 +8,13 @@ namespace {
 
 struct PointwiseParameters {
     Size elements;
+    Literal repeats;
 
     static constexpr std::string_view file = "pointwise.cl";
-    static void fields(auto& self, auto&& field) { field("ELEMENTS", self.elements); }
+    static void fields(auto& self, auto&& field) {
+        field("ELEMENTS", self.elements);
+        field("REPEATS", self.repeats);
+    }
 };
 
 struct PackParameters {
@@ -25,8 +29,14 @@ struct PackParameters {
 
 KernelPlan plan_pointwise(const Problem& problem, std::int64_t width) {
     KernelBuilder builder(problem, "pointwise");
-    builder.include(PointwiseParameters{.elements = element_count(problem.output.shape)});
-    return finish_elementwise(builder, width);
+    const Dimension elements = element_count(problem.output.shape);
+    // With one scalar load under way in each item, a large tensor gets a third of a GPU's bandwidth.
+    const bool fills_device =
+        typical(elements) > 4 * problem.device.compute_units * problem.device.unit_items;
+    const std::int64_t repeats =
+        width == 1 && problem.specialize && !problem.device.is_cpu && fills_device ? 4 : 1;
+    builder.include(PointwiseParameters{.elements = elements, .repeats = repeats});
+    return finish_elementwise(builder, width, repeats);
 }
 
 /// Packs a blocked layout, whose blocked axis needs an index of its own, by the way of the epilogue's rows.
@@ -43,11 +53,11 @@ KernelPlan plan_packing(const Problem& problem) {
 
 }  // namespace
 
-KernelPlan finish_elementwise(KernelBuilder& builder, std::int64_t width) {
+KernelPlan finish_elementwise(KernelBuilder& builder, std::int64_t width, std::int64_t repeats) {
     const Layout& output = builder.problem().output;
     const std::int64_t items = usual_items(builder.problem().device);
     builder.epilogue({output.shape, {{}, {}, output.order()}}, width);
-    return builder.finish(items, ceil_divide(element_count(output.shape), items * width));
+    return builder.finish(items, ceil_divide(element_count(output.shape), items * width * repeats));
 }
 
 Answer pointwise(const Problem& problem) {

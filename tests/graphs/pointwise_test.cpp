@@ -91,6 +91,26 @@ GRAPH_TEST(Fusion, OfTwoProducersWithAReshapeBetweenThem) {
     graph.check("product", graph.apply(multiply, {flat, graph.add(Softmax{}, {graph.input({6})})}));
 }
 
+GRAPH_TEST(Fusion, OfConditionsThatOnlySelect) {
+    const Value product = graph.add(MatMul{}, {graph.input({33, 16}), graph.weights({16, 24})});
+    const Value bounds = graph.input({24});
+    const Value is_inside =
+        graph.apply(logical_and, {graph.apply(less, {bounds, graph.scalar(0.5F)}),
+                                  graph.apply(logical_not, {graph.apply(is_nan, {product})})});
+    graph.check("selected", graph.apply(select, {is_inside, product, bounds}));
+    const Value data = graph.input({5, 32});
+    const Value is_positive = graph.apply(greater, {data, graph.scalar(0)});
+    const Value differs =
+        graph.apply(logical_xor, {is_positive, graph.apply(less, {data, graph.scalar(0.5F)})});
+    graph.check("vectors", graph.apply(select, {differs, data, graph.scalar(3)}));
+    graph.check("counted", graph.add(Reorder{}, {graph.apply(greater, {data, graph.scalar(0.25F)})}));
+}
+
+GRAPH_TEST(Large, ScalarsWithATail) {
+    graph.check("sums", graph.apply(add, {graph.input({1001, 701}, {-9, 9}, ElementType::i32),
+                                          graph.input({701}, {-9, 9}, ElementType::i32)}));
+}
+
 GRAPH_TEST(Fusion, ConsumerLargerThanItsProducer) {
     const Value image = graph.input({2, 6, 4, 5});
     const Value gate = graph.apply(sigmoid, {graph.add(Reduce{Reduction::mean, {2, 3}}, {image})});

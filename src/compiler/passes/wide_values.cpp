@@ -165,7 +165,7 @@ private:
             demands_produced |= term.kind == Term::Kind::produced;
         }
         // The exception among contractions: positions that are multiplied by rates, say.
-        if (demands_produced && contracts(node) && of_primitive_inputs(node).is_counted)
+        if (demands_produced && node.is<MatMul>() && of_primitive_inputs(node).is_counted)
             wide.nodes.insert(&node);
         const bool passes_on = demands_produced && (!contracts(node) || wide.nodes.contains(&node));
         for (std::size_t input = 0; input < node.operation.arity; ++input)

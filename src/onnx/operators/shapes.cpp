@@ -61,7 +61,7 @@ Results lower_flatten(Call& call) {
 /// Drops the axes of size 1 from `axis` on. Each size that only a run can tell makes two cases.
 Operand without_ones(const Operand& input, Shape shape, std::size_t axis) {
     if (axis == shape.size()) return input.reshape(shape);
-    const Dimension size = shape[axis];
+    const Dimension& size = shape[axis];
     const Dimension is_one = 1 - is_less(size, 1) - is_less(1, size);
     if (is_one == 0) return without_ones(input, shape, axis + 1);
     Shape fewer = shape;
