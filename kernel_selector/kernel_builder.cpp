@@ -43,6 +43,11 @@ void KernelBuilder::read(const std::string& name, std::size_t input) {
            is_float(element) ? fmt::format("LOAD({}, 1, {} + (offset))", element, name) : name + "[offset]");
 }
 
+void KernelBuilder::update(const std::string& name, std::size_t input) {
+    read(name, input);
+    plan_.source.pointers.back().is_written = true;
+}
+
 void KernelBuilder::read_strided(const std::string& name, std::size_t input, const Layout& view) {
     read(name, input);
     ParameterWriter writer{size_code()};

@@ -39,6 +39,8 @@ public:
     void read(const std::string& name, std::size_t input, const Layout& view, const Grouping& groups);
     /// Declares the pointer alone, with NAME_TYPE and READ_NAME(offset), the value of an element.
     void read(const std::string& name, std::size_t input);
+    /// Declares the pointer to an input that the kernel also writes to.
+    void update(const std::string& name, std::size_t input);
     /// Declares a tensor that is addressed by coordinates, with NAME_SIZES, NAME_STRIDES and NAME_OFFSET.
     void read_strided(const std::string& name, std::size_t input, const Layout& view);
     /// Declares `partials`, for groups that add up their results.

@@ -41,9 +41,11 @@ std::string once(std::string_view name, std::string_view text) {
 std::string entry_of(const KernelSource& source, const std::string& name) {
     std::string taking;
     std::string pointers;
-    for (std::size_t index = 0; index < source.pointers.size(); ++index) {
+    for (std::size_t index = 0; index < source.pointers.size() + source.size_count; ++index) {
         taking += fmt::format("    TAKE(pointer_{});\n", index);
-        pointers += fmt::format("(global {}*)pointer_{}, ", source.pointers[index].type, index);
+        pointers += index < source.pointers.size()
+                        ? fmt::format("(global {}*)pointer_{}, ", source.pointers[index].type, index)
+                        : fmt::format("(index_t)pointer_{}, ", index);
     }
     return fmt::format(R"(kernel void {0}(void) {{
 {1}    TAKE(tile);
@@ -73,7 +75,9 @@ std::int64_t most_stage_local_bytes(const DeviceProfile& device) {
 bool can_be_stage(const KernelPlan& plan, const DeviceProfile& device) {
     const KernelSource& source = plan.source;
     return source.items == megakernel_items && source.local_bytes <= most_stage_local_bytes(device) &&
-           plan.sizes.empty() && plan.tiles.is_constant() && source.pointers.size() <= most_stage_pointers;
+           std::ranges::none_of(plan.sizes, &Dimension::is_constant) && plan.tiles.is_constant() &&
+           plan.workspace_bytes.is_constant() &&
+           source.pointers.size() + source.size_count <= most_stage_pointers;
 }
 
 KernelPlan plan_megakernel(const std::vector<MegakernelStage>& stages, const std::vector<bool>& is_written,
@@ -91,8 +95,13 @@ KernelPlan plan_megakernel(const std::vector<MegakernelStage>& stages, const std
     std::size_t pointers = 0;
     std::int64_t body_bytes = 0;
     std::int64_t most_resident = INT64_MAX;
-    for (const auto& [stage, addresses, phase] : stages) {
+    for (auto [stage, addresses, phase] : stages) {
         const KernelSource& source = stage->source;
+        for (const Dimension& size : stage->sizes) {
+            if (!contains(plan.sizes, size)) plan.sizes.push_back(size);
+            addresses.push_back(
+                {is_written.size() + (std::ranges::find(plan.sizes, size) - plan.sizes.begin())});
+        }
         const StageBody body = stage_body(source);
         if (!contains(bodies, body.name)) {
             megakernel.preamble += once(body.name, body.text + entry_of(source, body.name));
@@ -114,7 +123,8 @@ KernelPlan plan_megakernel(const std::vector<MegakernelStage>& stages, const std
         if (source.resident_groups > 0) most_resident = std::min(most_resident, source.resident_groups);
     }
 
-    megakernel.local_bytes = body_bytes + 8 * (1 + std::ssize(is_written));
+    megakernel.local_bytes = body_bytes + 8 * (1 + std::ssize(is_written) + std::ssize(plan.sizes));
+    megakernel.size_count = plan.sizes.size();
     megakernel.resident_groups = std::min(
         most_resident, resident_groups(device, megakernel_items, fewest_registers, megakernel.local_bytes));
     const std::int64_t groups = device.compute_units * megakernel.resident_groups;
@@ -127,8 +137,10 @@ KernelPlan plan_megakernel(const std::vector<MegakernelStage>& stages, const std
                                                                  .groups = groups,
                                                                  .units = device.compute_units,
                                                                  .body_bytes = body_bytes});
-    megakernel.definitions +=
-        fmt::format(R"(
+    std::string bases = numbered_lines(is_written.size(), "    bases[{0}] = (ulong)base_{0};\n");
+    for (std::size_t size = 0; size < plan.sizes.size(); ++size)
+        bases += fmt::format("    bases[{}] = size_{};\n", is_written.size() + size, size);
+    megakernel.definitions += fmt::format(R"(
 #define PASS_POINTER(number) PASS(pointer_##number, bases[stage->bases[number]] + stage->offsets[number])
 
 FUNCTION void list_bases(PARAMETERS, local ulong* bases) {{
@@ -144,8 +156,7 @@ FUNCTION void run_body(local const ulong* bases, constant Stage* stage, Gate gat
 }}
 
 )",
-                    numbered_lines(is_written.size(), "    bases[{0}] = (ulong)base_{0};\n"),
-                    numbered_lines(pointers, "    PASS_POINTER({});\n"), cases);
+                                          bases, numbered_lines(pointers, "    PASS_POINTER({});\n"), cases);
     for (const bool written : is_written)
         megakernel.pointers.push_back({fmt::format("base_{}", megakernel.pointers.size()), "uchar", written});
     megakernel.pointers.push_back({"counters", "uint", true});

@@ -8,8 +8,8 @@ namespace clarion {
 
 /// The work-group size of every stage.
 constexpr std::int64_t megakernel_items = 128;
-/// The buffers of all stages. Each is a kernel argument, and takes local memory.
-constexpr std::int64_t most_megakernel_bases = 32;
+/// The buffers and the symbolic sizes of all stages. Each is a kernel argument, and takes local memory.
+constexpr std::int64_t most_megakernel_bases = 96;
 
 struct MegakernelStage {
     /// A place behind one of the megakernel's pointers, less than 4 GiB from it.

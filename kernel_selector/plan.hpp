@@ -88,6 +88,8 @@ struct Offer {
     /// An estimate, good for ranking offers for the same node.
     double seconds = 0;
     std::function<KernelPlan()> plan;
+    /// As a stage of a megakernel it would load much of its weights while it waits, however long it is.
+    bool streams_weights = false;
 };
 
 /// A candidate's reason for making no offer.

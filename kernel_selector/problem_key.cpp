@@ -48,6 +48,15 @@ std::string describe_term(const Term& term) {
                        term.kind == Term::Kind::literal ? describe(term.literal) : describe(term.input));
 }
 
+/// Empty for all that a tuning file of the first release can hold, whose keys must stay as they are.
+std::string describe_variant(const Operation& operation) {
+    if (operation.cache_work != CacheWork::both) return " work=" + describe(operation.cache_work);
+    if (!operation.prologue) return {};
+    const auto& [epsilon, has_factors, packing] = *operation.prologue;
+    return fmt::format(" prologue={},{},{}", epsilon ? describe(*epsilon) : "", has_factors,
+                       packing ? describe(*packing) : "");
+}
+
 }  // namespace
 
 std::string primitive_key(const Primitive& primitive) {
@@ -57,9 +66,9 @@ std::string primitive_key(const Primitive& primitive) {
 std::string problem_key(const Problem& problem) {
     const Operation& operation = problem.operation;
     return fmt::format("{} {} x{} {} -> {} {} then {} packs={} specialize={} chain={}",
-                       primitive_key(operation.primitive), describe_arithmetic(problem),
-                       describe(operation.upsampling), join(map(problem.inputs, describe_layout), " "),
-                       describe_layout(problem.output),
+                       primitive_key(operation.primitive) + describe_variant(operation),
+                       describe_arithmetic(problem), describe(operation.upsampling),
+                       join(map(problem.inputs, describe_layout), " "), describe_layout(problem.output),
                        join(map(problem.further_outputs, describe_layout), " "),
                        join(map(operation.epilogue, describe_term), " "), describe(problem.packable),
                        problem.specialize, problem.in_megakernel);

@@ -25,12 +25,24 @@ bool reduces(const Problem& problem) {
     return is<Reduce>(problem) && is_float(problem.inputs[0].element) == Floats;
 }
 
+/// Only the matrix-vector kernels have a prologue.
+bool contracts_floats(const Problem& problem) {
+    return is<Convolution, MatMul>(problem) && !problem.operation.prologue;
+}
+
+template <bool Attends>
+bool uses_cache(const Problem& problem) {
+    return is<PagedAttention>(problem) && (problem.operation.cache_work != CacheWork::append) == Attends;
+}
+
+bool rewrites_rows(const Problem& problem) { return is<Softmax, Normalize, RmsNormalize>(problem); }
+
 /// Integers go to the contractions too, if they are bytes.
 bool contracts(const Problem& problem) {
     const auto is_byte = [](const Layout& input) {
         return input.element == ElementType::i8 || input.element == ElementType::u8;
     };
-    return is<Convolution, MatMul>(problem) ||
+    return contracts_floats(problem) ||
            (is<WideMatMul>(problem) && problem.output.element == ElementType::i32 &&
             std::ranges::all_of(problem.inputs, is_byte));
 }
@@ -56,12 +68,12 @@ constexpr auto candidates = std::to_array<Candidate>({
     {"reduce_shared",          reduces<true>,           reduce_shared},
     {"reduce_exact",           reduces<false>,          reduce_exact},
     {"reduce_exact_shared",    reduces<false>,          reduce_exact_shared},
-    {"rows_plain",             is<Softmax, Normalize>,  rows_plain},
-    {"rows_shared",            is<Softmax, Normalize>,  rows_shared},
+    {"rows_plain",             rewrites_rows,           rows_plain},
+    {"rows_shared",            rewrites_rows,           rows_shared},
     {"pooling",                is<Pooling>,             pooling},
     {"depthwise",              is<Convolution>,         depthwise},
-    {"contraction_plain",      is<Convolution, MatMul>, contraction_plain, Role::fallback},
-    {"contraction_tiled",      is<Convolution, MatMul>, contraction_tiled, Role::fallback},
+    {"contraction_plain",      contracts_floats,        contraction_plain, Role::fallback},
+    {"contraction_tiled",      contracts_floats,        contraction_tiled, Role::fallback},
     {"contraction_vector",     contracts,               contraction_vector},
     {"contraction_mma_sync",   contracts,               contraction_mma_sync},
     {"contraction_wgmma",      contracts,               contraction_wgmma},
@@ -82,6 +94,13 @@ constexpr auto candidates = std::to_array<Candidate>({
     {"scatter",                is<Scatter>,             scatter},
     {"recurrent",              is<Recurrent>,           recurrent},
     {"suppress",               is<Suppress>,            suppress},
+    {"dequantize",             is<Dequantize>,          dequantize},
+    {"matvec_portable",        is<MatMul>,              matvec_portable, Role::fallback},
+    {"matvec_mma_sync",        is<MatMul>,              matvec_mma_sync},
+    {"paged_append",           uses_cache<false>,       paged_append},
+    {"paged_plain",            uses_cache<true>,        paged_plain, Role::fallback},
+    {"paged_mma_sync",         uses_cache<true>,        paged_mma_sync},
+    {"sample",                 is<Sample>,              sample},
     {"custom",                 is<CustomKernel>,        custom},
 });
 // clang-format on

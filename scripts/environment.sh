@@ -6,6 +6,9 @@ export PATH=$PWD/build/venv/bin:$PATH
 export CCACHE_BASEDIR=$PWD
 export CCACHE_NOHASHDIR=1
 
+# The packages are installed without bytecode. Where none may be kept, each import of PyTorch takes ten seconds more.
+unset PYTHONDONTWRITEBYTECODE
+
 # ONNX Runtime would otherwise report its use over the network.
 export ORT_DISABLE_TELEMETRY=1
 

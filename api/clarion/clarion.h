@@ -23,11 +23,13 @@
 
 typedef struct clarion_engine clarion_engine;
 typedef struct clarion_event clarion_event;
+typedef struct clarion_generator clarion_generator;
 typedef struct clarion_image clarion_image;
 typedef struct clarion_memory clarion_memory;
 typedef struct clarion_network clarion_network;
 typedef struct clarion_pinned clarion_pinned;
 typedef struct clarion_program clarion_program;
+typedef struct clarion_sequence clarion_sequence;
 typedef struct clarion_tiled clarion_tiled;
 typedef struct clarion_topology clarion_topology;
 
@@ -399,6 +401,35 @@ CLARION_C_API clarion_status clarion_tiled_tile_count(const clarion_tiled* tiled
 CLARION_C_API clarion_status clarion_tiled_run(clarion_tiled* tiled, const void* const* inputs,
                                                void* const* outputs, clarion_progress progress,
                                                void* context);
+
+// ---- Language models ----
+
+/// Like `Generator`, with the fields of `CompileOptions`. The caller owns the result, which keeps the engine
+/// alive.
+CLARION_C_API clarion_status clarion_generator_create(const clarion_engine* engine, const char* onnx_file,
+                                                      int64_t context, const clarion_attribute* options,
+                                                      clarion_generator** generator);
+/// Frees the handle. The model lasts as long as its sequences.
+CLARION_C_API void clarion_generator_release(clarion_generator* generator);
+/// Copies out the number of distinct tokens.
+CLARION_C_API clarion_status clarion_generator_vocabulary(const clarion_generator* generator, int64_t* count);
+
+/// The caller owns the result. One thread at a time may use it.
+CLARION_C_API clarion_status clarion_sequence_create(const clarion_generator* generator,
+                                                     clarion_sequence** sequence);
+/// Frees the sequence, and gives its pages back to the generator.
+CLARION_C_API void clarion_sequence_release(clarion_sequence* sequence);
+/// Like `Sequence::start`, with the fields of `Sampling`. Copies the tokens, and copies out how many it read.
+CLARION_C_API clarion_status clarion_sequence_start(clarion_sequence* sequence, const int64_t* tokens,
+                                                    size_t count, const clarion_attribute* sampling,
+                                                    int64_t* read);
+/// Blocks, and copies out the next token, or -1 at the end.
+CLARION_C_API clarion_status clarion_sequence_next(clarion_sequence* sequence, int64_t* token);
+/// Ends what was started. Any thread may call it. Keeps nothing.
+CLARION_C_API clarion_status clarion_sequence_cancel(clarion_sequence* sequence);
+/// Like `Sequence::logits`, into the caller's `logits`, which has room for the vocabulary. Copies the tokens.
+CLARION_C_API clarion_status clarion_sequence_logits(clarion_sequence* sequence, const int64_t* tokens,
+                                                     size_t count, float* logits);
 
 // NOLINTEND(readability-identifier-naming)
 

@@ -4,6 +4,7 @@
 
 #include <clarion/engine.hpp>
 #include <clarion/error.hpp>
+#include <clarion/generator.hpp>
 #include <clarion/image.hpp>
 #include <clarion/inspect.hpp>
 #include <clarion/network.hpp>

@@ -510,11 +510,70 @@ struct CustomKernel {
     }
 };
 
+/// x / sqrt(mean(x * x) + epsilon) over the last axis: RMS norm, before its scale.
+struct RmsNormalize {
+    float epsilon = 1e-5F;
+
+    static constexpr std::string_view name = "rms_normalize";
+    static void fields(auto& self, auto&& field) { field("epsilon", self.epsilon); }
+};
+
+/// (level - zero) * scale, for weights of 2, 4 or 8 bits that stay packed on the device. Inputs: u8 levels
+/// [..., bytes], which fill each byte from its lowest bits on; scales [..., blocks]; and optionally u8 zeros
+/// [..., blocks], which are otherwise the middle level. The output is [..., blocks * block].
+struct Dequantize {
+    std::int64_t bits = 4;
+    /// The levels that share a scale, a multiple of 16.
+    std::int64_t block = 32;
+
+    static constexpr std::string_view name = "dequantize";
+    static void fields(auto& self, auto&& field) {
+        field("bits", self.bits);
+        field("block", self.block);
+    }
+};
+
+/// Appends new tokens to a KV cache, and gives each one's attention to its sequence up to itself.
+///
+/// Inputs: queries [sequences, tokens, heads, width]; keys and values of that shape, perhaps with a divisor
+/// of the heads; the cache [pages, those heads, 2, page size, width]; the i32 number of tokens that each
+/// sequence has there, or -1 for a sequence to skip; an i32 table [sequences, most pages] of each one's
+/// pages; and optionally cosines and sines [positions, pairs] by which to rotate queries and keys.
+///
+/// The cache, the lengths and the table must be `Input`s, and a run writes to the memory of the cache. A page
+/// that does not exist holds zeros.
+struct PagedAttention {
+    float scale = 1;
+    /// If positive, a tanh keeps the scores within this.
+    float cap = 0;
+    /// How many tokens one sees, itself included. 0 means all.
+    std::int64_t window = 0;
+    /// A rotated pair is two neighbours, and not one from each half.
+    bool interleaved = false;
+
+    static constexpr std::string_view name = "paged_attention";
+    static void fields(auto& self, auto&& field) {
+        field("scale", self.scale);
+        field("cap", self.cap);
+        field("window", self.window);
+        field("interleaved", self.interleaved);
+    }
+};
+
+/// Draws an i64 position [rows, 1] from each row of logits [rows, count], or gives -1 if the largest is not
+/// finite. The second input is f32 [rows, 4]: the temperature, or 0 for the largest; top-k, or 0; top-p; and
+/// a random number from 0 up to 1.
+struct Sample {
+    static constexpr std::string_view name = "sample";
+    static void fields(auto& /*self*/, auto&& /*field*/) {}
+};
+
 /// Later releases append to this list.
 using Primitive =
     std::variant<Input, Constant, Convolution, MatMul, FullyConnected, Pooling, Pointwise, Reduce, Softmax,
                  Normalize, Attention, Concat, Reshape, Permute, Slice, Broadcast, Pad, Gather, Range,
                  Resample, Reorder, Bitcast, WideMatMul, Cumulate, TopIndices, Scatter, GridSample, RoiAlign,
-                 RoiPool, Recurrent, Suppress, ReadSizes, Condition, Loop, LoopVariable, CustomKernel>;
+                 RoiPool, Recurrent, Suppress, ReadSizes, Condition, Loop, LoopVariable, CustomKernel,
+                 RmsNormalize, Dequantize, PagedAttention, Sample>;
 
 }  // namespace clarion

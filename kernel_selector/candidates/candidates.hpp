@@ -41,6 +41,13 @@ Answer scatter(const Problem& problem);
 Answer scatter_last(const Problem& problem);
 Answer recurrent(const Problem& problem);
 Answer suppress(const Problem& problem);
+Answer dequantize(const Problem& problem);
+Answer matvec_portable(const Problem& problem);
+Answer matvec_mma_sync(const Problem& problem);
+Answer paged_append(const Problem& problem);
+Answer paged_plain(const Problem& problem);
+Answer paged_mma_sync(const Problem& problem);
+Answer sample(const Problem& problem);
 
 /// For kernels in which an item makes `repeats` vectors of `width` elements, numbered in the output's memory
 /// order.

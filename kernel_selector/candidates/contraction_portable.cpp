@@ -162,7 +162,8 @@ Answer contraction_vector(const Problem& problem) {
     std::vector<Offer> offers;
     for (const std::int64_t vectors : {4, 2, 1}) {
         // More than 8 rows would not have a register each for their addresses.
-        const std::int64_t rows = std::min<std::int64_t>((registers - vectors) / vectors, 8);
+        std::int64_t rows = std::min<std::int64_t>((registers - vectors) / vectors, 8);
+        if (contraction.rows == 1) rows = 1;
         Contraction blocked = contraction;
         blocked.block_right(vectors * width);
         const Dimension tiles = blocked.tiles(rows, vectors * width);

@@ -45,11 +45,12 @@ struct RowsParameters {
 
 struct NormalizeParameters {
     Number epsilon;
-    Literal preloads_operands;
+    Literal centers, preloads_operands;
 
     static constexpr std::string_view file = "reduction/normalize.cl";
     static void fields(auto& self, auto&& field) {
         field("EPSILON", self.epsilon);
+        field("CENTERS", self.centers);
         field("PRELOADS_OPERANDS", self.preloads_operands);
     }
 };
@@ -164,8 +165,16 @@ bool can_preload(const Problem& problem, const Dimension& columns, std::int64_t 
            std::all_of(problem.packable.begin() + 1, problem.packable.end(), std::identity());
 }
 
-Answer offer_rows(const Problem& problem, bool shared) {
+/// The axes and the epsilon of either kind of norm.
+std::optional<Normalize> norm_of(const Problem& problem) {
+    if (const auto* rms = std::get_if<RmsNormalize>(&problem.operation.primitive))
+        return Normalize{{std::ssize(problem.output.shape) - 1}, rms->epsilon};
     const auto* normalize = std::get_if<Normalize>(&problem.operation.primitive);
+    return normalize ? std::optional(*normalize) : std::nullopt;
+}
+
+Answer offer_rows(const Problem& problem, bool shared) {
+    const std::optional<Normalize> normalize = norm_of(problem);
     const Integers axes =
         normalize ? normalize->axes : Integers{std::get<Softmax>(problem.operation.primitive).axis};
     const Layout& input = problem.inputs[0];
@@ -189,7 +198,9 @@ Answer offer_rows(const Problem& problem, bool shared) {
         const bool preloads = normalize && can_preload(problem, columns, lanes * width);
         if (normalize)
             builder.include(
-                NormalizeParameters{.epsilon = normalize->epsilon, .preloads_operands = preloads});
+                NormalizeParameters{.epsilon = normalize->epsilon,
+                                    .centers = std::holds_alternative<Normalize>(problem.operation.primitive),
+                                    .preloads_operands = preloads});
         else
             builder.include("reduction/softmax.cl");
         builder.epilogue({input.shape, {{}, groups[0], groups[1]}}, width);

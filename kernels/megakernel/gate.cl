@@ -6,7 +6,7 @@
 typedef struct {
     uint first_ticket, end_ticket, awaited_tiles;
     int phase, body;
-    // Each pointer of the stage is an offset into one of the megakernel's own.
+    // Each pointer of the stage is an offset into one of the megakernel's own. Its sizes follow, as bases.
     uchar bases[MOST_STAGE_POINTERS];
     uint offsets[MOST_STAGE_POINTERS];
 } Stage;

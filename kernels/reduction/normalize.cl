@@ -1,6 +1,6 @@
-// Gives each row mean 0 and variance 1. The variance is taken about the mean, in a second pass, since a
-// sum of squares loses it when the mean is large. In a megakernel, it PRELOADS_OPERANDS that are weights.
-// Follows rows.cl.
+// Gives each row a mean square of 1, and if it CENTERS a mean of 0. The variance is taken about the mean, in
+// a second pass, since a sum of squares loses it when the mean is large. In a megakernel, it
+// PRELOADS_OPERANDS that are weights. Follows rows.cl.
 
 FUNCTION void run_tile(PARAMETERS, index_t tile, local uchar* scratch) {
     bool is_real;
@@ -14,9 +14,13 @@ FUNCTION void run_tile(PARAMETERS, index_t tile, local uchar* scratch) {
 #define OPERANDS(column) fetch_operands(ARGUMENTS, 0, row, column)
 #endif
 
+#if CENTERS
     FLOATS(WIDTH) sum = 0;
     FOR_COLUMNS (column) sum += LOAD_ROW(row, column);
     const float mean = over_row(sum, false, scratch) / COLUMNS;
+#else
+    const float mean = 0;
+#endif
 
     FLOATS(WIDTH) squares = 0;
     FOR_COLUMNS (column) {

@@ -27,6 +27,8 @@ struct Buffer {
 struct Reference {
     std::size_t buffer = 0;
     std::int64_t offset = 0;
+
+    bool operator==(const Reference&) const = default;
 };
 
 /// One kernel launch.

@@ -40,6 +40,7 @@ constexpr auto rewriting = std::to_array<Pass>({
     {"hoist_pointwise",  hoist_pointwise,   "hoist_pointwise"},
     {"fold_upsampling",  fold_upsampling,   "fold_upsampling"},
     {"align_channels",   align_channels,    "align_channels"},
+    {"fuse_prologues",   fuse_prologues,    "fuse_prologues"},
     {"form_expressions", form_expressions},
     {"fuse",             fuse,              "fuse"},
     {"assign_precision", assign_precision},

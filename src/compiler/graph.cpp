@@ -19,7 +19,7 @@ bool is_unused(const Node& node) {
 /// Weights that were quantised to save memory are widened in each run, into the arena.
 bool widens_quantized_weights(const Node& node) {
     constexpr std::int64_t fewest_elements = 4096;
-    if (!node.is<Reorder>()) return false;
+    if (!node.is<Reorder>()) return node.is<Dequantize>();
     const Layout& input = node.inputs[0]->layout;
     return (input.element == ElementType::i8 || input.element == ElementType::u8) &&
            size_of(node.output().layout.element) > 1 &&

@@ -54,8 +54,10 @@ KernelChooser::choose(const Problem& problem,
 
 double KernelChooser::estimate(const Problem& problem) {
     const auto [known, is_new] = estimates_.emplace(problem_key(problem), 0);
+    if (!is_new) return known->second;
     try {
-        if (is_new) known->second = select_kernel(problem, {}).offers.front().offer.seconds;
+        const Offer best = select_kernel(problem, {}).offers.front().offer;
+        known->second = best.streams_weights ? 0 : best.seconds;
     } catch (const Error&) {
         return 0;  // `choose` will report it, with the node's name.
     }

@@ -20,6 +20,7 @@ public:
                                          const std::function<bool(const SelectedKernel&)>& accepts) const;
 
 private:
+    /// The time of a problem, as far as that speaks against making it a stage.
     double estimate(const Problem& problem);
 
     const Target& target_;

@@ -10,14 +10,17 @@ namespace {
 
 using Pool = Buffer::Pool;
 
-/// Keeps a megakernel's table far below the 64 KiB of constant memory.
-constexpr std::size_t most_stages = 128;
+/// Keeps a megakernel's table below half of the 64 KiB of constant memory.
+constexpr std::size_t most_stages = 384;
 constexpr std::int64_t largest_offset = std::int64_t{1} << 31;
 
 bool is_stage(const Step& step, const DeviceProfile& device) {
-    const auto is_near = [](const Reference& pointer) { return pointer.offset < largest_offset; };
-    return step.selected.problem->in_megakernel && can_be_stage(step.selected.plan, device) &&
-           std::ranges::all_of(step.pointers, is_near);
+    return step.selected.problem->in_megakernel && can_be_stage(step.selected.plan, device);
+}
+
+/// The pointer of a megakernel through which its stages reach a place. A large buffer has several.
+Reference base_of(const Reference& place) {
+    return {place.buffer, place.offset / largest_offset * largest_offset};
 }
 
 /// Gives each step the earliest phase after those that write what it touches, or touch what it writes.
@@ -77,12 +80,15 @@ private:
     }
 
     std::size_t end_of_megakernel(std::size_t begin) const {
-        std::set<std::size_t> outer;
+        std::set<std::pair<std::size_t, std::int64_t>> outer;
+        std::set<std::string> sizes;
         std::size_t end = begin;
         for (; end < steps_.size() && end - begin < most_stages && is_stage(steps_[end], device_); ++end) {
-            for (const Reference& pointer : steps_[end].pointers) outer.insert(pointer.buffer);
-            std::erase_if(outer, [&](std::size_t buffer) { return is_inner(buffer, begin, end + 1); });
-            if (outer.size() >= most_megakernel_bases) break;
+            for (const Reference& pointer : steps_[end].pointers)
+                outer.emplace(pointer.buffer, base_of(pointer).offset);
+            for (const Dimension& size : steps_[end].selected.plan.sizes) sizes.insert(size.to_string());
+            std::erase_if(outer, [&](const auto& base) { return is_inner(base.first, begin, end + 1); });
+            if (outer.size() + sizes.size() >= most_megakernel_bases) break;
         }
         return std::max(end, begin + 1);
     }
@@ -123,13 +129,13 @@ private:
         for (const Step& step : steps) {
             MegakernelStage& stage =
                 stages.emplace_back(MegakernelStage{&step.selected.plan, {}, phases[stages.size()]});
-            for (const auto [buffer, offset] : map(step.pointers, moved)) {
-                const std::size_t base = std::ranges::find(megakernel.pointers, buffer, &Reference::buffer) -
-                                         megakernel.pointers.begin();
-                if (base == megakernel.pointers.size()) megakernel.pointers.push_back({buffer});
+            for (const Reference& place : map(step.pointers, moved)) {
+                const std::size_t base =
+                    std::ranges::find(megakernel.pointers, base_of(place)) - megakernel.pointers.begin();
+                if (base == megakernel.pointers.size()) megakernel.pointers.push_back(base_of(place));
                 is_written.resize(megakernel.pointers.size());
                 if (stage.plan->source.pointers[stage.addresses.size()].is_written) is_written[base] = true;
-                stage.addresses.push_back({base, offset});
+                stage.addresses.push_back({base, place.offset % largest_offset});
             }
             megakernel.nodes.insert(megakernel.nodes.end(), step.nodes.begin(), step.nodes.end());
         }

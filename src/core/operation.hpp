@@ -31,6 +31,20 @@ bool is_all_float(const Expression& expression);
 /// How a contraction may multiply f32 operands.
 enum class Products { exact, split, tf32 };
 
+/// What a matmul does to its operands while it reads them. The inputs that this takes follow those two: the
+/// factors, the scales and the zeros.
+struct Prologue {
+    /// Normalises the left operand's rows, as `RmsNormalize` does.
+    std::optional<float> epsilon;
+    /// Then multiplies it by an input that broadcasts to it.
+    bool has_factors = false;
+    /// The right operand is levels [columns, bytes].
+    std::optional<Dequantize> packing;
+};
+
+/// A paged attention whose tokens see each other takes two nodes. The first gives the keys that it appends.
+enum class CacheWork { both, append, attend };
+
 /// What one node of a program computes: a primitive over its first `arity` inputs, then an expression
 /// whose operands are the remaining inputs. A pointwise node is its expression alone, with arity 0.
 struct Operation {
@@ -43,6 +57,8 @@ struct Operation {
     /// The type in which a contraction reads its operands.
     ElementType precision = ElementType::f32;
     Products products = Products::exact;
+    std::optional<Prologue> prologue;
+    CacheWork cache_work = CacheWork::both;
 };
 
 /// Copies one input of this type into whatever layout the output has.

@@ -3,6 +3,7 @@
 #include "core/custom_kernel.hpp"
 #include "core/rules/arithmetic.hpp"
 #include "core/rules/control.hpp"
+#include "core/rules/decoding.hpp"
 #include "core/rules/movement.hpp"
 
 namespace clarion {
@@ -17,7 +18,7 @@ std::string_view name_of(const Primitive& primitive) {
 std::vector<TensorType> infer_types(Primitive& primitive, const std::vector<TensorType>& inputs,
                                     Guards& guards) {
     Overloaded rules{ArithmeticRules(inputs, guards), MovementRules(inputs, guards),
-                     ControlRules(inputs, guards),
+                     ControlRules(inputs, guards), DecodingRules(inputs, guards),
                      [&](CustomKernel& kernel) { return check_custom_kernel(kernel, inputs); }};
     const auto types =
         std::visit([&](auto& kind) { return std::vector<TensorType>{rules(kind)}; }, primitive);

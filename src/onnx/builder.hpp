@@ -1,6 +1,7 @@
 #pragma once
 
 #include "core/shape_values.hpp"
+#include "onnx/decoder/cached_attention.hpp"
 
 #include <clarion/topology.hpp>
 
@@ -102,6 +103,8 @@ public:
 
     /// What `positions_of` has made of each tensor, by its node and output.
     std::map<std::pair<std::size_t, std::size_t>, Operand> known_positions;
+    /// Those that operators have spelt out, and know to be that.
+    std::vector<CachedAttention> cached_attentions;
 
 private:
     Operand append(Step step);

@@ -228,6 +228,12 @@ Topology lower(Model model, const OnnxOptions& options) {
     });
 }
 
+std::pair<Topology, std::vector<CachedAttention>> lower_with_caches(const Model& model) {
+    const Importer importer(model);
+    importer.failures().throw_if_any(false);
+    return {importer.topology(), importer.context().builder.cached_attentions};
+}
+
 std::vector<NodeSupport> query(Model model, const OnnxOptions& options) {
     return import_model(model, options, [](const Importer& importer) { return importer.support(); });
 }

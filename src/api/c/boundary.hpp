@@ -102,6 +102,11 @@ struct clarion_event {
     clarion::Event value;
 };
 
+struct clarion_generator {
+    static constexpr std::string_view name = "generator";
+    clarion::Generator value;
+};
+
 struct clarion_image {
     static constexpr std::string_view name = "image";
     clarion::Image value;
@@ -132,6 +137,11 @@ struct clarion_program {
     clarion::c::Texts texts;
     std::vector<clarion_port> inputs = to_c(value.inputs(), texts);
     std::vector<clarion_port> outputs = to_c(value.outputs(), texts);
+};
+
+struct clarion_sequence {
+    static constexpr std::string_view name = "sequence";
+    clarion::Sequence value;
 };
 
 struct clarion_tiled {

@@ -22,9 +22,10 @@ bool are_same(const Part& left, const Part& right) {
 std::vector<Part> parts_read(const Node& node, const Slice& slice) {
     const Result& output = node.output();
     if (node.is<Normalize>() && !contains(node.as<Normalize>()->axes, slice.axis)) return {slice};
+    if (node.is<RmsNormalize>() && slice.axis < output.rank() - 1) return {slice};
     if (node.is<MatMul>() && node.inputs[1]->rank() == 2 && slice.axis < output.rank() - 1)
         return {slice, {}};
-    if (!node.is<Pointwise>()) return {};
+    if (!node.is<Pointwise, Reorder>()) return {};
     std::vector<Part> parts;
     for (const Result* input : node.inputs) {
         const Dimension size = at_rank(input->shape(), output.rank())[slice.axis];

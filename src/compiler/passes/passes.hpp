@@ -21,7 +21,7 @@ struct Compilation {
 
 /// Copies the topology with its shapes pinned; under "trim", only what the outputs need.
 void build(Compilation& compilation);
-/// Spells fully connected layers and biases in simpler primitives.
+/// Spells fully connected layers and biases in simpler primitives, and splits those that take two launches.
 void lower(Compilation& compilation);
 /// Keeps one of the nodes that do the same to the same inputs.
 void merge_duplicates(Compilation& compilation);
@@ -29,7 +29,7 @@ void merge_duplicates(Compilation& compilation);
 void sink_broadcasts(Compilation& compilation);
 /// Moves all that depends on no input into the preparation program.
 void fold_constants(Compilation& compilation);
-/// Recognises GELU and attention as exporters write them.
+/// Recognises GELU, RMS norm and attention as exporters write them.
 void raise(Compilation& compilation);
 /// Has matmuls, and the nodes after them, compute only the rows that a later slice keeps.
 void hoist_slices(Compilation& compilation);
@@ -53,6 +53,8 @@ void hoist_pointwise(Compilation& compilation);
 void fold_upsampling(Compilation& compilation);
 /// Pads a convolution's channels so that they can be read as whole vectors.
 void align_channels(Compilation& compilation);
+/// Has matrix-vector products unpack their weights, and normalise or gate their vectors, as they read them.
+void fuse_prologues(Compilation& compilation);
 /// Turns pointwise nodes and reorders into expressions. Later passes add no primitives but copies.
 void form_expressions(Compilation& compilation);
 /// Makes pointwise nodes the epilogue of their producer.

@@ -1,5 +1,6 @@
 #include "compiler/passes/half_tensor_cores.hpp"
 #include "compiler/passes/rewriting.hpp"
+#include "core/element_type.hpp"
 #include "core/utility.hpp"
 
 #include <cmath>
@@ -69,6 +70,46 @@ void raise_gelu(Graph& graph, Node& node) {
         Rewriter rewriter(graph, node);
         return rewriter.finish(rewriter.apply(Function::gelu, {x.data}));
     }
+}
+
+/// The x of x * x or x ^ 2.
+const Result* squared_by(const Node& node) {
+    const bool is_square = (applies(node, Function::multiply) && node.inputs[0] == node.inputs[1]) ||
+                           (applies(node, Function::power) && float_of(*node.inputs[1]) == 2.0F);
+    return is_square ? node.inputs[0] : nullptr;
+}
+
+/// The epsilon of sqrt(mean(x * x) + epsilon), over the last axis.
+std::optional<float> epsilon_of_root(const Result& root, const Result& x) {
+    if (!applies(*root.producer, Function::sqrt)) return {};
+    const auto sum = match_with_constant(*root.producer->inputs[0]->producer, Function::add);
+    const Reduce* const mean = sum ? sum->data->producer->as<Reduce>() : nullptr;
+    if (!sum || !mean || mean->reduction != Reduction::mean || !mean->keep_axes ||
+        mean->axes != Integers{x.rank() - 1} || squared_by(*sum->data->producer->inputs[0]->producer) != &x)
+        return {};
+    return float_of(*sum->constant);
+}
+
+/// The x of 1 / x.
+const Result* inverted_by(const Node& node) {
+    if (applies(node, Function::reciprocal)) return node.inputs[0];
+    return applies(node, Function::divide) && float_of(*node.inputs[0]) == 1.0F ? node.inputs[1] : nullptr;
+}
+
+bool raise_rms_norm(Graph& graph, Node& node) {
+    if (!applies(node, Function::multiply) && !applies(node, Function::divide)) return false;
+    for (const int data : {0, 1}) {
+        Result& x = *node.inputs[data];
+        const Result* root = applies(node, Function::multiply) ? inverted_by(*node.inputs[1 - data]->producer)
+                             : data == 0                       ? node.inputs[1]
+                                                               : nullptr;
+        const std::optional<float> epsilon = root ? epsilon_of_root(*root, x) : std::nullopt;
+        if (!epsilon || !is_float(x.layout.element) || x.shape() != node.output().shape()) continue;
+        Rewriter rewriter(graph, node);
+        rewriter.finish(rewriter.add(RmsNormalize{*epsilon}, {&x}));
+        return true;
+    }
+    return false;
 }
 
 /// The softmax behind attention's weights, which PyTorch guards with select(is_nan(p), 0, p).
@@ -149,7 +190,7 @@ void raise(Compilation& compilation) {
     graph.for_each([&](Node& node) {
         if (node.is<MatMul>())
             raise_attention(compilation, node);
-        else if (node.is<Pointwise>())
+        else if (node.is<Pointwise>() && !raise_rms_norm(graph, node))
             raise_gelu(graph, node);
     });
 }

@@ -23,8 +23,10 @@ public:
           owners_(constant_owners(graph_)) {}
 
     void decide_on_megakernels() {
-        // A megakernel has all its sizes and places in its code.
-        if (!std::ranges::all_of(graph_.storage, &Dimension::is_constant)) return;
+        // A megakernel has its tiles and its places in its code. Only what the caller binds may change size.
+        std::vector<Dimension> storage = graph_.storage;
+        for (const Result* input : graph_.inputs) storage[*input->storage] = 0;
+        if (!std::ranges::all_of(storage, &Dimension::is_constant)) return;
         std::vector<Problem> problems;
         for (const Node& node : graph_.nodes)
             if (needs_kernel(node) && !node.is_constant) problems.push_back(problem_of(node));

@@ -29,7 +29,9 @@ struct Hazards {
     }
 };
 
-bool contracts(const Node& node) { return node.is<Convolution, MatMul, Attention, Recurrent>(); }
+bool contracts(const Node& node) {
+    return node.is<Convolution, MatMul, Attention, PagedAttention, Recurrent>();
+}
 
 bool is_one_of(Function function, std::initializer_list<Function> functions) {
     return contains(functions, function);
@@ -53,7 +55,8 @@ bool is_sensitive(const Term& term) {
 
 /// True for the inputs that a primitive ranks, or takes as coordinates.
 bool is_sensitive(const Node& node, std::size_t input) {
-    return node.is<TopIndices, Suppress>() || (node.is<GridSample, RoiAlign, RoiPool>() && input == 1);
+    return node.is<TopIndices, Suppress, Sample>() ||
+           (node.is<GridSample, RoiAlign, RoiPool>() && input == 1);
 }
 
 class Analysis {
@@ -103,7 +106,7 @@ private:
     Hazards produced_by(const Node& node) const {
         if (contracts(node)) return {};
         Hazards hazards = of_primitive_inputs(node);
-        if (node.is<Softmax, Normalize>()) return hazards.bounded();
+        if (node.is<Softmax, Normalize, RmsNormalize>()) return hazards.bounded();
         const auto* const reduce = node.as<Reduce>();
         hazards.is_large |=
             node.is<Cumulate>() ||

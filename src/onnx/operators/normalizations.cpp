@@ -115,7 +115,10 @@ Results lower_rms_norm(Call& call) {
     const ElementType stash = stash_of(call);
     const Operand input = widened(call.input(0));
     const Operand scale = call.input(1);
-    const Operand root = deviation(call, input, trailing_axes(call));
+    const Integers axes = trailing_axes(call);
+    if (axes.size() == 1 && input.element() == ElementType::f32 && !call.wants_output(1))
+        return call.input(0).then(RmsNormalize{epsilon_of(call)}).cast(scale.element()) * scale;
+    const Operand root = deviation(call, input, axes);
     const Operand result = (input / root).cast(scale.element()) * scale;
     if (!call.wants_output(1)) return result;
     return {result, root.then(reciprocal).cast(stash)};

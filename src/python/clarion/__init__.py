@@ -1,6 +1,7 @@
 """Runs neural networks on any OpenCL device: a Topology is compiled into a Program, which Networks run."""
 
 from clarion._engine import Device, Engine, Event, Statistics, list_devices
+from clarion._language_model import LanguageModel
 from clarion._library import Error, Status, version
 from clarion._memory import Image, Memory
 from clarion._model import Model
@@ -17,6 +18,7 @@ __all__ = [
     "Error",
     "Event",
     "Image",
+    "LanguageModel",
     "Memory",
     "Model",
     "Network",

@@ -40,6 +40,7 @@ public:
     Tracks operator()(const FullyConnected& /*layer*/) const { return across({std::ssize(output_) - 1}); }
     Tracks operator()(const Softmax& softmax) const { return across({softmax.axis}); }
     Tracks operator()(const Normalize& normalize) const { return across(normalize.axes); }
+    Tracks operator()(const RmsNormalize& /*normalize*/) const { return across({std::ssize(output_) - 1}); }
     Tracks operator()(const Reorder& /*reorder*/) const { return first(); }
     Tracks operator()(const Pointwise& /*pointwise*/) const { return join(); }
 

@@ -127,12 +127,27 @@ DotProductAttention grouped_heads(Call& call) {
     return {all.slice(1, 0, queries), all.slice(1, queries, keys), all.slice(1, queries + keys, keys)};
 }
 
+/// The new tokens' heads before their rotation, and how they are scored.
+DotProductAttention grouped_attention(Call& call) {
+    DotProductAttention attention = grouped_heads(call);
+    const RmsNormalize normalize{call.number("qk_norm_epsilon", 1e-6F)};
+    if (const auto weights = call.optional_input(14))
+        attention.query = attention.query.then(normalize) * *weights;
+    if (const auto weights = call.optional_input(15))
+        attention.key = attention.key.then(normalize) * *weights;
+    attention.scale = call.number("scale", 0);
+    attention.cap = call.number("softcap", 0);
+    return attention;
+}
+
 /// A cache of `capacity` positions: the past, the new heads at `places` [batch, positions], and then zeros.
 Operand updated_cache(const std::optional<Operand>& past, const Operand& heads, const Operand& places,
                       const Dimension& capacity) {
     if (!past) return pad_or_crop(heads, 2, 0, capacity - heads.shape()[2]);
     require(past->rank() == 4, "the cache {} does not have 4 axes", past->shape());
-    const Operand cache = pad_or_crop(*past, 2, 0, capacity - past->shape()[2]);
+    // Builders leave the width of the past symbolic.
+    const Shape shape{heads.shape()[0], heads.shape()[1], past->shape()[2], heads.shape()[3]};
+    const Operand cache = pad_or_crop(past->reshape(shape), 2, 0, capacity - shape[2]);
     const Operand targets = unsqueeze(unsqueeze(places, 1), 3);
     const Operand is_kept =
         heads.builder().coordinates(cache.shape(), 2).then(less, {targets.slice(2, 0, 1)});
@@ -155,10 +170,7 @@ Results lower_group_query_attention(Call& call) {
     call.support_only<std::int64_t>("qk_output", 0);
     call.support_only<std::int64_t>("causal", 1);
     call.support_only<std::int64_t>("sliding_window_cache", 0);
-    call.disregard({"qk_norm_epsilon"});  // Its inputs are refused.
-    DotProductAttention attention = grouped_heads(call);
-    attention.scale = call.number("scale", 0);
-    attention.cap = call.number("softcap", 0);
+    DotProductAttention attention = grouped_attention(call);
     const Dimension batch = attention.query.shape()[0];
     const Dimension length = attention.query.shape()[2];
 
@@ -168,6 +180,12 @@ Results lower_group_query_attention(Call& call) {
     const Operand places = (ends - builder.size(length)).then(relu) + builder.coordinates({length}, 0);
     const bool is_interleaved = call.flag("rotary_interleaved");
     const auto positions = call.optional_input(9);
+    const std::int64_t window = call.integer("local_window_size", -1);
+    CachedAttention cached{
+        .primitive = {static_cast<float>(scale_for(attention.query, attention.scale)), attention.cap,
+                      std::max<std::int64_t>(window, 0), is_interleaved},
+        .heads = {attention.query.value(), attention.key.value(), attention.value.value()}};
+    if (call.flag("do_rotary")) cached.angles = {call.input(7).value(), call.input(8).value()};
     if (call.flag("do_rotary"))
         for (Operand* heads : {&attention.query, &attention.key})
             *heads = rotate_by_tables(call, *heads, 7, positions ? all_positions(*positions, length) : places,
@@ -185,12 +203,14 @@ Results lower_group_query_attention(Call& call) {
         attention.add(pad_or_crop(*bias, -1, 0, capacity - axes_of(bias->shape(), 3, 4)[0]));
     const Operand own = places.reshape({batch, 1, length, 1});
     attention.exclude(attention.key_places().then(greater, {own}));
-    if (const std::int64_t window = call.integer("local_window_size", -1); window >= 0)
-        attention.exclude(attention.key_places().then(less_equal, {own - builder.size(window)}));
+    if (window >= 0) attention.exclude(attention.key_places().then(less_equal, {own - builder.size(window)}));
     const bool is_smooth = call.integer("smooth_softmax", 0) == 1;
-    if (const auto sinks = call.optional_input(11); sinks || is_smooth)
-        add_sink(attention, sinks ? *sinks : keys.scalar(0));
-    return {merge_heads(attention.result()), keys, values};
+    const auto sinks = call.optional_input(11);
+    if (sinks || is_smooth) add_sink(attention, sinks ? *sinks : keys.scalar(0));
+    const Operand result = attention.result();
+    cached.result = result.value();
+    if (past && !sinks && !is_smooth && !call.optional_input(10)) builder.cached_attentions.push_back(cached);
+    return {merge_heads(result), keys, values};
 }
 
 /// T5's bias: near distances have a bucket each, and farther ones share buckets on a logarithmic scale.

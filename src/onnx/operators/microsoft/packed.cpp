@@ -1,5 +1,6 @@
 // Weights of a few bits, with a scale and a zero point for each block.
 
+#include "core/decoding.hpp"
 #include "core/element_type.hpp"
 #include "onnx/operators/microsoft/microsoft.hpp"
 
@@ -27,6 +28,17 @@ Operand unpack(const Operand& bytes, std::int64_t bits) {
     return merge_axes(levels, levels.rank() - 2, levels.rank());
 }
 
+/// For levels [..., bytes], scales [..., blocks] and packed zeros. Empty if `Dequantize` cannot take them.
+std::optional<Operand> dequantized(const Dequantize& packing, const Operand& levels, const Operand& scales,
+                                   const std::optional<Operand>& zeros) {
+    if (packing.block % matvec_run != 0 || !is_float(scales.element()) ||
+        (zeros && zeros->element() != ElementType::u8) ||
+        levels.shape().back() * byte_bits != scales.shape().back() * packing.block * packing.bits)
+        return {};
+    if (!zeros) return levels.then(packing, {scales});
+    return levels.then(packing, {scales, unpack(*zeros, packing.bits).slice(-1, 0, scales.shape().back())});
+}
+
 Results lower_matmul(Call& call) {
     call.disregard({"accuracy_level"});  // It only permits less accuracy.
     call.support_only<std::int64_t>("weight_prepacked", 0);
@@ -39,14 +51,19 @@ Results lower_matmul(Call& call) {
     const Operand data = call.input(0);
 
     const Operand scales = call.input(2).reshape({outputs, blocks}).cast(data.element());
+    const Operand levels = call.input(1).reshape({outputs, -1});
+    std::optional<Operand> given = call.optional_input(3);
+    if (given) given = given->reshape({outputs, -1});
+    const auto groups = call.optional_input(4);
+    if (const auto packed = groups ? std::nullopt : dequantized({bits, block}, levels, scales, given))
+        return plus_input(call, 5, data.then(FullyConnected{}, {packed->slice(1, 0, depth)}));
+
     Operand zeros = scales.scalar(1 << (bits - 1)).then(Broadcast{scales.shape()});
-    if (const auto given = call.optional_input(3)) {
-        const Operand rows = given->reshape({outputs, -1});
-        zeros =
-            (is_real(rows.element()) ? rows : unpack(rows, bits).slice(1, 0, blocks)).cast(data.element());
-    }
-    Operand weights = unpack(call.input(1).reshape({outputs, -1}), bits).cast(data.element());
-    if (const auto groups = call.optional_input(4)) {
+    if (given)
+        zeros = (is_real(given->element()) ? *given : unpack(*given, bits).slice(1, 0, blocks))
+                    .cast(data.element());
+    Operand weights = unpack(levels, bits).cast(data.element());
+    if (groups) {
         const Operand owners = groups->slice(0, 0, depth);
         weights =
             (weights.slice(1, 0, depth) - zeros.then(Gather{1}, {owners})) * scales.then(Gather{1}, {owners});
@@ -69,6 +86,13 @@ Results lower_gather(Call& call) {
     require(block > 0, "block_size is {}", block);
     require(!is_packed || bits == byte_bits || gathered + 1 < data.rank(),
             "it cannot gather along the packed axis");
+    if (is_packed && quantized + 1 == data.rank() && gathered != quantized) {
+        const auto taken = [&](const Operand& table) { return table.then(Gather{gathered}, {indices}); };
+        const auto zeros = call.optional_input(3);
+        if (const auto packed = dequantized({bits, block}, taken(data), taken(call.input(2)),
+                                            zeros ? std::optional(taken(*zeros)) : std::nullopt))
+            return *packed;
+    }
     const auto levels_of = [&](const Operand& stored) {
         return (is_packed ? unpack(stored, bits) : stored).cast(ElementType::f32);
     };

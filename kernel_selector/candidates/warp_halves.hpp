@@ -1,0 +1,29 @@
+#pragma once
+
+#include "core/errors.hpp"
+#include "kernel_selector/kernel_builder.hpp"
+
+namespace clarion {
+
+struct WarpHalvesParameters {
+    Code half, halves_form;
+
+    static constexpr std::string_view file = "tensor_core/warp_halves.cl";
+    static void fields(auto& self, auto&& field) {
+        field("HALF", self.half);
+        field("HALVES_FORM", self.halves_form);
+    }
+};
+
+inline bool has_warp_halves(const DeviceProfile& device) {
+    return device.has_inline_ptx && device.has(MatrixInstruction::mma_sync);
+}
+
+inline void include_warp_halves(KernelBuilder& builder, ElementType element) {
+    builder.include("tensor_core/copy_ptx.cl");
+    builder.include(
+        WarpHalvesParameters{.half = storage_type(element),
+                             .halves_form = fmt::format("\"m16n8k16.row.col.f32.{0}.{0}.f32\"", element)});
+}
+
+}  // namespace clarion

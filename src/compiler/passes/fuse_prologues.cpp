@@ -1,0 +1,101 @@
+// A product of a few rows spends its time on its weights. It can afford to repeat, in each of its groups, the
+// little work on its rows that would otherwise be a launch or a phase of its own.
+
+#include "compiler/passes/passes.hpp"
+#include "compiler/passes/rewriting.hpp"
+#include "core/decoding.hpp"
+#include "core/element_type.hpp"
+#include "core/utility.hpp"
+
+namespace clarion {
+namespace {
+
+/// With more rows, reading two tensors in each group would cost more than the weights do.
+constexpr std::int64_t most_gated_rows = 2;
+
+/// Sees through conversions between floats, which a kernel makes anyway.
+Result& before_casts(Result& result) {
+    const Node& node = *result.producer;
+    const bool casts = node.is<Reorder>() && is_float(node.inputs[0]->layout.element) && !node.is_constant;
+    return casts ? before_casts(*node.inputs[0]) : result;
+}
+
+/// The node behind a right operand that is the transpose of dequantised rows.
+const Node* packing_of(Result& weights) {
+    const Node& transpose = *weights.producer;
+    if (!transpose.is<Permute>() || transpose.as<Permute>()->order != Integers{1, 0}) return nullptr;
+    const Node* source = before_casts(*transpose.inputs[0]).producer;
+    return source->is<Dequantize>() ? source : nullptr;
+}
+
+struct Left {
+    Result* data;
+    Result* factors = nullptr;
+    const Node* norm = nullptr;
+};
+
+Left match_left(Result& left, std::int64_t rows) {
+    const Node& product = *before_casts(left).producer;
+    if (product.is<RmsNormalize>()) return {&before_casts(*product.inputs[0]), nullptr, &product};
+    if (!applies(product, Function::multiply)) return {&left};
+    for (const int first : {0, 1}) {
+        const Node& norm = *before_casts(*product.inputs[first]).producer;
+        Result& factors = *product.inputs[1 - first];
+        if (norm.is<RmsNormalize>() && norm.output().shape() == left.shape() && factors.rank() > 0 &&
+            factors.shape().back() == left.shape().back())
+            return {&before_casts(*norm.inputs[0]), &factors, &norm};
+    }
+    const auto is_whole = [&](const Result* each) {
+        return !each->is_constant() && each->shape() == left.shape();
+    };
+    // An activation such as x * sigmoid(x) is better off in the epilogue of x.
+    const auto is_made_of = [&](int part, int other) {
+        return contains(product.inputs[part]->producer->inputs, product.inputs[other]);
+    };
+    if (is_made_of(0, 1) || is_made_of(1, 0)) return {&left};
+    if (rows > most_gated_rows || !std::ranges::all_of(product.inputs, is_whole)) return {&left};
+    return {product.inputs[0], product.inputs[1]};
+}
+
+void fuse_prologue(Graph& graph, Node& node, bool is_cpu) {
+    Result& weights = *node.inputs[1];
+    const Shape& shape = node.inputs[0]->shape();
+    if (weights.rank() != 2 || !is_constant(weights.shape()) || element_count(weights.shape()) == 0 ||
+        !is_multiple(weights.shape()[0], matvec_run))
+        return;
+    const Dimension rows = element_count({shape.begin(), shape.end() - 1});
+    const bool is_few = rows.is_constant() && rows != 0 && rows.value() <= most_matvec_rows;
+    // A CPU unpacks for any number of rows, and keeps other weights in a layout of its own.
+    const Node* packing = packing_of(weights);
+    if (packing ? !is_few && !is_cpu : !is_few || is_cpu || !weights.is_constant()) return;
+    const Left left = is_few ? match_left(*node.inputs[0], rows.value()) : Left{node.inputs[0]};
+    if (!packing && left.data == node.inputs[0]) return;
+
+    Prologue& prologue = node.operation.prologue.emplace();
+    std::vector inputs{left.data, packing ? packing->inputs[0] : &weights};
+    if (left.norm) {
+        prologue.epsilon = left.norm->as<RmsNormalize>()->epsilon;
+        node.absorb_name(*left.norm);
+    }
+    if (left.factors) {
+        prologue.has_factors = true;
+        inputs.push_back(left.factors);
+    }
+    if (packing) {
+        prologue.packing = *packing->as<Dequantize>();
+        inputs.insert(inputs.end(), packing->inputs.begin() + 1, packing->inputs.end());
+    }
+    node.operation.arity = inputs.size();
+    graph.set_inputs(node, inputs);
+}
+
+}  // namespace
+
+void fuse_prologues(Compilation& compilation) {
+    compilation.graph.for_each([&](Node& node) {
+        if (node.is<MatMul>() && !node.is_constant)
+            fuse_prologue(compilation.graph, node, compilation.target.device.is_cpu);
+    });
+}
+
+}  // namespace clarion
