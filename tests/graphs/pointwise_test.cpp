@@ -106,6 +106,34 @@ GRAPH_TEST(Fusion, OfConditionsThatOnlySelect) {
     graph.check("counted", graph.add(Reorder{}, {graph.apply(greater, {data, graph.scalar(0.25F)})}));
 }
 
+// A true lane of a vector is -1, where a true scalar is 1.
+GRAPH_TEST(Fusion, OfEveryFunctionOfConditions) {
+    std::vector<float> lefts;
+    std::vector<float> rights;
+    std::vector<double> codes;
+    for (const float a : {-1.0F, 0.0F, 1.0F, NAN}) {
+        for (const float b : {-1.0F, 0.0F, 1.0F, NAN}) {
+            lefts.push_back(a);
+            rights.push_back(b);
+            codes.push_back(((a < b) == (a >= 0) ? 1 : 0) + (std::isnan(a) != (a <= b) ? 2 : 0) +
+                            (a == b || !(a > b) ? 4 : 0) + ((b > 0 ? a == 0 : a < 0 && b < 0) ? 8 : 0));
+        }
+    }
+    const Value a = graph.given(Tensor({16}, lefts));
+    const Value b = graph.given(Tensor({16}, rights));
+    const Value zero = graph.scalar(0);
+    const auto of = [&](Function function, auto... inputs) { return graph.apply(function, {inputs...}); };
+    Value code = of(select, of(equal, of(less, a, b), of(greater_equal, a, zero)), graph.scalar(1), zero);
+    const auto include = [&](float bit, Value condition) {
+        code = of(add, code, of(select, condition, graph.scalar(bit), zero));
+    };
+    include(2, of(logical_xor, of(is_nan, a), of(less_equal, a, b)));
+    include(4, of(logical_or, of(equal, a, b), of(logical_not, of(greater, a, b))));
+    include(8, of(select, of(greater, b, zero), of(identity, of(equal, a, zero)),
+                  of(logical_and, of(less, a, zero), of(less, b, zero))));
+    graph.expect("code", code, codes);
+}
+
 GRAPH_TEST(Large, ScalarsWithATail) {
     graph.check("sums", graph.apply(add, {graph.input({1001, 701}, {-9, 9}, ElementType::i32),
                                           graph.input({701}, {-9, 9}, ElementType::i32)}));
