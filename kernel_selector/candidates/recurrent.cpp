@@ -4,6 +4,7 @@
 #include "core/functions.hpp"
 #include "core/utility.hpp"
 #include "kernel_selector/candidates/candidates.hpp"
+#include "kernel_selector/megakernel_source.hpp"
 
 #include <numeric>
 
@@ -65,7 +66,8 @@ struct Division {
         const std::int64_t limit = device.is_cpu ? 1 : std::min(most_items, device.max_items);
         const std::int64_t room = (device.local_bytes - state_bytes) / std::max<std::int64_t>(4 * rows, 1);
         shares = std::max<std::int64_t>(std::min({limit / vectors, hidden / fewest_columns, room}), 1);
-        items = std::min(round_up(vectors * shares, 32), limit);
+        const std::int64_t fewest_items = problem.in_megakernel ? megakernel_items : 1;
+        items = std::min(std::max(round_up(vectors * shares, 32), fewest_items), limit);
         product_bytes = room > 0 ? 4 * rows * shares : 0;
     }
 

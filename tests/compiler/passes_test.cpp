@@ -167,7 +167,7 @@ TEST(Chains, RunBranchesSideBySide) {
 
 TEST(Chains, AlignTheirBasesAfterAnyStage) {
     Graph graph;
-    // This cell takes 100 bytes of local memory.
+    // This cell takes 180 bytes of local memory.
     const Value states =
         graph.add(Recurrent{Cell::lstm}, {graph.input({4, 1, 20}), graph.weights({20, 5}),
                                           graph.input({1, 10}), graph.given(Tensor::of_integers({1}, {4}))});
