@@ -141,15 +141,15 @@ std::int64_t Generator::Impl::keep_beginning(Text& text, const Integers& tokens)
 }
 
 /// Gives the run of the last chunk, which has ended.
-Step Generator::Impl::read(Text& text) {
+StartedStep Generator::Impl::read(Text& text) {
     reserve(text, std::ssize(text.tokens));
     while (true) {
         check_interrupt();
         if (text.is_cancelled) fail(ErrorCode::cancelled, "the sequence was cancelled");
         const std::int64_t count = std::min(std::ssize(text.tokens) - text.cached, chunk_tokens);
         const auto first = text.tokens.begin() + text.cached;
-        Step step = (count == 1 ? model_.stepper(1) : model_.reader())
-                        .start({{row_of(text, count)}, {first, first + count}});
+        StartedStep step = (count == 1 ? model_.stepper(1) : model_.reader())
+                               .start({{row_of(text, count)}, {first, first + count}});
         const InterruptScope to_the_end({});  // Later runs, on other queues, count on the cache.
         step.done.wait();
         text.cached += count;

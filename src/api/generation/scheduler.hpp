@@ -59,14 +59,14 @@ public:
 
 private:
     struct Flight {
-        Step step;
+        StartedStep step;
         /// By row. Null for one that has been removed.
         std::vector<Text*> texts;
     };
 
     void check(const Integers& tokens) const;
     std::int64_t keep_beginning(Text& text, const Integers& tokens);
-    Step read(Text& text);
+    StartedStep read(Text& text);
     void reserve(Text& text, std::int64_t positions);
 
     void advance(Text& wanted);

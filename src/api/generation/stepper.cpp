@@ -14,12 +14,12 @@ const Shape& table_shape(const Program& program) {
 
 }  // namespace
 
-Integers Step::drawn() const {
+Integers StartedStep::drawn() const {
     done.wait();
     return drawn_memory.read().to_integers();
 }
 
-std::vector<float> Step::logits() const {
+std::vector<float> StartedStep::logits() const {
     done.wait();
     return logits_memory.read().to_floats();
 }
@@ -33,7 +33,7 @@ Stepper::Stepper(const Engine& engine, const Program& program, const PagePool& p
     for (Slots* slots : {&next_, &last_}) slots->drawn = engine.allocate({ElementType::i64, {rows_, 1}});
 }
 
-Step Stepper::start(const StepInputs& inputs) {
+StartedStep Stepper::start(const StepInputs& inputs) {
     std::vector<std::int32_t> lengths(rows_, -1);
     std::vector<std::int32_t> table(rows_ * most_pages_, -1);
     std::vector<std::array<float, 4>> settings(rows_);

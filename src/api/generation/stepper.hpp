@@ -22,7 +22,7 @@ struct StepInputs {
 };
 
 /// A run that may be under way.
-struct Step {
+struct StartedStep {
     /// Both wait for it. The first gives a token for each row.
     Integers drawn() const;
     std::vector<float> logits() const;
@@ -39,7 +39,7 @@ class Stepper {
 public:
     Stepper(const Engine& engine, const Program& program, const PagePool& pool);
 
-    Step start(const StepInputs& inputs);
+    StartedStep start(const StepInputs& inputs);
 
 private:
     /// An input that is written only when it changes.
