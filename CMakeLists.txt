@@ -22,8 +22,8 @@ include(cmake/parts.cmake)
 add_subdirectory(thirdparty)
 
 # In the order of the layers: each part may use only earlier ones.
-foreach(part src/core src/formats src/onnx kernels kernel_selector src/compiler src/device src/measure src/runtime
-             src/inspect src/bench src/api src/cli src/ort_plugin src/python)
+foreach(part src/core src/formats src/onnx kernels kernel_selector src/compiler src/loader src/device src/measure
+             src/runtime src/inspect src/bench src/api src/cli src/ort_plugin src/python)
     add_subdirectory(${part})
 endforeach()
 

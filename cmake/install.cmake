@@ -2,7 +2,7 @@
 include(CMakePackageConfigHelpers)
 include(GNUInstallDirs)
 
-install(TARGETS clarion EXPORT clarion)
+install(TARGETS clarion EXPORT clarion INCLUDES DESTINATION include)
 install(TARGETS clarion_cli)
 if(TARGET clarion_ort)
     install(TARGETS clarion_ort DESTINATION ${CMAKE_INSTALL_LIBDIR})

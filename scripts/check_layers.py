@@ -17,6 +17,7 @@ USES = {
     "kernels": [],
     "kernel_selector": ["core", "kernels"],
     "compiler": ["core", "kernel_selector"],
+    "loader": [],
     "device": ["core"],
     "measure": ["device"],
     "runtime": ["compiler", "device", "measure"],
@@ -62,7 +63,7 @@ def brings_opencl(header: str) -> bool:
 def may_compile_opencl(path: PurePosixPath, header: str) -> bool:
     if part_of_file(path) == "device":
         return path.suffix == ".cpp" or f"device/{path.name}" in OPENCL_BEARERS
-    return str(path) in INTEROP_FILES and header == "CL/cl.h"
+    return (str(path) in INTEROP_FILES or part_of_file(path) == "loader") and header == "CL/cl.h"
 
 
 def objection(path: PurePosixPath, header: str, quoted: bool) -> str | None:

@@ -10,7 +10,7 @@ foreach(part IN LISTS defining_parts)
     endif()
 endforeach()
 target_link_libraries(clarion PRIVATE clarion_api)
-target_include_directories(clarion INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/api> $<INSTALL_INTERFACE:include>)
+target_include_directories(clarion INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/api>)
 target_link_options(clarion PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 set_target_properties(clarion PROPERTIES
     LINKER_LANGUAGE CXX

@@ -162,7 +162,8 @@ FoundDevice choose_device(std::string wish) {
     if (devices.empty())
         fail(ErrorCode::no_device,
              "no OpenCL device was found. Install your GPU's OpenCL driver or, to run on the "
-             "CPU, PoCL (on Debian or Ubuntu: apt install pocl-opencl-icd)");
+             "CPU, PoCL, and the loader libOpenCL.so.1 (on Debian or Ubuntu: apt install pocl-opencl-icd "
+             "ocl-icd-libopencl1)");
     if (wish.empty()) wish = Environment::read().device;
 
     std::vector<FoundDevice> matching;

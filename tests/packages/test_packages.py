@@ -1,5 +1,6 @@
 """Clarion as it is installed, used from outside the checkout."""
 
+import importlib.metadata
 import os
 import re
 import shutil
@@ -60,15 +61,19 @@ def test_the_run_paths_of_what_is_installed(prefix):
     assert_searches_only_beside_itself(prefix)
 
 
+def assert_cmake_finds(prefix, language, model, folder):
+    shutil.copytree(HERE / language, source := folder / language)
+    output_of("cmake", "-GNinja", "-S.", "-Bbuild", f"-DCMAKE_PREFIX_PATH={prefix}", folder=source)
+    output_of("cmake", "--build", "build", folder=source)
+    assert output_of("build/user", model, folder=source) == "0 3\n"
+    assert "missing.onnx: cannot read it" in output_of(
+        "build/user", "missing.onnx", folder=source, check=False
+    )
+
+
 @pytest.mark.parametrize("language", ["c", "cpp"])
 def test_find_package(prefix, model, tmp_path, language):
-    shutil.copytree(HERE / language, tmp_path / "source")
-    output_of("cmake", "-GNinja", "-Ssource", "-Bbuild", f"-DCMAKE_PREFIX_PATH={prefix}", folder=tmp_path)
-    output_of("cmake", "--build", "build", folder=tmp_path)
-    assert output_of("build/user", model, folder=tmp_path) == "0 3\n"
-    assert "missing.onnx: cannot read it" in output_of(
-        "build/user", "missing.onnx", folder=tmp_path, check=False
-    )
+    assert_cmake_finds(prefix, language, model, tmp_path)
 
 
 def test_pkg_config(prefix, model, tmp_path):
@@ -80,29 +85,14 @@ def test_pkg_config(prefix, model, tmp_path):
     )
 
 
-def install_and_run(folder, model, *packages, **variables):
-    output_of(sys.executable, "-m", "venv", "--without-pip", "environment", folder=folder)
-    python = folder / "environment/bin/python"
-    output_of(
-        sys.executable,
-        "-m",
-        "pip",
-        "--python",
-        python,
-        "install",
-        "--no-compile",
-        *packages,
-        folder=folder,
-        **variables,
-    )
-    np.save(folder / "x.npy", [-1, 3])
-    output_of(
-        "environment/bin/clarion", "run", model, "--input", "x=x.npy", "--output-dir", ".", folder=folder
-    )
-    assert np.load(folder / "output_0.npy").tolist() == [0, 3]
-    script = "import clarion; print(*clarion.Model('model.onnx').run(x=[-1, 3])['y'])"
-    assert output_of(python, "-c", script, folder=folder) == "0.0 3.0\n"
-    return python
+def test_the_wheels_loader_has_every_function_that_is_called():
+    def functions(which, name):
+        (path,) = {each.resolve() for each in CLARION.parents[1].rglob(name)}
+        return set(re.findall(r" (cl[A-Z]\w+)", output_of("nm", which, path, folder=ROOT)))
+
+    called = functions("--undefined-only", "libclarion.so")
+    assert "clFinish" in called
+    assert called <= functions("--defined-only", "libclarion_loader.a")
 
 
 ON_THE_PROVIDER = """
@@ -113,42 +103,90 @@ options.add_provider_for_devices(clarion.ort.get_devices()[:1], {})
 print(*onnxruntime.InferenceSession("model.onnx", options).run(None, {"x": [-1.0, 3.0]})[0])
 """
 
+WITHOUT_A_LOADER = """
+import clarion
+model = clarion.Model("model.onnx")
+try:
+    model.run(x=[-1, 3])
+except clarion.Error as error:
+    print(error)
+"""
+
+
+def install(source, folder, *flags, **variables):
+    """Gives the folder of a new environment's programs."""
+    output_of(sys.executable, "-m", "venv", "--without-pip", "environment", folder=folder)
+    programs = folder / "environment/bin"
+    pip = [sys.executable, "-m", "pip", "--python", programs / "python", "install", "--no-compile", *flags]
+    output_of(*pip, f"clarion[onnxruntime] @ {source}", folder=folder, **variables)
+    return programs
+
+
+def assert_all_of_it_works(programs, model, folder):
+    python = programs / "python"
+    np.save(folder / "x.npy", [-1, 3])
+    output_of(programs / "clarion", "run", model, "--input", "x=x.npy", "--output-dir", ".", folder=folder)
+    assert np.load(folder / "output_0.npy").tolist() == [0, 3]
+    script = "import clarion; print(*clarion.Model('model.onnx').run(x=[-1, 3])['y'])"
+    assert output_of(python, "-c", script, folder=folder) == "0.0 3.0\n"
+    assert output_of(python, "-c", ON_THE_PROVIDER, folder=folder) == "0.0 3.0\n"
+
+    flags = output_of(python, "-m", "clarion.config", "--flags", folder=folder).split()
+    output_of("cc", HERE / "c/main.c", *flags, folder=folder)
+    assert output_of("./a.out", model, folder=folder) == "0 3\n"
+    package = Path(output_of(python, "-m", "clarion.config", "--prefix", folder=folder).strip())
+    for language in ("c", "cpp"):
+        assert_cmake_finds(package, language, model, folder)
+    assert {path.name for path in package.glob("include/clarion/*")} == {
+        path.name for path in ROOT.glob("api/clarion/*")
+    }
+
+    (folder / "empty").mkdir()
+    (folder / "empty/libOpenCL.so.1").touch()  # It hides the system's, and cannot be loaded.
+    told = output_of(python, "-c", WITHOUT_A_LOADER, folder=folder, LD_LIBRARY_PATH=str(folder / "empty"))
+    assert "apt install pocl-opencl-icd ocl-icd-libopencl1" in told
+
 
 @pytest.fixture(scope="module")
-def wheel(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("wheel")
+def published(tmp_path_factory):
+    """The script fails unless auditwheel accepts the wheel."""
+    folder = tmp_path_factory.mktemp("published")
     output_of(ROOT / "scripts/wheel", folder, folder=ROOT)
-    (path,) = folder.glob("clarion-*-py3-none-linux_*.whl")
+    return folder
+
+
+@pytest.fixture(scope="module")
+def wheel(published):
+    (path,) = published.glob("clarion-*-py3-none-manylinux_2_28_*.whl")
     return path
 
 
 @pytest.mark.slow
-def test_the_run_paths_in_the_wheel(wheel, tmp_path):
+def test_the_contents_of_the_wheel(wheel, tmp_path):
     shutil.unpack_archive(wheel, tmp_path, "zip")
     assert_searches_only_beside_itself(tmp_path)
-
-
-@pytest.mark.slow
-def test_a_c_program_starts_with_the_library_of_the_wheel(wheel, model, tmp_path):
-    shutil.unpack_archive(wheel, tmp_path, "zip")
-    package = tmp_path / "clarion"
-    flags = [f"-I{ROOT / 'api'}", f"-L{package}", "-lclarion", f"-Wl,-rpath,{package}"]
-    output_of("cc", HERE / "c/main.c", *flags, folder=tmp_path)
-    assert output_of("./a.out", model, folder=tmp_path) == "0 3\n"
+    assert {path.name for path in tmp_path.rglob("*.so*")} == {"libclarion.so", "libclarion_ort.so"}
+    (installed,) = importlib.metadata.distributions(path=[str(tmp_path)])
+    assert (ROOT / "README.md").read_text() in installed.read_text("METADATA")
+    (backend,) = installed.entry_points.select(group="torch_dynamo_backends")
+    assert (backend.name, backend.value) == ("clarion", "clarion._torch:backend")
+    sources = {path.relative_to(ROOT / "src/python") for path in ROOT.glob("src/python/**/*.py")}
+    assert {path.relative_to(tmp_path) for path in tmp_path.rglob("*.py")} == sources
 
 
 @pytest.mark.slow
 def test_the_wheel(wheel, model, tmp_path):
-    python = install_and_run(tmp_path, model, f"{wheel}[onnxruntime]")
-    assert output_of(python, "-c", ON_THE_PROVIDER, folder=tmp_path) == "0.0 3.0\n"
-    libraries = output_of(
-        "ldd", *tmp_path.glob("environment/lib/*/*/clarion/libclarion*.so"), folder=tmp_path
-    )
-    assert [str(tmp_path) in line for line in libraries.splitlines() if "protobuf" in line] == [True]
+    programs = install(wheel.as_uri(), tmp_path)
+    assert_all_of_it_works(programs, model, tmp_path)
+    path = f"{programs}:{os.environ['PATH']}"
+    demo = output_of(ROOT / "scripts/demo", "--work-dir", tmp_path, folder=tmp_path, PATH=path)
+    assert f"$ {programs}/clarion run" in demo
+    assert "%  espresso" in demo
 
 
 @pytest.mark.slow
-def test_pip_install_from_git(model, tmp_path):
+@pytest.mark.parametrize("kind", ["sdist", "git"])
+def test_an_install_from_source(kind, published, model, tmp_path):
     # With these, ccache has the objects from the build that is being tested.
     flags = "-DCMAKE_CXX_COMPILER_LAUNCHER=ccache;-DCLARION_WARNINGS_AS_ERRORS=ON"
     flags += ";-DCMAKE_CXX_FLAGS_RELEASE=-O1 -DNDEBUG"
@@ -159,4 +197,15 @@ def test_pip_install_from_git(model, tmp_path):
         "CCACHE_BASEDIR": str(tmp_path),
         "CCACHE_NOHASHDIR": "1",
     }
-    install_and_run(tmp_path, model, f"git+{ROOT.as_uri()}", **sharing)
+    source = next(published.glob("*.tar.gz")).as_uri() if kind == "sdist" else f"git+{ROOT.as_uri()}"
+    assert_all_of_it_works(install(source, tmp_path, "--no-cache-dir", **sharing), model, tmp_path)
+
+
+@pytest.mark.slow
+def test_an_install_that_would_lack_the_provider_stops(tmp_path):
+    (tools := tmp_path / "tools").mkdir()
+    for tool in Path("/usr/bin").iterdir():
+        if tool.name != "micromamba":
+            (tools / tool.name).symlink_to(tool)
+    with pytest.raises(AssertionError, match="Install micromamba"):
+        install(f"git+{ROOT.as_uri()}", tmp_path, "--no-cache-dir", PATH=str(tools), CONDA_PREFIX="")

@@ -34,9 +34,9 @@ class _Pool:
 class Model:
     """A topology, an ONNX file or a saved program, with the options to compile it. Any thread may run it.
 
-    It compiles for each of `devices`, as `Engine` names them, on its first run in each process. A request
+    It compiles for each of `devices`, engines or their names, on its first run in each process. A request
     goes to the device that has the fewest. Shapes that keep coming back get kernels of their own, unless
-    `pinned_shapes` is 0. It pickles with its weights, and without anything of a device.
+    `pinned_shapes` is 0. It pickles with its weights, unless it was given an engine.
 
     If inputs decide axes, a step or a scale, it reads its ONNX file again for each of their values. It then
     pickles as that file's path, and has no one `topology`.
@@ -45,7 +45,7 @@ class Model:
     def __init__(
         self,
         source: Topology | FilePath,
-        devices: str | int | Sequence[str | int] = "",
+        devices: str | int | Engine | Sequence[str | int | Engine] = "",
         *,
         on_build_progress: BuildProgress | None = None,
         **options: object,
@@ -64,7 +64,7 @@ class Model:
                     raise
                 self._unfinished = Path(source).absolute()
                 self._specializations = Specializations(self._load, self._specialize)
-        self.devices = [devices] if isinstance(devices, str | int) else list(devices)
+        self.devices = [devices] if isinstance(devices, str | int | Engine) else list(devices)
         if not self.devices:
             raise ValueError("a model needs at least one device")
         self.options = options
@@ -157,8 +157,9 @@ class Model:
                 self._pools = [_Pool(self._compile(device), limit) for device in self.devices]
             return self._pools
 
-    def _compile(self, device: str | int) -> Program:
-        engine = Engine(device, on_build_progress=self._on_build_progress)
+    def _compile(self, device: str | int | Engine) -> Program:
+        progress = self._on_build_progress
+        engine = device if isinstance(device, Engine) else Engine(device, on_build_progress=progress)
         options = _DEFAULT_OPTIONS | self.options
         if self._saved:
             return Program.load(self._saved, engine, **options)
