@@ -92,7 +92,8 @@ CASES = [
             levels, step, zero = DynamicQuantizeLinear(x)  sums = MatMulInteger(levels, w, zero)
             real = Cast<to = 1>(sums)  scale = Mul(step, w_step)  y = Mul(real, scale) }""",
         {"x": uniform(-0.1, 0.1, 3, 64)},
-        w=uniform(-127, 127, 64, 16).astype(np.int8),
+        # Without VNNI, ONNX Runtime saturates the sums of larger weights.
+        w=uniform(-63, 63, 64, 16).astype(np.int8),
         w_step=uniform(1e-4, 2e-4, 16),
     ),
     case(
