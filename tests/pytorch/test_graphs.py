@@ -231,4 +231,4 @@ def test_cuda_tensors(runs):
         assert_same(compiled(x.cuda()), model(x).cuda())
         for each in (model, twin):
             each[0].weight.data[0] += 1
-    assert len(runs) == 2
+    assert len(set(runs)) == 2

@@ -151,7 +151,7 @@ def test_a_weight_that_keeps_changing_becomes_an_input(runs, in_place):
     for _ in range(10):
         model.shift = model.shift.add_(1) if in_place else model.shift + 1
         assert_same(compiled(x), model(x))
-    assert len(set(runs[5:])) == 1
+    assert len(set(runs[-5:])) == 1
 
 
 def test_a_program_goes_with_its_weights(runs):

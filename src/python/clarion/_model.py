@@ -6,7 +6,7 @@ import os
 import tempfile
 import threading
 import weakref
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
@@ -84,6 +84,7 @@ class Model:
         self,
         inputs: Mapping[str, object] | None = None,
         outputs: Mapping[str, Array] | None = None,
+        meanwhile: Callable[[], object] | None = None,
         /,
         **more: object,
     ) -> dict[str, Array]:
@@ -91,7 +92,7 @@ class Model:
         given = {**(inputs or {}), **more}
         if self._unfinished:
             model, given = self._specializations.find(given)
-            return model.run(given, outputs)
+            return model.run(given, outputs, meanwhile)
         while True:
             pool, network = self._borrow()
             try:
@@ -99,7 +100,7 @@ class Model:
                 # The network would otherwise use what an earlier request left bound.
                 if missing := network._inputs.keys() - given.keys():
                     raise ValueError(f"the request lacks the inputs {sorted(missing)}")
-                return network.run(given, None, outputs)
+                return network.run(given, None, outputs, meanwhile)
             except Error as error:
                 if error.status != Status.OUT_OF_MEMORY or not self._shrink(pool):
                     raise

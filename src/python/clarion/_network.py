@@ -1,7 +1,7 @@
 """Programs and their networks."""
 
 import ctypes
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -100,6 +100,7 @@ class Network(Handle):
         inputs: Mapping[str, object] | None = None,
         progress: Progress | None = None,
         outputs: Mapping[str, Array] | None = None,
+        meanwhile: Callable[[], object] | None = None,
         /,
         **more: object,
     ) -> dict[str, Array]:
@@ -107,6 +108,7 @@ class Network(Handle):
 
         `progress` is told what part of the work is done. It can cancel by returning False, or by raising.
         `outputs` are arrays of the caller's to fill instead of new ones, of just the right types and shapes.
+        `meanwhile` is called before the wait for them, so that the host can work beside the device.
         """
         targets = outputs or {}
         if unknown := targets.keys() - self._outputs.keys():
@@ -120,6 +122,8 @@ class Network(Handle):
             call_with_progress("network_run", self, progress=progress)
         else:
             call("network_execute", self, None, 0, None)
+        if meanwhile:
+            meanwhile()
         return {name: self._read_output(name, targets.get(name)) for name in self._outputs}
 
     def set_input(self, name: str, value: object) -> None:

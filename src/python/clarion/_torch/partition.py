@@ -17,6 +17,7 @@ from clarion._torch.exporting import Exported
 from clarion._torch.nodes import value_of
 from clarion._torch.tensors import bytes_of, to_array, to_tensor
 from clarion._torch.weights import Watch, identity, unwatched_bytes
+from clarion._types import Array
 
 _CANNOT_RUN = {Status.INVALID_ARGUMENT, Status.INVALID_FILE, Status.UNSUPPORTED, Status.BUILD_FAILED}
 _ALIGNMENT = 64
@@ -71,9 +72,7 @@ class Partition:
         if self._is_refused:
             return self._run_in_pytorch(arguments)
         try:
-            build = self._find(arguments) or self._build(arguments)
-            inputs = {self._names[at]: to_array(self._argument(arguments, at)) for at in build.fed}
-            arrays = build.model.run(inputs).values()
+            arrays = self._run(arguments).values()
         except Error as error:
             if error.status not in _CANNOT_RUN:
                 raise
@@ -101,16 +100,35 @@ class Partition:
             self._piece(*(self._argument(arguments, at) for at in range(len(arguments))))
         )
 
-    def _find(self, arguments: Sequence[Any]) -> _Build | None:
+    def _run(self, arguments: Sequence[Any]) -> dict[str, Array]:
+        """Checking the weights takes as long as a small model on a GPU, so the two overlap."""
+        build, weights = self._find(arguments)
+        if build:
+            watch, verdicts = build.watch, []
+            inputs = self._inputs(build, arguments)
+            outputs = build.model.run(inputs, None, lambda: verdicts.append(watch.is_unchanged(weights)))
+            if verdicts[-1]:
+                return outputs
+            del build  # Its successor may need its memory.
+        build = self._build(arguments)
+        return build.model.run(self._inputs(build, arguments))
+
+    def _inputs(self, build: _Build, arguments: Sequence[Any]) -> dict[str, Any]:
+        return {self._names[at]: to_array(self._argument(arguments, at)) for at in build.fed}
+
+    def _find(self, arguments: Sequence[Any]) -> tuple[_Build | None, list[Any]]:
+        """The weights, after the build that was made from their storages."""
         fixed = self._fixed
         weights = list(map(arguments.__getitem__, fixed))
         build = self._builds.get(identity(weights))
-        return build if build and build.fixed is fixed and build.watch.is_unchanged(weights) else None
+        return build if build and build.fixed is fixed else None, weights
 
     def _build(self, arguments: Sequence[Any]) -> _Build:
         with self._lock:
-            if build := self._find(arguments):
-                return build
+            build, weights = self._find(arguments)
+            if build and build.watch.is_unchanged(weights):
+                return build  # Another thread was first.
+            del build
             self._require_traced_types(arguments)
             self._free_restless_weights(arguments)
             weights = [arguments[at] for at in self._fixed]

@@ -32,7 +32,8 @@ def identity(weights: Sequence[torch.Tensor]) -> Hashable:
 
 def _layouts(weights: Sequence[torch.Tensor]) -> list[object]:
     """`.data = .data.t()` changes these, which Dynamo does not guard."""
-    return [(each.storage_offset(), each.shape, each.stride()) for each in weights]
+    aspects = torch.Tensor.storage_offset, torch.Tensor.size, torch.Tensor.stride
+    return [list(map(aspect, weights)) for aspect in aspects]
 
 
 def unwatched_bytes(weights: Sequence[torch.Tensor]) -> int:
