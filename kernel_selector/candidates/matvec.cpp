@@ -238,8 +238,10 @@ Answer matvec_portable(const Problem& problem) {
     if (const auto objection = Matvec::objection(problem)) return *objection;
     const Matvec matvec(problem);
     const DeviceProfile& device = problem.device;
+    // A row takes one of a CPU's registers, and 16 of a GPU's.
+    const std::int64_t most_rows = device.is_cpu ? 4 : 2;
     const std::int64_t tile_rows =
-        matvec.rows.is_constant() ? std::min<std::int64_t>(matvec.rows.value(), 4) : 4;
+        matvec.rows.is_constant() ? std::min(matvec.rows.value(), most_rows) : most_rows;
     const Dimension tiles_down = ceil_divide(matvec.rows, tile_rows);
 
     const auto offer = [&](std::int64_t items, std::int64_t lanes, std::int64_t tile_columns) {

@@ -1,5 +1,6 @@
 #include "core/layout.hpp"
 
+#include "core/decoding.hpp"
 #include "core/utility.hpp"
 
 namespace clarion {
@@ -108,7 +109,8 @@ Integers channels_last(std::size_t rank) {
 double typical(const Dimension& size) {
     constexpr std::int64_t typical_symbol = 64;
     Bindings bindings;
-    for (const std::string& symbol : size.symbols()) bindings[symbol] = typical_symbol;
+    for (const std::string& symbol : size.symbols())
+        bindings[symbol] = symbol == chunk_symbol ? chunk_tokens : typical_symbol;
     return static_cast<double>(size.substitute(bindings).value());
 }
 

@@ -12,8 +12,6 @@
 namespace clarion {
 namespace {
 
-/// A prompt is read in chunks of so many tokens, which bounds the memory for that.
-constexpr std::int64_t chunk_tokens = 512;
 /// A sequence that nobody asks for its tokens rests once it has so many.
 constexpr std::size_t most_waiting = 64;
 

@@ -2,6 +2,7 @@
 
 // A language model as exporters write it, with its past as inputs, and the same over a paged cache.
 
+#include "core/decoding.hpp"
 #include "core/shape.hpp"
 #include "onnx/decoder/cached_attention.hpp"
 #include "onnx/model.hpp"
@@ -22,7 +23,7 @@ struct Decoder {
 
     /// The symbols of the topology.
     static inline const Dimension batch = Dimension::symbol("sequences");
-    static inline const Dimension tokens = Dimension::symbol("tokens");
+    static inline const Dimension tokens = Dimension::symbol(chunk_symbol);
     static inline const Dimension past = Dimension::symbol("past");
 
     Topology topology;

@@ -1,0 +1,100 @@
+"""Language models as the two usual exporters write them, against ONNX Runtime and transformers."""
+
+import json
+
+import numpy as np
+import onnx
+import pytest
+
+import clarion
+from benchmarks.decoders import SIZES, Decoder
+from tests.generation.exports import SEEDED, exported, source_of
+from tests.generation.reference import Reference, assert_agrees
+from tests.generation.test_generation import probabilities
+
+pytestmark = pytest.mark.slow
+
+SEEDED_EXPORTS = [f"{model}/{form}" for model in SEEDED for form in ("f32", "optimum")]
+PROMPTS = [
+    "The capital of France is",
+    "def fibonacci(n):",
+    "Once upon a time, in a small village by the sea,",
+    "Water boils at a lower temperature on a mountain because",
+    "1, 1, 2, 3, 5,",
+]
+
+
+@pytest.mark.parametrize("name", SEEDED_EXPORTS)
+def test_a_seeded_model_agrees(name):
+    folder = exported(*SEEDED_EXPORTS)[SEEDED_EXPORTS.index(name)]
+    head_width = SEEDED[name.split("/")[0]][1].get("head_dim", 32)
+    assert_agrees(clarion.LanguageModel(folder), Reference(folder, head_width), 1e-4)
+
+
+def test_the_benchmarks_graph_is_the_builders(tmp_path):
+    def operators(folder):
+        nodes = onnx.load(folder / "model.onnx", load_external_data=False).graph.node
+        return sorted(node.op_type for node in nodes if node.op_type != "Constant")
+
+    Decoder(tmp_path, SIZES["tiny"], is_4_bit=True)
+    assert operators(tmp_path) == operators(*exported("llama/int4-f16"))
+
+
+def test_the_tests_probabilities_are_those_of_transformers():
+    import torch
+    import transformers
+
+    logits = np.random.default_rng(0).standard_normal(300)
+    warpers = [
+        transformers.TemperatureLogitsWarper(0.5),
+        transformers.TopKLogitsWarper(40),
+        transformers.TopPLogitsWarper(0.6),
+    ]
+    wanted = transformers.LogitsProcessorList(warpers)(None, torch.tensor(logits)[None]).softmax(1)[0]
+    np.testing.assert_allclose(probabilities(logits, 0.5, 40, 0.6), wanted)
+
+
+def greedy_texts(size):
+    """Each prompt's tokens and the 64 that transformers gives after it, which are kept beside the exports."""
+    path = exported(f"{size}/f32")[0].with_name("greedy.json")
+    if not path.exists():
+        import torch
+        import transformers
+
+        tokenizer = transformers.AutoTokenizer.from_pretrained(source_of(size), padding_side="left")
+        network = transformers.AutoModelForCausalLM.from_pretrained(source_of(size), dtype=torch.float32)
+        network.generation_config.eos_token_id = None
+        texts = network.generate(
+            **tokenizer(PROMPTS, padding=True, return_tensors="pt"), max_new_tokens=64, do_sample=False
+        )
+        path.write_text(
+            json.dumps(list(zip(tokenizer(PROMPTS)["input_ids"], texts[:, -64:].tolist(), strict=True)))
+        )
+    return json.loads(path.read_text())
+
+
+@pytest.mark.parametrize("form", ["f32", "optimum"])
+@pytest.mark.parametrize("size", ["135M", "360M"])
+def test_smollm2_gives_the_greedy_tokens_of_transformers(size, form):
+    prompts, wanted = zip(*greedy_texts(size), strict=True)
+    model = clarion.LanguageModel(*exported(f"{size}/{form}"))
+    # One alone, and the others together.
+    found = [list(model.generate(prompts[0], 64, stop_tokens=[]))]
+    found += map(list, [model.generate(prompt, 64, stop_tokens=[]) for prompt in prompts[1:]])
+    assert found == list(wanted)
+
+
+@pytest.mark.parametrize("form", ["f16", "int4"])
+def test_smollm2_agrees_in_narrow_forms_and_chats(form):
+    [folder] = exported(f"135M/{form}")
+    model = clarion.LanguageModel(folder)
+    text = [token for pair in greedy_texts("135M") for part in pair for token in part]
+    assert_agrees(model, Reference(folder, 64), 1e-2, text[:150])
+
+    messages = [{"role": "user", "content": "What is the capital of France?"}]
+    answer = "".join(model.chat(messages, 40))
+    assert "Paris" in answer
+    before = model.tokens_read
+    messages += [{"role": "assistant", "content": answer}, {"role": "user", "content": "And of Italy?"}]
+    assert "Rome" in "".join(model.chat(messages, 40))
+    assert model.tokens_read - before < 20
