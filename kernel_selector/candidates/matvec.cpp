@@ -7,6 +7,7 @@
 #include "kernel_selector/megakernel_source.hpp"
 
 #include <bit>
+#include <numeric>
 
 namespace clarion {
 namespace {
@@ -57,20 +58,27 @@ struct PortableParameters {
     }
 };
 
+struct StageRowsParameters {
+    Literal bits, slab_steps, row_items;
+
+    static constexpr std::string_view file = "matvec/stage_rows.cl";
+    static void fields(auto& self, auto&& field) {
+        field("BITS", self.bits);
+        field("SLAB_STEPS", self.slab_steps);
+        field("ROW_ITEMS", self.row_items);
+    }
+};
+
 struct MmaSyncParameters {
-    Literal bits, block, has_zeros, passes, bands, ring, slab_steps, row_items, cached_bytes;
+    Literal passes, bands, ring, block_chunks, has_zeros;
 
     static constexpr std::string_view file = "matvec/mma_sync.cl";
     static void fields(auto& self, auto&& field) {
-        field("BITS", self.bits);
-        field("BLOCK", self.block);
-        field("HAS_ZEROS", self.has_zeros);
         field("PASSES", self.passes);
         field("BANDS", self.bands);
         field("RING", self.ring);
-        field("SLAB_STEPS", self.slab_steps);
-        field("ROW_ITEMS", self.row_items);
-        field("CACHED_BYTES", self.cached_bytes);
+        field("BLOCK_CHUNKS", self.block_chunks);
+        field("HAS_ZEROS", self.has_zeros);
     }
 };
 
@@ -175,45 +183,52 @@ struct Matvec {
 
 /// How the tensor-core kernel cuts a product, and its local memory.
 struct Stream {
-    explicit Stream(const Matvec& matvec, std::int64_t tiles_per_unit) {
+    Stream(const Matvec& matvec, std::int64_t tiles_per_unit) {
         const DeviceProfile& device = matvec.problem.device;
         const std::int64_t rows = matvec.rows.value();
-        const std::int64_t tile_bands =
-            ceil_divide(ceil_divide(matvec.columns, band_columns), device.compute_units * tiles_per_unit);
-        bands = tile_bands >= 4 * most_bands ? most_bands : 1;
-        for (std::int64_t more = 2; more <= most_bands; ++more)
-            if (tile_bands % more == 0) bands = more;
-        passes = ceil_divide(tile_bands, bands);
-        tiles = ceil_divide(matvec.columns, band_columns * bands * passes);
-
-        // One row leaves room for four groups on a unit, so that two of them can wait while two work.
+        // Few rows leave room for four groups on a unit, so that two of them can wait while two work.
         const std::int64_t budget =
             std::min(most_stage_local_bytes(device), rows <= 2 ? quarter_unit_bytes : 2 * quarter_unit_bytes);
+
+        // A band's scales and sums stay in local memory until the tile ends.
+        const auto pitch = [](std::int64_t bytes) { return (ceil_divide(bytes, 16) | 1) * 16; };
+        std::int64_t band_bytes = band_columns * rows * 4 * (megakernel_items / 32);
+        if (const auto& packing = matvec.prologue.packing) {
+            const std::int64_t blocks = matvec.depth / packing->block;
+            band_bytes += band_columns * (pitch(2 * blocks) + (matvec.has_zeros() ? pitch(blocks) : 0));
+        }
+        const std::int64_t most_bands =
+            std::clamp<std::int64_t>(budget / 3 / band_bytes / 2 * 2, 1, most_tile_bands);
+        std::int64_t tile_bands =
+            ceil_divide(ceil_divide(matvec.columns, band_columns), device.compute_units * tiles_per_unit);
+        // Two bands share what they read of the rows, which is worth a few tiles less.
+        if (matvec.prologue.packing && tile_bands > 4) tile_bands = round_up(tile_bands, 2);
+        tile_bands = std::min(tile_bands, most_bands);
+        bands = tile_bands % 2 == 0 ? 2 : 1;
+        passes = tile_bands / bands;
+        tiles = ceil_divide(matvec.columns, band_columns * tile_bands);
+        local_bytes = tile_bands * band_bytes;
+
         const std::int64_t step_depth = step_bytes * 8 / matvec.bits();
         const std::int64_t steps = ceil_divide(matvec.depth, step_depth);
-        const std::int64_t most_steps = std::max<std::int64_t>(budget * 5 / 8 / (rows * step_depth * 2), 1);
-        slab_steps = ceil_divide(steps, ceil_divide(steps, most_steps));
-        const std::int64_t place_bytes =
-            16 + (matvec.prologue.packing ? 4 : 0) + (matvec.has_zeros() ? 4 : 0);
-        const std::int64_t ring_step_bytes = bands * megakernel_items * place_bytes;
-        local_bytes = rows * (slab_steps * step_depth * 2 + 64) + bands * megakernel_items * 8;
-        ring = std::clamp<std::int64_t>((budget - local_bytes) / ring_step_bytes, 2, passes * steps + 1);
+        const std::int64_t slab_bytes = (budget - local_bytes) * (rows <= 2 ? 4 : 6) / 8;
+        slab_steps = ceil_divide(
+            steps, ceil_divide(steps, std::max<std::int64_t>(slab_bytes / (rows * step_depth * 2), 1)));
+        local_bytes += rows * (slab_steps * step_depth * 2 + 64);
+
+        const std::int64_t ring_step_bytes = bands * band_columns * step_bytes;
+        ring = std::clamp<std::int64_t>((budget - local_bytes) / ring_step_bytes, 1, passes * steps);
         local_bytes += ring * ring_step_bytes;
-        const std::int64_t tile_bytes = band_columns * bands * passes * matvec.line_bytes();
-        cached_bytes = matvec.problem.in_megakernel && ring <= passes * steps
-                           ? std::min(tile_bytes, most_cached_bytes)
-                           : 0;
     }
 
     static constexpr std::int64_t band_columns = 8;
-    static constexpr std::int64_t most_bands = 4;
+    /// An item keeps the epilogue's operands of its results in registers.
+    static constexpr std::int64_t most_tile_bands = 16;
     /// Of each column.
-    static constexpr std::int64_t step_bytes = 256;
+    static constexpr std::int64_t step_bytes = 512;
     static constexpr std::int64_t quarter_unit_bytes = 54 << 10;
-    static inline const std::int64_t most_cached_bytes =
-        std::getenv("X_CACHED") ? std::atoi(std::getenv("X_CACHED")) : 0;
 
-    std::int64_t bands, passes, tiles, slab_steps, ring, local_bytes, cached_bytes;
+    std::int64_t bands, passes, tiles, slab_steps, ring, local_bytes;
 };
 
 }  // namespace
@@ -290,24 +305,23 @@ Answer matvec_mma_sync(const Problem& problem) {
         return Declined{"a block is not a multiple of 16 bytes of 4 or 8 bits"};
 
     std::vector<Offer> offers;
-    const std::int64_t first = std::getenv("X_TILES") ? std::atoi(std::getenv("X_TILES")) : 2;
-    for (const std::int64_t tiles_per_unit : Integers{first, 4, 1}) {
+    for (const std::int64_t tiles_per_unit : {2, 4, 1}) {
         const Stream stream(matvec, tiles_per_unit);
         if (stream.local_bytes > most_stage_local_bytes(problem.device)) continue;
         const auto plan = [matvec, stream, packing] {
             KernelBuilder builder(matvec.problem, "matvec_mma_sync");
             matvec.define(builder, 8, 2);
             include_warp_halves(builder, matvec.problem.operation.precision);
-            builder.include(MmaSyncParameters{.bits = matvec.bits(),
-                                              .block = packing ? packing->block : 1,
-                                              .has_zeros = matvec.has_zeros(),
-                                              .passes = stream.passes,
-                                              .bands = stream.bands,
-                                              .ring = stream.ring,
-                                              .slab_steps = stream.slab_steps,
-                                              .row_items = megakernel_items /
-                                                           std::bit_ceil<std::uint64_t>(matvec.rows.value()),
-                                              .cached_bytes = stream.cached_bytes});
+            builder.include(StageRowsParameters{
+                .bits = matvec.bits(),
+                .slab_steps = stream.slab_steps,
+                .row_items = megakernel_items / std::bit_ceil<std::uint64_t>(matvec.rows.value())});
+            builder.include(
+                MmaSyncParameters{.passes = stream.passes,
+                                  .bands = stream.bands,
+                                  .ring = stream.ring,
+                                  .block_chunks = packing ? packing->block * packing->bits / 128 : 1,
+                                  .has_zeros = matvec.has_zeros()});
             KernelPlan result = matvec.finish(builder, megakernel_items, stream.tiles, stream.local_bytes);
             // Weights that a run computes cannot be loaded ahead.
             const auto is_weight = [&](std::size_t input) {

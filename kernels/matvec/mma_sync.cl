@@ -1,32 +1,29 @@
 // A matrix-vector product at the speed of memory, on NVIDIA's tensor cores. The rows are the instruction's
 // left operand, so up to 8 cost the same as one. A tile is PASSES passes over the depth, each for BANDS bands
-// of 8 columns. In a step, each of its 128 items multiplies one chunk of 16 bytes for each band.
+// of 8 columns. In a step, each of its four warps multiplies 8 chunks, a cache line, of each column.
 //
-// An item copies the chunks that it will multiply into its own places in a ring of RING steps, and so needs
-// no barrier for them. It fills the ring, and asks the L2 cache for CACHED_BYTES of the tile, before it waits
-// for its inputs. The rows go to local memory as halves, in slabs of SLAB_STEPS steps, each by ROW_ITEMS
-// items.
+// A warp copies its chunks into its own places in a ring of RING steps, and so needs no barrier for them. It
+// fills the ring before it waits for its inputs.
 //
-// Weights have BITS bits. Packed ones are unpacked to f16 with the f16 scale of their BLOCK, and the zero if
-// it HAS_ZEROS. No chunk spans two blocks. Follows matvec.cl, copy_ptx.cl and warp_halves.cl.
+// Packed weights are unpacked to f16 with the f16 scale of their block of BLOCK_CHUNKS chunks, and its zero
+// if it HAS_ZEROS. Follows copy_ptx.cl and stage_rows.cl.
 
-#define CHUNK_DEPTH (128 / BITS)
-#define CHUNK_VECTORS (CHUNK_DEPTH / 8)
-#define STEP_DEPTH (16 * CHUNK_DEPTH)
-#define STEPS CEIL_DIVIDE(DEPTH, STEP_DEPTH)
-#define SLAB_VECTORS (SLAB_STEPS * STEP_DEPTH / 8)
-// Half a line of banks lies between two rows.
-#define SLAB_PITCH (SLAB_VECTORS + 4)
-#define PASS_COLUMNS (BANDS * 8)
+#define LINE_CHUNKS (DEPTH / 8 / CHUNK_VECTORS)
+#define LINE_BLOCKS (LINE_CHUNKS / BLOCK_CHUNKS)
+#define TILE_COLUMNS (PASSES * BANDS * 8)
 
-#define PLACE(turn, band) (((turn) % RING * BANDS + (band)) * ITEMS + ITEM)
-#define PLACES (RING * BANDS * ITEMS)
-#define SLAB ((local uint4*)scratch)
+#define BAND_PLACES (2 * ITEMS)
+#define PLACES (RING * BANDS * BAND_PLACES)
+// Within a band. Neighbouring columns have their halves swapped, since a warp reads half of each at once.
+#define PLACE_OF(column, chunk) (WARP * 64 + (column) * 8 + ((chunk) ^ (column) % 2 * 4))
 #define CHUNKS (SLAB + ROWS * SLAB_PITCH)
+// Each warp's sums, as [warp][row][column].
 #define PARTIALS ((local float2*)(CHUNKS + PLACES))
-// The aligned words that hold each chunk's scale and zero.
-#define SCALE_WORDS ((local uint*)(PARTIALS + BANDS * ITEMS))
-#define ZERO_WORDS (SCALE_WORDS + PLACES)
+#define RESULT_PAIRS (ROWS * TILE_COLUMNS / 2)
+// The tile's scales and zeros. Each column's are an odd number of chunks from the next one's.
+#define LINE_PITCH(bytes) ((CEIL_DIVIDE(bytes, 16) | 1) * 16)
+#define SCALES ((local uchar*)(PARTIALS + 4 * RESULT_PAIRS))
+#define ZEROS (SCALES + TILE_COLUMNS * LINE_PITCH(2 * LINE_BLOCKS))
 
 #if IS_PACKED
 #define WEIGHTS ((global const uint4*)levels)
@@ -34,102 +31,85 @@
 #define WEIGHTS ((global const uint4*)right)
 #endif
 
-#define DEPTH_OF(step) ((step) * STEP_DEPTH + (WARP * 4 + LANE % 4) * CHUNK_DEPTH)
+// The first chunk that an item copies next, and where that step begins in the ring.
+typedef struct {
+    uindex_t chunk, end;
+    uint step, place;
+} Cursor;
 
-// Of the item's chunk among all weights. A turn counts the steps of all passes.
-FUNCTION uindex_t position_of(PARAMETERS, index_t tile, uint turn, int band) {
-    const index_t column = (tile * PASSES + turn / STEPS) * PASS_COLUMNS + band * 8 + LANE / 4;
-    return min(column, (index_t)COLUMNS - 1) * DEPTH + min((int)DEPTH_OF(turn % STEPS), DEPTH - CHUNK_DEPTH);
+FUNCTION uint next_place(uint place) {
+    return place == PLACES - BANDS * BAND_PLACES ? 0 : place + BANDS * BAND_PLACES;
 }
 
-FUNCTION void copy_word(local uint* to, global const uint* from, bool present) {
-    asm volatile("cp.async.ca.shared.global [%0], [%1], 4, %2;" ::"r"(SHARED(to)), "l"(from),
-                 "r"(present ? 4 : 0));
+// Weights are read once, so they should not push the rest out of the L2 cache. Memory is faster in long runs.
+FUNCTION void stream_chunk(local uint4* to, global const uint4* from, bool present) {
+    ulong policy;
+    asm("createpolicy.fractional.L2::evict_first.b64 %0;" : "=l"(policy));
+    asm volatile(
+        "cp.async.cg.shared.global.L2::cache_hint.L2::256B [%0], [%1], 16, %2, %3;" ::"r"(SHARED(to)),
+        "l"(from), "r"(present ? 16 : 0), "l"(policy));
 }
 
-FUNCTION void fetch_weights(PARAMETERS, index_t tile, uint turn, local uchar* scratch) {
-    const bool present = DEPTH % STEP_DEPTH == 0 || DEPTH_OF(turn % STEPS) < DEPTH;
-    UNROLL
-    for (int band = 0; band < BANDS && turn < PASSES * STEPS; ++band) {
-        const uindex_t position = position_of(ARGUMENTS, tile, turn, band);
-        copy_chunk((local uchar*)(CHUNKS + PLACE(turn, band)), WEIGHTS + position / CHUNK_DEPTH, present);
-#if IS_PACKED
-        copy_word(SCALE_WORDS + PLACE(turn, band), (global const uint*)scales + position / BLOCK / 2,
-                  present);
-#endif
-#if HAS_ZEROS
-        copy_word(ZERO_WORDS + PLACE(turn, band), (global const uint*)zeros + position / BLOCK / 4, present);
-#endif
+// Copies the tile's lines of scales or zeros, in the longest pieces that are aligned.
+FUNCTION void fetch_lines(index_t tile, global const uchar* lines, uint bytes, local uchar* to) {
+    const uint piece = bytes % 16 == 0 ? 16 : bytes % 4 == 0 ? 4 : 1;
+    const uint end = min((index_t)TILE_COLUMNS, COLUMNS - tile * TILE_COLUMNS) * bytes;
+    lines += tile * TILE_COLUMNS * bytes;
+    for (uint at = ITEM * piece; at < end; at += ITEMS * piece) {
+        local uchar* place = to + at / bytes * LINE_PITCH(bytes) + at % bytes;
+        if (piece == 16) stream_chunk((local uint4*)place, (global const uint4*)(lines + at), true);
+        if (piece == 4)
+            asm volatile("cp.async.ca.shared.global [%0], [%1], 4;" ::"r"(SHARED(place)), "l"(lines + at));
+        if (piece == 1) *place = lines[at];
+    }
+}
+
+// What lies beyond the depth or the columns becomes zeros.
+FUNCTION void fetch_step(PARAMETERS, Cursor* cursor, local uchar* scratch) {
+    if (PASSES == 1 ? cursor->step < STEPS : cursor->chunk < cursor->end) {
+        local uint4* to = CHUNKS + cursor->place + PLACE_OF(LANE / 8, LANE % 8);
+        UNROLL
+        for (int column = 0; column < BANDS * 8; column += 4) {
+            const bool present =
+                (LINE_CHUNKS % 32 == 0 || cursor->step * 32 + WARP * 8 + LANE % 8 < LINE_CHUNKS) &&
+                (COLUMNS % TILE_COLUMNS == 0 || cursor->chunk + column * LINE_CHUNKS < COLUMNS * LINE_CHUNKS);
+            stream_chunk(to + column / 8 * BAND_PLACES + column % 8 * 8,
+                         WEIGHTS + cursor->chunk + column * LINE_CHUNKS, present);
+        }
     }
     commit_copies();
-}
-
-FUNCTION void cache_weights(PARAMETERS, index_t tile) {
-    const uindex_t first = tile * PASSES * PASS_COLUMNS * (DEPTH / CHUNK_DEPTH);
-    const uindex_t end = min(first + CACHED_BYTES / 16, (uindex_t)COLUMNS * (DEPTH / CHUNK_DEPTH));
-    for (uindex_t chunk = first + ITEM * 8; chunk < end; chunk += ITEMS * 8) prefetch_line(WEIGHTS + chunk);
-}
-
-#define OWN_ROW min(ITEM / ROW_ITEMS, ROWS - 1)
-
-// What the item's row is multiplied by. Doing that before the rounding keeps the halves in range.
-FUNCTION float measure_row(PARAMETERS, local float* partials) {
-    float8 squares = 0;
-    _Pragma("unroll 8") for (int depth = ITEM % ROW_ITEMS * 8; depth < DEPTH; depth += ROW_ITEMS * 8) {
-#if HAS_FACTORS
-        asm volatile("prefetch.global.L1 [%0];" ::"l"(factors + FACTORS_AT(OWN_ROW, depth)));
-#endif
-        const float8 values = LOAD_LEFT(8, OWN_ROW, depth);
-        squares += values * values;
-    }
-    float sum = sum_of_8(squares);
-    UNROLL
-    for (int distance = 8; distance > 0; distance /= 2) sum += from_lane_at(sum, distance);
-    if (ITEM % 16 == 0) partials[ITEM / 16] = sum;
-    barrier(CLK_LOCAL_MEM_FENCE);
-    sum = 0;
-    UNROLL
-    for (int i = 0; i < ROW_ITEMS / 16; ++i) sum += partials[ITEM / ROW_ITEMS * (ROW_ITEMS / 16) + i];
-    return NORM_OF(sum);
-}
-
-// The halves take the order in which `unpack_pair` gives levels. The vectors that four neighbouring lanes
-// read at once lie side by side.
-FUNCTION void stage_rows(PARAMETERS, int first_depth, float norm, local uchar* scratch) {
-    _Pragma("unroll 8") for (uint vector = ITEM % ROW_ITEMS; vector < SLAB_VECTORS; vector += ROW_ITEMS) {
-        const int depth = min(first_depth + (int)vector * 8, DEPTH - 8);
-        float8 values = LOAD_LEFT(8, OWN_ROW, depth) * norm * LOAD_FACTORS(8, OWN_ROW, depth);
-        if (DEPTH % (SLAB_VECTORS * 8) != 0 && first_depth + vector * 8 >= DEPTH) values = 0;
-        values = BITS == 4 ? values.s04152637 : BITS == 8 ? values.s02134657 : values;
-        const uint place =
-            vector - vector % (4 * CHUNK_VECTORS) + vector % CHUNK_VECTORS * 4 + vector / CHUNK_VECTORS % 4;
-        if (ITEM / ROW_ITEMS < ROWS) SLAB[OWN_ROW * SLAB_PITCH + place] = NARROW(HALF, 8, values);
-    }
+    const bool ends_pass = PASSES > 1 && cursor->step == STEPS - 1;
+    cursor->chunk += ends_pass ? BANDS * 8 * LINE_CHUNKS - (STEPS - 1) * 32 : 32;
+    cursor->step = ends_pass ? 0 : cursor->step + 1;
+    cursor->place = next_place(cursor->place);
 }
 
 #if IS_PACKED
-// A level from each half of a word becomes the low bits of an f16 of 1024, as the zero has.
+#define LEVEL_MASK (((1 << BITS) - 1) * 0x10001)
+
+// A level from each half of a word becomes the low bits of an f16 of 1024, which `offset` then takes away
+// with the zero. The odd levels of 4 bits are taken where they lie, as 16 times their value.
 FUNCTION uint unpack_pair(uint word, int pair, uint zero, uint scale) {
+    const bool is_high = BITS == 4 && pair % 2 == 1;
+    const uint offset = (is_high ? 0xd400 + 16 * zero : 0xe400 + zero) * 0x10001;
     uint weights;
-    asm("{ .reg .b32 t; lop3.b32 t, %1, %2, 0x64006400, 0xea; sub.f16x2 t, t, %3; mul.f16x2 %0, t, %4; }"
+    asm("{ .reg .b32 t; lop3.b32 t, %1, %2, 0x64006400, 0xea; fma.rn.f16x2 t, t, %3, %4; mul.f16x2 %0, t, "
+        "%5; }"
         : "=r"(weights)
-        : "r"(word >> BITS * pair), "n"(((1 << BITS) - 1) * 0x10001), "r"(zero), "r"(scale));
+        : "r"(word >> BITS * (pair - is_high)), "r"(is_high ? LEVEL_MASK << 4 : LEVEL_MASK),
+          "r"(is_high ? 0x2c002c00 : 0x3c003c00), "r"(offset), "r"(scale));
     return weights;
 }
 #endif
 
-// Gives the item's chunk as pairs of halves.
-FUNCTION void take_chunk(PARAMETERS, index_t tile, uint turn, int band, local uchar* scratch, uint* pairs) {
-    const uint4 chunk = CHUNKS[PLACE(turn, band)];
+// Gives a chunk as pairs of halves. `number` counts along the line of a column of the tile.
+FUNCTION void unpack_chunk(uint4 chunk, uint column, uint number, local uchar* scratch, uint* pairs) {
     const uint words[4] = {chunk.x, chunk.y, chunk.z, chunk.w};
 #if IS_PACKED
-    const uint block = position_of(ARGUMENTS, tile, turn, band) / BLOCK;
-    const uint scale = ((local const ushort*)(SCALE_WORDS + PLACE(turn, band)))[block % 2] * 0x10001u;
-#if HAS_ZEROS
-    const uint zero = (0x6400u + ((local const uchar*)(ZERO_WORDS + PLACE(turn, band)))[block % 4]) * 0x10001;
-#else
-    const uint zero = (0x6400u + (1 << (BITS - 1))) * 0x10001;
-#endif
+    const uint block = (LINE_CHUNKS % 32 == 0 ? number : min(number, LINE_CHUNKS - 1u)) / BLOCK_CHUNKS;
+    const uint scale =
+        ((local const ushort*)(SCALES + column * LINE_PITCH(2 * LINE_BLOCKS)))[block] * 0x10001u;
+    const uint zero = HAS_ZEROS ? ZEROS[column * LINE_PITCH(LINE_BLOCKS) + block] : 1 << (BITS - 1);
     UNROLL
     for (int i = 0; i < 4 * CHUNK_VECTORS; ++i)
         pairs[i] = unpack_pair(words[i / CHUNK_VECTORS], i % CHUNK_VECTORS, zero, scale);
@@ -139,71 +119,100 @@ FUNCTION void take_chunk(PARAMETERS, index_t tile, uint turn, int band, local uc
 #endif
 }
 
-// Each band has two sets of sums, so that an instruction need not wait for the one before.
-FUNCTION void multiply_step(PARAMETERS, index_t tile, uint turn, int step, local uchar* scratch,
+// A vector of a row is a whole left operand, whose even words form its upper 8 rows and whose odd words the
+// lower. So of a band's two sets of sums, the first is right in the upper rows and the second in the lower.
+FUNCTION void multiply_step(uint place, uint pass, uint step, uint slab_step, local uchar* scratch,
                             float sums[][8]) {
-    local const uint4* row = SLAB + min(LANE / 4, ROWS - 1) * SLAB_PITCH + LANE % 4;
-    uint4 lefts[CHUNK_VECTORS];
+    local const uint4* row =
+        SLAB + min(LANE / 4, ROWS - 1) * SLAB_PITCH + slab_step * STEP_DEPTH / 8 + LANE % 4;
     UNROLL
-    for (int i = 0; i < CHUNK_VECTORS; ++i)
-        lefts[i] = row[((step % SLAB_STEPS * 4 + WARP) * CHUNK_VECTORS + i) * 4];
-    UNROLL
-    for (int band = 0; band < BANDS; ++band) {
-        uint pairs[4 * CHUNK_VECTORS];
-        take_chunk(ARGUMENTS, tile, turn, band, scratch, pairs);
+    for (int first = 0; first < 8; first += 4) {
+        uint4 lefts[CHUNK_VECTORS];
         UNROLL
-        for (int i = 0; i < CHUNK_VECTORS; ++i) {
-            multiply_halves(sums[band], (uint4)(lefts[i].x, 0, lefts[i].y, 0), pairs[4 * i],
-                            pairs[4 * i + 1]);
-            multiply_halves(sums[band] + 4, (uint4)(lefts[i].z, 0, lefts[i].w, 0), pairs[4 * i + 2],
-                            pairs[4 * i + 3]);
+        for (int i = 0; i < CHUNK_VECTORS; ++i) lefts[i] = row[(WARP * 8 + first) * CHUNK_VECTORS + i * 4];
+        UNROLL
+        for (int band = 0; band < BANDS; ++band) {
+            uint pairs[4 * CHUNK_VECTORS];
+            unpack_chunk(CHUNKS[place + band * BAND_PLACES + PLACE_OF(LANE / 4, first + LANE % 4)],
+                         (pass * BANDS + band) * 8 + LANE / 4, step * 32 + WARP * 8 + first + LANE % 4,
+                         scratch, pairs);
+            UNROLL
+            for (int i = 0; i < CHUNK_VECTORS; ++i) {
+                multiply_halves(sums[band], lefts[i], pairs[4 * i], pairs[4 * i + 1]);
+                multiply_halves(sums[band] + 4, lefts[i], pairs[4 * i + 2], pairs[4 * i + 3]);
+            }
         }
     }
 }
 
-FUNCTION void run_tile(PARAMETERS, index_t tile, local uchar* scratch) {
-    for (uint turn = 0; turn < min(RING - 1, PASSES * STEPS); ++turn)
-        fetch_weights(ARGUMENTS, tile, turn, scratch);
-    for (uint turn = PASSES * STEPS; turn < RING - 1; ++turn) commit_copies();
-    cache_weights(ARGUMENTS, tile);
-#if NORMALIZES && HAS_FACTORS
-    for (int depth = ITEM * 32; depth < DEPTH; depth += ITEMS * 32)
-        prefetch_line(factors + FACTORS_AT(0, depth));
-#endif
-    AWAIT_INPUTS();
-    const float norm = NORMALIZES ? measure_row(ARGUMENTS, (local float*)PARTIALS) : 1;
-
+FUNCTION void multiply_tile(PARAMETERS, Cursor cursor, float norm, local uchar* scratch) {
     NO_UNROLL
-    for (uint pass = 0, turn = 0; pass < PASSES; ++pass) {
-        // Warp number i finishes band number i.
-        const index_t row = LANE / 4,
-                      column = (tile * PASSES + pass) * PASS_COLUMNS + WARP * 8 + LANE % 4 * 2;
-        const bool stores = WARP < BANDS && row < ROWS && column < COLUMNS;
-        const Operands operands = fetch_operands(ARGUMENTS, 0, stores ? row : 0, stores ? column : 0);
-
+    for (uint pass = 0, place = 0; pass < PASSES; ++pass) {
         float sums[BANDS][8] = {0};
         NO_UNROLL
         for (int first = 0; first < STEPS; first += SLAB_STEPS) {
-            if (pass == 0 || SLAB_STEPS < STEPS) {
-                if (first > 0) barrier(CLK_LOCAL_MEM_FENCE);
+            if (SLAB_STEPS < STEPS) {
+                if (pass + first > 0) barrier(CLK_LOCAL_MEM_FENCE);
                 stage_rows(ARGUMENTS, first * STEP_DEPTH, norm, scratch);
+                barrier(CLK_LOCAL_MEM_FENCE);
             }
-            barrier(CLK_LOCAL_MEM_FENCE);
-            _Pragma("unroll 2") for (int step = first; step < min(first + SLAB_STEPS, STEPS);
-                                     ++step, ++turn) {
-                AWAIT_COPIES(RING - 2);
-                fetch_weights(ARGUMENTS, tile, turn + RING - 1, scratch);
-                multiply_step(ARGUMENTS, tile, turn, step, scratch, sums);
+            _Pragma("unroll 2") for (int step = 0; step < min(SLAB_STEPS, STEPS - first); ++step) {
+                AWAIT_COPIES(RING - 1);
+                await_warp();
+                multiply_step(place, pass, first + step, step, scratch, sums);
+                await_warp();
+                fetch_step(ARGUMENTS, &cursor, scratch);
+                place = next_place(place);
             }
         }
-
+        local float2* partials = PARTIALS + WARP * RESULT_PAIRS + LANE / 4 * TILE_COLUMNS / 2 + LANE % 4;
         UNROLL
         for (int band = 0; band < BANDS; ++band)
-            PARTIALS[band * ITEMS + ITEM] =
-                (float2)(sums[band][0] + sums[band][4], sums[band][1] + sums[band][5]);
-        barrier(CLK_LOCAL_MEM_FENCE);
-        if (!stores) continue;
-        local const float2* parts = PARTIALS + WARP * ITEMS + LANE;
-        finish_result(ARGUMENTS, 0, row, column, parts[0] + parts[32] + (parts[64] + parts[96]), operands);
+            if (LANE / 4 < ROWS)
+                partials[(pass * BANDS + band) * 4] =
+                    (float2)(sums[band][0] + sums[band][6], sums[band][1] + sums[band][7]);
+    }
+}
+
+#define ROW_OF(pair) ((pair) / (TILE_COLUMNS / 2))
+#define COLUMN_OF(pair) (tile * TILE_COLUMNS + (pair) % (TILE_COLUMNS / 2) * 2)
+#define IS_RESULT(pair) ((pair) < RESULT_PAIRS && COLUMN_OF(pair) < COLUMNS)
+
+FUNCTION void run_tile(PARAMETERS, index_t tile, local uchar* scratch) {
+    const uindex_t first = (tile * TILE_COLUMNS + LANE / 8) * LINE_CHUNKS + WARP * 8 + LANE % 8;
+    Cursor cursor = {first, first + TILE_COLUMNS * LINE_CHUNKS, 0, 0};
+#if IS_PACKED
+    fetch_lines(tile, (global const uchar*)scales, 2 * LINE_BLOCKS, SCALES);
+#endif
+#if HAS_ZEROS
+    fetch_lines(tile, zeros, LINE_BLOCKS, ZEROS);
+#endif
+    commit_copies();
+    NO_UNROLL
+    for (int step = 0; step < RING; ++step) fetch_step(ARGUMENTS, &cursor, scratch);
+#if NORMALIZES && HAS_FACTORS
+    prefetch_line(factors + FACTORS_AT(0, min(ITEM * 64, DEPTH - 1)));
+#endif
+    AWAIT_INPUTS();
+
+    Operands operands[CEIL_DIVIDE(RESULT_PAIRS, ITEMS)];
+    UNROLL
+    for (int i = 0, pair = ITEM; i < CEIL_DIVIDE(RESULT_PAIRS, ITEMS); ++i, pair += ITEMS)
+        operands[i] = fetch_operands(ARGUMENTS, 0, IS_RESULT(pair) ? ROW_OF(pair) : 0,
+                                     IS_RESULT(pair) ? COLUMN_OF(pair) : 0);
+    const float norm = NORMALIZES ? measure_row(ARGUMENTS, (local float*)PARTIALS) : 1;
+    if (SLAB_STEPS == STEPS) stage_rows(ARGUMENTS, 0, norm, scratch);
+    AWAIT_COPIES(RING);
+    barrier(CLK_LOCAL_MEM_FENCE);
+    multiply_tile(ARGUMENTS, cursor, norm, scratch);
+
+    barrier(CLK_LOCAL_MEM_FENCE);
+    UNROLL
+    for (int i = 0, pair = ITEM; i < CEIL_DIVIDE(RESULT_PAIRS, ITEMS); ++i, pair += ITEMS) {
+        if (!IS_RESULT(pair)) break;
+        local const float2* parts = PARTIALS + pair;
+        const float2 sum =
+            parts[0] + parts[RESULT_PAIRS] + (parts[2 * RESULT_PAIRS] + parts[3 * RESULT_PAIRS]);
+        finish_result(ARGUMENTS, 0, ROW_OF(pair), COLUMN_OF(pair), sum, operands[i]);
     }
 }

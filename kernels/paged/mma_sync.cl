@@ -69,6 +69,13 @@ FUNCTION void fetch_block(PARAMETERS, Work work, int block, local uchar* scratch
     commit_copies();
 }
 
+FUNCTION void cache_block(PARAMETERS, Work work, int block) {
+    const index_t place = max(locate_key(ARGUMENTS, work.sequence, work.head, block * 64), (index_t)0);
+    if (ITEM >= HEAD_WIDTH) return;
+    prefetch_line(cache + place + ITEM * 64);
+    prefetch_line(cache + place + VALUE_DISTANCE + ITEM * 64);
+}
+
 FUNCTION void stage_queries(PARAMETERS, Work work, local uchar* scratch) {
     _Pragma("unroll 16") for (int i = 0; i < TILE_ROWS * HEAD_WIDTH / ITEMS; ++i) {
         const int element = i * ITEMS + ITEM, column = element % HEAD_WIDTH;
@@ -250,6 +257,8 @@ FUNCTION void run_tile(PARAMETERS, index_t tile, local uchar* scratch) {
     for (int stage = 0; stage < STAGES; ++stage)
         fetch_block(ARGUMENTS, work, work.first_block + stage, scratch);
     const index_t own_place = APPENDS ? locate_key(ARGUMENTS, work.sequence, work.head, work.length) : -1;
+    if (APPENDS && work.first_block + STAGES < work.end_block)
+        cache_block(ARGUMENTS, work, work.first_block + STAGES);
     if (APPENDS) AWAIT_INPUTS();
     if (work.split >= work.splits) return;
 

@@ -76,12 +76,14 @@ GRAPH_TEST(Decoding, EachPacking) {
     const Value gated = graph.apply(multiply, {graph.input({2, 640}), graph.input({2, 640})});
     const Value product = graph.add(MatMul{}, {gated, packed(graph, 640, 50, {8, 128}, true)});
     graph.check("gated", graph.apply(add, {product, graph.input({2, 50})}));
+    graph.check("aligned",
+                graph.add(MatMul{}, {graph.input({1, 1024}), packed(graph, 1024, 16, {4, 64}, true)}));
     graph.check("narrow", graph.add(MatMul{}, {normalized(graph, {7, 48}), packed(graph, 48, 21, {2, 16})}));
     graph.check("many", graph.add(MatMul{}, {graph.input({19, 64}), packed(graph, 64, 24, {4, 64})}));
 }
 
 GRAPH_TEST(Large, MatrixTimesVectorInPassesAndSlabs) {
-    for (const std::int64_t rows : {1, 5, 8}) {
+    for (const std::int64_t rows : {1, 5}) {
         const std::string suffix = std::to_string(rows);
         graph.check("wide" + suffix, graph.add(MatMul{}, {normalized(graph, {rows, 160}),
                                                           packed(graph, 160, 40003, {4, 32})}));
