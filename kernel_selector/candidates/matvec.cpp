@@ -4,7 +4,6 @@
 #include "core/utility.hpp"
 #include "kernel_selector/candidates/candidates.hpp"
 #include "kernel_selector/candidates/warp_halves.hpp"
-#include "kernel_selector/megakernel_source.hpp"
 
 #include <bit>
 #include <numeric>
@@ -59,13 +58,14 @@ struct PortableParameters {
 };
 
 struct StageRowsParameters {
-    Literal bits, slab_steps, row_items;
+    Literal bits, slab_steps, row_items, only_copies;
 
     static constexpr std::string_view file = "matvec/stage_rows.cl";
     static void fields(auto& self, auto&& field) {
         field("BITS", self.bits);
         field("SLAB_STEPS", self.slab_steps);
         field("ROW_ITEMS", self.row_items);
+        field("ONLY_COPIES", self.only_copies);
     }
 };
 
@@ -113,6 +113,10 @@ struct Matvec {
     }
     std::size_t scales_input() const { return prologue.has_factors ? 3 : 2; }
     bool has_zeros() const { return prologue.packing && scales_input() + 1 < problem.operation.arity; }
+    bool is_left_ready() const {
+        return !prologue.epsilon && !prologue.has_factors &&
+               problem.inputs[0].element == problem.operation.precision;
+    }
     std::int64_t line_bytes() const { return depth * bits() / 8; }
     double stream_seconds() const {
         return seconds_of_bytes(problem.device, static_cast<double>(columns * line_bytes()));
@@ -186,9 +190,7 @@ struct Stream {
     Stream(const Matvec& matvec, std::int64_t tiles_per_unit) {
         const DeviceProfile& device = matvec.problem.device;
         const std::int64_t rows = matvec.rows.value();
-        // Few rows leave room for four groups on a unit, so that two of them can wait while two work.
-        const std::int64_t budget =
-            std::min(most_stage_local_bytes(device), rows <= 2 ? quarter_unit_bytes : 2 * quarter_unit_bytes);
+        const std::int64_t budget = streaming_local_bytes(device, rows);
 
         // A band's scales and sums stay in local memory until the tile ends.
         const auto pitch = [](std::int64_t bytes) { return (ceil_divide(bytes, 16) | 1) * 16; };
@@ -226,7 +228,6 @@ struct Stream {
     static constexpr std::int64_t most_tile_bands = 16;
     /// Of each column.
     static constexpr std::int64_t step_bytes = 512;
-    static constexpr std::int64_t quarter_unit_bytes = 54 << 10;
 
     std::int64_t bands, passes, tiles, slab_steps, ring, local_bytes;
 };
@@ -315,7 +316,8 @@ Answer matvec_mma_sync(const Problem& problem) {
             builder.include(StageRowsParameters{
                 .bits = matvec.bits(),
                 .slab_steps = stream.slab_steps,
-                .row_items = megakernel_items / std::bit_ceil<std::uint64_t>(matvec.rows.value())});
+                .row_items = megakernel_items / std::bit_ceil<std::uint64_t>(matvec.rows.value()),
+                .only_copies = matvec.is_left_ready()});
             builder.include(
                 MmaSyncParameters{.passes = stream.passes,
                                   .bands = stream.bands,

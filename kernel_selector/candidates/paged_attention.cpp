@@ -4,7 +4,6 @@
 #include "core/utility.hpp"
 #include "kernel_selector/candidates/candidates.hpp"
 #include "kernel_selector/candidates/warp_halves.hpp"
-#include "kernel_selector/megakernel_source.hpp"
 
 #include <numeric>
 
@@ -174,9 +173,7 @@ Answer paged_mma_sync(const Problem& problem) {
     const std::int64_t line_bytes = 2 * paged.width + 16;
     const std::int64_t query_bytes = row_warps * band_rows * line_bytes;
     const std::int64_t stage_bytes = 2 * block_keys * line_bytes;
-    // A token's groups are four to a unit, like those of the products around them.
-    const std::int64_t budget =
-        std::min<std::int64_t>(most_stage_local_bytes(device), paged.appends ? 54 << 10 : 108 << 10);
+    const std::int64_t budget = streaming_local_bytes(device, paged.sequences * paged.tokens);
     const std::int64_t stages = std::min<std::int64_t>((budget - query_bytes) / stage_bytes, 2);
     if (stages < 1) return Declined{"a block of keys does not fit in local memory"};
     const Dimension tiles =

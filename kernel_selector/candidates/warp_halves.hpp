@@ -1,7 +1,10 @@
 #pragma once
 
+// What the tensor-core kernels of language models share.
+
 #include "core/errors.hpp"
 #include "kernel_selector/kernel_builder.hpp"
+#include "kernel_selector/megakernel_source.hpp"
 
 namespace clarion {
 
@@ -17,6 +20,13 @@ struct WarpHalvesParameters {
 
 inline bool has_warp_halves(const DeviceProfile& device) {
     return device.has_inline_ptx && device.has(MatrixInstruction::mma_sync);
+}
+
+/// What a group may use for so many tokens. One or two leave room for four groups on a compute unit of
+/// Hopper's, so that two can load while two work.
+inline std::int64_t streaming_local_bytes(const DeviceProfile& device, const Dimension& tokens) {
+    constexpr std::int64_t quarter_unit = 54 << 10;
+    return std::min(most_stage_local_bytes(device), typical(tokens) <= 2 ? quarter_unit : 2 * quarter_unit);
 }
 
 inline void include_warp_halves(KernelBuilder& builder, ElementType element) {

@@ -1,6 +1,6 @@
 // Brings the rows of mma_sync.cl into local memory as halves, in slabs of SLAB_STEPS steps. ROW_ITEMS items
-// share a row. A step meets 32 chunks of a column's weights, each 16 bytes of weights of BITS bits. Follows
-// matvec.cl and warp_halves.cl.
+// share a row. A step meets 32 chunks of a column's weights, each 16 bytes of weights of BITS bits. It
+// ONLY_COPIES rows that are halves already, and have no prologue. Follows matvec.cl and warp_halves.cl.
 
 #define CHUNK_VECTORS (16 / BITS)
 #define STEP_DEPTH (32 * CHUNK_VECTORS * 8)
@@ -13,7 +13,7 @@
 #define OWN_ROW min(ITEM / ROW_ITEMS, ROWS - 1)
 // An item starts the loads of a batch together. The last batch may reach beyond the count.
 #define TURNS(count) CEIL_DIVIDE(count, ROW_ITEMS)
-#define BATCH(count) CEIL_DIVIDE(TURNS(count), CEIL_DIVIDE(TURNS(count), 8))
+#define BATCH(count) CEIL_DIVIDE(TURNS(count), CEIL_DIVIDE(TURNS(count), ONLY_COPIES ? 16 : 8))
 #define FOR_BATCHES(first, count)                                                                            \
     NO_UNROLL                                                                                                \
     for (int turn = 0, first = ITEM % ROW_ITEMS; turn < TURNS(count);                                        \
@@ -48,9 +48,23 @@ FUNCTION float measure_row(PARAMETERS, local float* partials) {
     return NORM_OF(sum);
 }
 
-// A vector's halves are ordered so that its even words meet the first two pairs of weights that a chunk
-// gives, and its odd words the next two. The vectors that four neighbouring lanes read at once lie side by
-// side.
+FUNCTION uint4 load_halves(PARAMETERS, int depth, float norm) {
+#if ONLY_COPIES
+    return STORED(HALF, 8, left + LEFT_AT(OWN_ROW, depth));
+#else
+    return NARROW(HALF, 8, LOAD_LEFT(8, OWN_ROW, depth) * norm * LOAD_FACTORS(8, OWN_ROW, depth));
+#endif
+}
+
+// The even words will meet the first two pairs of weights that a chunk gives, and the odd words the next two.
+FUNCTION uint4 in_order(uint4 words) {
+    const uint4 lows = words & 0xffff, highs = words & 0xffff0000;
+    if (BITS == 4) return (uint4)(lows.xy | words.zw << 16, words.xy >> 16 | highs.zw);
+    if (BITS == 8) return (uint4)(lows.xz | words.yw << 16, words.xz >> 16 | highs.yw);
+    return words.xzyw;
+}
+
+// The vectors that four neighbouring lanes read at once lie side by side.
 FUNCTION void stage_rows(PARAMETERS, int first_depth, float norm, local uchar* scratch) {
     FOR_BATCHES(first, SLAB_VECTORS) {
         uint4 halves[BATCH(SLAB_VECTORS)];
@@ -60,12 +74,7 @@ FUNCTION void stage_rows(PARAMETERS, int first_depth, float norm, local uchar* s
             const bool is_real = DEPTH % (SLAB_VECTORS * 8) == 0
                                      ? IS_WITHIN(first + i * ROW_ITEMS, SLAB_VECTORS)
                                      : depth < DEPTH;
-            const float8 values = LOAD_LEFT(8, OWN_ROW, is_real ? depth : 0) * norm *
-                                  LOAD_FACTORS(8, OWN_ROW, is_real ? depth : 0);
-            const uint4 ordered = NARROW(HALF, 8,
-                                         BITS == 4   ? values.s04261537
-                                         : BITS == 8 ? values.s02461357
-                                                     : values.s01452367);
+            const uint4 ordered = in_order(load_halves(ARGUMENTS, is_real ? depth : 0, norm));
             halves[i] = is_real ? ordered : (uint4)0;
         }
         UNROLL

@@ -12,6 +12,8 @@ namespace {
 
 /// With more rows, reading two tensors in each group would cost more than the weights do.
 constexpr std::int64_t most_gated_rows = 2;
+/// With more elements, normalising them in each group takes longer than a phase. Measured on an H200.
+constexpr std::int64_t most_fused_elements = 1 << 15;
 
 /// Sees through conversions between floats, which a kernel makes anyway.
 Result& before_casts(Result& result) {
@@ -68,7 +70,8 @@ void fuse_prologue(Graph& graph, Node& node, bool is_cpu) {
     // A CPU unpacks for any number of rows, and keeps other weights in a layout of its own.
     const Node* packing = packing_of(weights);
     if (packing ? !is_few && !is_cpu : !is_few || is_cpu || !weights.is_constant()) return;
-    const Left left = is_few ? match_left(*node.inputs[0], rows.value()) : Left{node.inputs[0]};
+    const bool is_small = is_few && (rows * weights.shape()[0]).value() < most_fused_elements;
+    const Left left = is_small ? match_left(*node.inputs[0], rows.value()) : Left{node.inputs[0]};
     if (!packing && left.data == node.inputs[0]) return;
 
     Prologue& prologue = node.operation.prologue.emplace();
