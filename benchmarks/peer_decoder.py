@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable
 
+import numpy as np
 import torch
 from torch.nn import functional
 
@@ -63,11 +64,8 @@ class TorchDecoder:
                 heads[0], heads[1], heads[2], is_causal=True, enable_gqa=True
             )
 
-        return (
-            self.run(torch.tensor(tokens).cuda(), torch.arange(len(tokens)).cuda(), attend)[-count:]
-            .cpu()
-            .numpy()
-        )
+        logits = self.run(torch.tensor(tokens).cuda(), torch.arange(len(tokens)).cuda(), attend)
+        return np.asarray(logits[-count:].cpu())
 
     def compiled_rate(self, past: int, count: int) -> float:
         """Greedy tokens a second, by `torch.compile` in a CUDA graph, with a cache of just this size."""

@@ -32,7 +32,7 @@ def test_the_demo_is_sure(demo):
 
 
 def needs_the_full_tier(code):
-    return "torch" in code or "LanguageModel" in code
+    return "torch" in code or "onnxruntime_genai" in code
 
 
 @pytest.mark.usefixtures("demo")
@@ -45,7 +45,8 @@ def needs_the_full_tier(code):
 )
 def test_a_snippet_gives_its_result(language, code):
     path = f"{ROOT / 'build/release/bin'}:{Path(sys.executable).parent}:{os.environ['PATH']}"
-    check_snippet(language, code, PATH=path, PYTHONPATH=str(ROOT / "build/release/python"))
+    packages = f"{ROOT / 'build/release/python'}:{ROOT / 'build/packages/genai'}"
+    check_snippet(language, code, PATH=path, PYTHONPATH=packages)
 
 
 def test_every_link_of_the_manual_leads_to_a_file():

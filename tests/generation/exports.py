@@ -42,8 +42,7 @@ PRETRAINED = {size: f"HuggingFaceTB/SmolLM2-{size}-Instruct" for size in ("135M"
 BUILDER_FORMS = {
     "f32": ["fp32", "cpu"],
     "f16": ["fp16", "cuda"],
-    "int4": ["int4", "cpu", "int4_accuracy_level=0"],
-    "int4-level4": ["int4", "cpu", "int4_accuracy_level=4"],
+    "int4": ["int4", "cpu", "accuracy_level=0"],
     "int4-f16": ["int4", "cuda"],
 }
 

@@ -1,6 +1,7 @@
 """ONNX Runtime, which runs a decoder's file as it is."""
 
 import numpy as np
+import onnx
 import onnxruntime
 
 _TYPES = {"tensor(float)": np.float32, "tensor(float16)": np.float16}
@@ -23,7 +24,12 @@ def feed_for(ports, tokens, head_width):
 
 class Reference:
     def __init__(self, folder, head_width):
-        self.session = onnxruntime.InferenceSession(folder / "model.onnx")
+        model = onnx.load(folder / "model.onnx")
+        # This only shortens the past, and is newer than the ONNX Runtime of the tests.
+        for node in model.graph.node:
+            for attribute in [each for each in node.attribute if each.name == "sliding_window_cache"]:
+                node.attribute.remove(attribute)
+        self.session = onnxruntime.InferenceSession(model.SerializeToString())
         self.head_width = head_width
 
     def logits(self, tokens):

@@ -28,7 +28,10 @@ PROMPTS = [
 def test_a_seeded_model_agrees(name):
     folder = exported(*SEEDED_EXPORTS)[SEEDED_EXPORTS.index(name)]
     head_width = SEEDED[name.split("/")[0]][1].get("head_dim", 32)
-    assert_agrees(clarion.LanguageModel(folder), Reference(folder, head_width), 1e-4)
+    model, reference = clarion.LanguageModel(folder), Reference(folder, head_width)
+    assert_agrees(model, reference, 1e-4)
+    if model.engine.device.kind == "gpu":  # There, f16 has kernels of its own.
+        assert_agrees(clarion.LanguageModel(folder, model.engine, precision="f16"), reference, 1e-2)
 
 
 def test_the_benchmarks_graph_is_the_builders(tmp_path):

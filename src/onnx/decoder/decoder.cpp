@@ -29,6 +29,8 @@ void name_sizes(const std::string& name, Input& input) {
 Decoder::Decoder(Model model) {
     for (Source& source : model.graph.sources)
         if (auto* const input = std::get_if<Input>(&source.content)) name_sizes(source.name, *input);
+    // That only says where a caller keeps the past.
+    for (Node& node : model.graph.nodes) node.attributes.erase("sliding_window_cache");
     std::tie(topology, attentions) = lower_with_caches(model);
     for (const std::string& name : {exported::tokens, exported::logits})
         if (!topology.find(name)) refuse("a language model has a tensor '{}', and this has none", name);
