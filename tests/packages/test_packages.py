@@ -118,7 +118,7 @@ def install(source, folder, *flags, **variables):
     output_of(sys.executable, "-m", "venv", "--without-pip", "environment", folder=folder)
     programs = folder / "environment/bin"
     pip = [sys.executable, "-m", "pip", "--python", programs / "python", "install", "--no-compile", *flags]
-    output_of(*pip, f"clarion[onnxruntime] @ {source}", folder=folder, **variables)
+    output_of(*pip, source, "onnxruntime>=1.24", folder=folder, **variables)
     return programs
 
 
@@ -186,7 +186,7 @@ def test_the_wheel(wheel, model, tmp_path):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("kind", ["sdist", "git"])
-def test_an_install_from_source(kind, published, model, tmp_path):
+def test_an_install_from_source(kind, request, model, tmp_path):
     # With these, ccache has the objects from the build that is being tested.
     flags = "-DCMAKE_CXX_COMPILER_LAUNCHER=ccache;-DCLARION_WARNINGS_AS_ERRORS=ON"
     flags += ";-DCMAKE_CXX_FLAGS_RELEASE=-O1 -DNDEBUG"
@@ -197,7 +197,9 @@ def test_an_install_from_source(kind, published, model, tmp_path):
         "CCACHE_BASEDIR": str(tmp_path),
         "CCACHE_NOHASHDIR": "1",
     }
-    source = next(published.glob("*.tar.gz")).as_uri() if kind == "sdist" else f"git+{ROOT.as_uri()}"
+    source = f"git+{ROOT.as_uri()}"
+    if kind == "sdist":
+        source = next(request.getfixturevalue("published").glob("*.tar.gz")).as_uri()
     assert_all_of_it_works(install(source, tmp_path, "--no-cache-dir", **sharing), model, tmp_path)
 
 
