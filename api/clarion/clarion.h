@@ -132,6 +132,8 @@ typedef struct clarion_device {
     int64_t memory_bytes;
     /// Ends with NULL.
     const char* const* memory_kinds;
+    /// Why no engine can use it, or NULL.
+    const char* refusal;
 } clarion_device;
 
 /// Every OpenCL device, in the order of the indices that select them. The library owns the list for ever.

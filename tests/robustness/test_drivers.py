@@ -39,6 +39,9 @@ def test_a_device_below_opencl_1_2_is_listed_with_the_reason():
     reason = "cannot be used: it has OpenCL 1.1, and Clarion needs 1.2 or later"
     assert reason in on_test_driver(CLARION, "devices", CLARION_TEST_OPENCL_1_1="1").stdout
     assert reason in on_test_driver(sys.executable, "-c", PROGRAM, CLARION_TEST_OPENCL_1_1="1").stderr
+    listing = "import clarion; print('cannot be used:', clarion.list_devices()[0].refusal)"
+    assert reason in on_test_driver(sys.executable, "-c", listing, CLARION_TEST_OPENCL_1_1="1").stdout
+    assert on_test_driver(sys.executable, "-c", listing).stdout == "cannot be used: None\n"
 
 
 ON_THE_PROVIDER = """

@@ -46,7 +46,7 @@ Attribute attribute_from_c(const clarion_attribute& attribute) {
 
 }  // namespace
 
-DeviceView::DeviceView(const DeviceInfo& info) {
+DeviceView::DeviceView(const DeviceInfo& info, const std::string& refusal) {
     for (const MemoryKind kind : info.memory_kinds) memory_kinds_.push_back(texts_.keep(enum_name(kind)));
     memory_kinds_.push_back(nullptr);
     device_ = {.name = texts_.keep(info.name),
@@ -55,7 +55,8 @@ DeviceView::DeviceView(const DeviceInfo& info) {
                .kind = texts_.keep(enum_name(info.kind)),
                .compute_units = info.compute_units,
                .memory_bytes = info.memory_bytes,
-               .memory_kinds = memory_kinds_.data()};
+               .memory_kinds = memory_kinds_.data(),
+               .refusal = refusal.empty() ? nullptr : texts_.keep(refusal)};
 }
 
 clarion_status record_failure() noexcept {

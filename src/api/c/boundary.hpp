@@ -23,7 +23,7 @@ private:
 /// A `clarion_device` with all that it points to.
 class DeviceView {
 public:
-    explicit DeviceView(const DeviceInfo& info);
+    explicit DeviceView(const DeviceInfo& info, const std::string& refusal = {});
     DeviceView(const DeviceView&) = delete;
     DeviceView& operator=(const DeviceView&) = delete;
 

@@ -16,7 +16,8 @@ struct DeviceList {
     std::vector<const clarion_device*> pointers;
 
     DeviceList() {
-        for (const DeviceInfo& info : list_devices()) pointers.push_back(views.emplace_back(info).get());
+        for (const FoundDevice& found : find_devices())
+            pointers.push_back(views.emplace_back(found.info, found.refusal).get());
     }
 };
 

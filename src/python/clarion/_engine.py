@@ -29,6 +29,8 @@ from clarion._types import Array, Attributes
 
 
 class Device(NamedTuple):
+    """`refusal` says why no engine can use the device, if none can."""
+
     name: str
     platform: str
     driver: str
@@ -36,6 +38,7 @@ class Device(NamedTuple):
     compute_units: int
     memory_bytes: int
     memory_kinds: tuple[str, ...]
+    refusal: str | None = None
 
 
 class Statistics(NamedTuple):
@@ -53,6 +56,7 @@ class _CDevice(ctypes.Structure):
         ("compute_units", ctypes.c_int64),
         ("memory_bytes", ctypes.c_int64),
         ("memory_kinds", ctypes.POINTER(ctypes.c_char_p)),
+        ("refusal", ctypes.c_char_p),
     )
 
 
@@ -60,7 +64,10 @@ def _device_at(pointer: Any) -> Device:
     device = pointer.contents
     name, platform, driver, kind = map(decode, (device.name, device.platform, device.driver, device.kind))
     memory_kinds = tuple(map(decode, itertools.takewhile(bool, device.memory_kinds)))
-    return Device(name, platform, driver, kind, device.compute_units, device.memory_bytes, memory_kinds)
+    sizes = device.compute_units, device.memory_bytes
+    return Device(
+        name, platform, driver, kind, *sizes, memory_kinds, device.refusal and decode(device.refusal)
+    )
 
 
 def list_devices() -> list[Device]:
