@@ -27,6 +27,14 @@ struct EpilogueParameters {
     }
 };
 
+/// A model that does so wants more digits than the fast GELU has in its tail.
+bool casts_up(const Expression& expression) {
+    return std::ranges::any_of(expression, [&](const Term& term) {
+        return term.kind == Term::Kind::convert && term.element == ElementType::f32 &&
+               is_half(expression[term.arguments[0]].element);
+    });
+}
+
 std::string term_name(std::size_t term) { return fmt::format("value_{}", term); }
 
 std::string literal_code(const Tensor& literal) {
@@ -53,7 +61,7 @@ public:
             .relu = quality + "_RELU",
             .clamp_floats = quality + "_CLAMP_FLOATS",
             .sigmoid = quality + "_SIGMOID",
-            .gelu = quality + "_GELU",
+            .gelu = is_rounded && !casts_up(expression) ? "FAST_GELU" : "PRECISE_GELU",
             .divide = is_rounded || problem_.device.is_cpu ? "PLAIN_DIVIDE" : "CORRECTED_DIVIDE"});
 
         std::string produced_type = "int";  // Pointwise kernels produce nothing, and pass 0.

@@ -1,5 +1,7 @@
 """Operators and options of opsets 27 to 29, for which the suite has no cases. NumPy gives the values."""
 
+import math
+
 import numpy as np
 import pytest
 
@@ -55,6 +57,22 @@ CONSTANTS = {
 def test_an_operator(node, tmp_path):
     model = model_of(f"(float[n, 5, 4] x) => (float[] y) {{ y = {node} }}", 29, **CONSTANTS)
     assert_close(*results_of(save_model(tmp_path, model), {"x": X}), CASES[node])
+
+
+def test_geglu_in_f16_keeps_its_tail(tmp_path):
+    model = model_of("(float16[3] x, float16[3] gain) => (float16[3] y) { y = GeGLU(x, gain) }", 29)
+    x = np.float16([-3.5, -2.5, 1])
+    (result,) = results_of(save_model(tmp_path, model), {"x": x, "gain": np.float16([2, 2, 2])})
+    np.testing.assert_allclose(result, [item * math.erfc(-item / 2**0.5) for item in x.tolist()], rtol=1e-3)
+
+
+@pytest.mark.parametrize("pads", [(-4, 2), (2, -4), (-1, 2)])
+def test_a_crop_may_reach_into_the_padding(pads, tmp_path):
+    graph = "(float[n] x, float fill) => (float[] y) { y = Pad(x, pads, fill) }"
+    model = save_model(tmp_path, model_of(graph, 29, pads=np.int64(pads)))
+    padded = np.pad(noise(3), 5, constant_values=7)
+    (result,) = results_of(model, {"x": noise(3), "fill": np.float32(7)})
+    assert_close(result, padded[5 - pads[0] : 8 + pads[1]])
 
 
 def test_a_log_probability_near_zero_keeps_its_digits(tmp_path):

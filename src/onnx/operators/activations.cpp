@@ -9,8 +9,7 @@ namespace {
 
 using enum Function;
 
-Results lower_gelu(Call& call) {
-    const Operand input = call.input(0);
+Operand gelu_of(Call& call, const Operand& input) {
     const auto function = call.choose<Function>("approximate", {{"none", gelu}, {"tanh", gelu_tanh}});
     if (input.element() != ElementType::f64) return input.then(function);
     // The functions' coefficients have only the digits of f32.
@@ -21,7 +20,11 @@ Results lower_gelu(Call& call) {
     return input * (curve + 1) / 2;
 }
 
-Results lower_gated_gelu(Call& call) { return lower_gelu(call)[0] * call.input(1); }
+Results lower_gelu(Call& call) { return gelu_of(call, call.input(0)); }
+
+Results lower_gated_gelu(Call& call) {
+    return (gelu_of(call, widened(call.input(0))) * widened(call.input(1))).cast(call.input(0).element());
+}
 
 Results lower_leaky_relu(Call& call) {
     const Operand input = call.input(0);

@@ -3,6 +3,7 @@
 #include "core/element_type.hpp"
 #include "core/shape.hpp"
 #include "core/terms.hpp"
+#include "core/utility.hpp"
 #include "onnx/operators.hpp"
 
 #include <algorithm>
@@ -121,6 +122,18 @@ Operand extend(const Operand& input, PadMode mode, std::int64_t axis, const Dime
     return input.then(Gather{axis}, {source});
 }
 
+Operand pad_with_constant(Call& call, const Shape& before, const Shape& after) {
+    const Operand input = call.input(0);
+    const auto fill = known_fill(call);
+    const Shape nothing(input.rank(), 0);
+    if (before == nothing && after == nothing) return input;
+    const Pad pad{before, after, fill.value_or(0)};
+    if (fill) return input.then(pad);
+    const Operand is_inside =
+        input.scalar(1).cast(ElementType::boolean).then(Broadcast{input.shape()}).then(pad);
+    return is_inside.then(Function::select, {input.then(pad), call.input(2).reshape({})});
+}
+
 Results lower_pad(Call& call) {
     using enum PadMode;
     const auto mode = call.choose<PadMode>(
@@ -130,23 +143,25 @@ Results lower_pad(Call& call) {
     const Integers axes = call.optional_input(3) ? call.integers(3) : axis_range(0, result.rank());
     require(pads.size() == 2 * axes.size(), "there are {} pads for {} axes", pads.size(), axes.size());
 
-    const Shape nothing(result.rank(), 0);
-    const auto fill = known_fill(call);
-    Pad pad{nothing, nothing, fill.value_or(0)};
+    Shape before(result.rank(), 0);
+    Shape after = before;
     for (std::size_t index = 0; index < axes.size(); ++index) {
         const std::int64_t axis = resolve_axis(axes[index], result.rank());
-        const Dimension& before = pads[index];
-        const Dimension& after = pads[axes.size() + index];
-        result = pad_or_crop(result, axis, min(before, 0), min(after, 0));
-        pad.pads_begin[axis] = max(before, 0);
-        pad.pads_end[axis] = max(after, 0);
-        if (mode != constant) result = extend(result, mode, axis, pad.pads_begin[axis], pad.pads_end[axis]);
+        before[axis] = pads[index];
+        after[axis] = pads[axes.size() + index];
     }
-    if (mode != constant || (pad.pads_begin == nothing && pad.pads_end == nothing)) return result;
-    if (fill) return result.then(pad);
-    const Operand is_inside =
-        result.scalar(1).cast(ElementType::boolean).then(Broadcast{result.shape()}).then(pad);
-    return is_inside.then(Function::select, {result.then(pad), call.input(2).reshape({})});
+    // A negative pad crops. It may reach into a constant at the other end, but the other modes copy only what
+    // it leaves.
+    const auto added = [](const Dimension& count) { return max(count, 0); };
+    if (mode == constant)
+        result = pad_with_constant(call, map(before, added), map(after, added));
+    else
+        known_fill(call);  // It is allowed, and has no effect.
+    for (std::int64_t axis = 0; axis < result.rank(); ++axis) {
+        result = pad_or_crop(result, axis, min(before[axis], 0), min(after[axis], 0));
+        if (mode != constant) result = extend(result, mode, axis, added(before[axis]), added(after[axis]));
+    }
+    return result;
 }
 
 Results lower_center_crop_pad(Call& call) {
