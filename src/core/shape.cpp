@@ -7,12 +7,13 @@
 namespace clarion {
 namespace {
 
-/// One size may be known to be the larger, as a length is against a table cut to min(length, 512).
+/// One size may be known to be the larger, as a length is against a table cut to min(length, 512). That is
+/// the result, unless the other always falls short of it, as x[1:] does of x, and so is 0 where it is 1.
 Dimension broadcast_symbols(const Dimension& first, const Dimension& second) {
     const Dimension smaller = min(first, second);
-    if (smaller == first) return second;
-    if (smaller == second) return first;
-    return broadcast(first, second);
+    if (smaller != first && smaller != second) return broadcast(first, second);
+    const Dimension& larger = smaller == first ? second : first;
+    return (max(larger - 1, 0) - smaller).is_non_negative() ? broadcast(first, second) : larger;
 }
 
 }  // namespace

@@ -253,3 +253,14 @@ def test_the_backend_compiles_for_each_value_of_such_an_input():
     for offset, axis in enumerate([0, 1, 0]):
         x = noise(2, 3) + offset
         np.testing.assert_allclose(prepared.run([x, np.int64([axis])]).y, x.sum(axis, keepdims=True), 1e-5)
+
+
+@pytest.mark.parametrize("bounds", ["one, end", "zero, back"])
+def test_a_shorter_slice_broadcasts_against_its_source(bounds, tmp_path):
+    graph = f"""(float[n] x) => (float[] y) <int64[1] zero = {{0}}, int64[1] one = {{1}},
+        int64[1] back = {{-1}}, int64[1] end = {{{2**63 - 1}}}> {{
+        rest = Slice(x, {bounds})
+        y = Sub(rest, x)
+    }}"""
+    runs = [{"x": noise(length)} for length in (2, 1, 0)]
+    assert_matches_onnx_runtime(save_model(tmp_path, graph), *runs, symbolic=True)
