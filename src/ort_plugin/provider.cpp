@@ -28,6 +28,9 @@ Item item_of(std::string_view name, const std::string& text) {
     return is_number && name != "device" && name != "cache_folder" ? Item(number) : Item(text);
 }
 
+/// A node's own name may be empty.
+std::string key_of(Ort::ConstNode node) { return join(names_of(node.GetOutputs())); }
+
 Engine make_engine(EngineOptions options, const OrtLogger* logger, DeviceTensors* tensors) {
     options.on_warning = [logger](const std::string& message) {
         log(logger, ORT_LOGGING_LEVEL_WARNING, message);
@@ -142,7 +145,7 @@ void Provider::claim(Ort::ConstGraph graph, OrtEpGraphSupportInfo* support) {
         if (is_context_node(node) && node.GetEpName().empty()) claims.groups.push_back({node});
     // In a compiled model, the other nodes are those that were left before.
     if (claims.groups.empty()) claims = claim_nodes(read_graph(graph, fused_in_branches_), abilities_);
-    leave(claims.refusals, support);
+    leave(graph, claims.refusals, support);
 
     const OrtNodeFusionOptions options{.ort_version_supported = ORT_API_VERSION,
                                        .drop_constant_initializers = !offered_.is_branch};
@@ -153,15 +156,29 @@ void Provider::claim(Ort::ConstGraph graph, OrtEpGraphSupportInfo* support) {
     }
 }
 
-void Provider::leave(const std::vector<Claims::Refusal>& refusals, OrtEpGraphSupportInfo* support) const {
-    std::vector<std::string> heavy;
+void Provider::leave(Ort::ConstGraph graph, const std::vector<Claims::Refusal>& refusals,
+                     OrtEpGraphSupportInfo* support) {
+    std::vector<LeftNode> left;
     for (const auto& [node, message] : refusals) {
         if (partitions_branches_of(node)) {
             Ort::ThrowOnError(Ort::GetEpApi().EpGraphSupportInfo_AddSingleNode(support, node));
-            continue;
+            std::ranges::move(left_in_branches_[key_of(node)], std::back_inserter(left));
+        } else {
+            left.push_back({message, is_heavy(node)});
         }
-        log(logger_, ORT_LOGGING_LEVEL_INFO, message);
-        if (is_heavy(node)) heavy.push_back(message);
+    }
+    for (const Ort::ConstNode& node : graph.GetNodes()) left_in_branches_.erase(key_of(node));
+    if (offered_.is_branch)
+        std::ranges::move(left, std::back_inserter(left_in_branches_[key_of(graph.GetParentNode())]));
+    else
+        report(left);
+}
+
+void Provider::report(const std::vector<LeftNode>& left) const {
+    std::vector<std::string> heavy;
+    for (const LeftNode& node : left) {
+        log(logger_, ORT_LOGGING_LEVEL_INFO, node.message);
+        if (node.is_heavy) heavy.push_back(node.message);
     }
     if (!heavy.empty())
         log(logger_, ORT_LOGGING_LEVEL_WARNING,

@@ -19,11 +19,18 @@ public:
 
 private:
     struct Options;
+    struct LeftNode {
+        std::string message;
+        bool is_heavy = false;
+    };
+
     Provider(const Options& options, const OrtLogger* logger, Release release, DeviceTensors* tensors);
 
     bool partitions_branches_of(Ort::ConstNode node) const;
     void claim(Ort::ConstGraph graph, OrtEpGraphSupportInfo* support);
-    void leave(const std::vector<Claims::Refusal>& refusals, OrtEpGraphSupportInfo* support) const;
+    void leave(Ort::ConstGraph graph, const std::vector<Claims::Refusal>& refusals,
+               OrtEpGraphSupportInfo* support);
+    void report(const std::vector<LeftNode>& left) const;
     std::unique_ptr<FittedVariants> compile(Ort::ConstGraph graph, Ort::ConstNode fused,
                                             Ort::Node& context_node);
     std::unique_ptr<Variants> compile_saved(Ort::ConstGraph graph, Ort::ConstNode fused,
@@ -37,6 +44,8 @@ private:
     Abilities abilities_;
     Ort::KernelRegistry branch_registry_;
     FusedNodes fused_in_branches_;
+    /// For each If, what its branches leave. That holds only if the If is not claimed whole after all.
+    std::map<std::string, std::vector<LeftNode>> left_in_branches_;
     /// The graph that was last claimed from. Its partitions are compiled next, and do not tell these.
     struct {
         bool is_branch = false;

@@ -26,6 +26,8 @@ def other_noise(*shape):
     return noise(2, *shape)[1]
 
 
+STEPS = {"step": np.array(0.05, np.float32), "zero": np.array(120, np.uint8)}
+
 CASES = [
     case(
         "convolutions with activations",
@@ -124,6 +126,64 @@ CASES = [
         past=(2, 2, 2, 4),
     ),
     case(
+        "older names of ONNX's operators",
+        """(float[n, 3, 4] x, float[n, 3, 4] w, int64 k, float step, uint8 zero)
+           => (float[] product, float[] lower, float[] rounded) {
+            product = com.microsoft.TransposeMatMul<transA = 1, alpha = 2.0>(x, w)
+            lower = com.microsoft.Trilu<upper = 0>(x, k)
+            levels = com.microsoft.QuantizeLinear(x, step, zero)
+            rounded = com.microsoft.DequantizeLinear(levels, step, zero)
+        }""",
+        x=(2, 3, 4),
+        w=other_noise(2, 3, 4),
+        k=np.array(1),
+        **STEPS,
+    ),
+    case(
+        "windows over levels with their channels last",
+        """(uint8[n, h, w, 3] x, uint8[4, 3, 2, 2] k, int32[4] b, float step, uint8 zero, float wide)
+           => (uint8[] y, uint8[] z, uint8[] mean) {
+            y = com.microsoft.NhwcMaxPool<kernel_shape = [2, 3], strides = [2, 1], pads = [0, 1, 1, 1]>(x)
+            z = com.microsoft.QLinearConv<channels_last = 1>(x, step, zero, k, step, zero, wide, zero, b)
+            mean = com.microsoft.QLinearGlobalAveragePool<channels_last = 1>(x, step, zero, wide, zero)
+        }""",
+        x=levels(np.uint8, 2, 5, 4, 3),
+        k=levels(np.uint8, 4, 3, 2, 2),
+        b=np.int32([-900, 0, 70, 4000]),
+        wide=np.array(0.731, np.float32),
+        **STEPS,
+    ),
+    case(
+        "a choice and a product of levels",
+        """(bool[n, 4] flags, uint8[n, 4] x, uint8[4] other, uint8[4, 3] w, float[3] b, float step,
+            uint8 zero, float wide) => (uint8[] y, float[] z) {
+            y = com.microsoft.QLinearWhere(flags, x, step, zero, other, wide, zero, wide, zero)
+            z = com.microsoft.MatMulIntegerToFloat(x, w, step, wide, zero, zero, b)
+        }""",
+        flags=noise(2, 4) > 0,
+        x=levels(np.uint8, 2, 4),
+        other=levels(np.uint8, 4),
+        w=levels(np.uint8, 4, 3),
+        b=(3,),
+        wide=np.array(0.0731, np.float32),
+        **STEPS,
+    ),
+    case(
+        "embeddings of levels",
+        """(int32[n, t] ids, int32[n, t] flags, uint8[9, 8] words, uint8[7, 8] places, uint8[2, 8] kinds,
+            uint8[8] g, float step, uint8 zero) => (float[] y, int32[] lengths) {
+            y, lengths = com.microsoft.QEmbedLayerNormalization(ids, flags, words, places, kinds, g, g, flags,
+                step, step, step, step, step, zero, zero, zero, zero, zero)
+        }""",
+        ids=np.int32([[3, 8, 0, 1, 1], [2, 5, 7, 7, 4]]),
+        flags=FLAGS,
+        words=levels(np.uint8, 9, 8),
+        places=levels(np.uint8, 7, 8),
+        kinds=levels(np.uint8, 2, 8),
+        g=levels(np.uint8, 8),
+        **STEPS,
+    ),
+    case(
         "rotary embeddings",
         f"""(float[n, t, 32] x, int64[n, t] places, int64[1] first, {TABLES}) => (float[] y, float[] z) {{
             y = com.microsoft.RotaryEmbedding(x, places, cos, sin)
@@ -174,6 +234,20 @@ CASES = [
 @pytest.mark.parametrize(("graph", "opset", "inputs"), CASES)
 def test_matches_onnx_runtime(graph, opset, inputs, tmp_path):
     assert_matches_onnx_runtime(save_model(tmp_path, parse_model(graph, opset)), inputs, symbolic=True)
+
+
+def test_a_recurrent_cell_with_8_bit_weights(tmp_path):
+    graph = """(float[t, n, 3] x) => (float[] y) {
+        y = com.microsoft.DynamicQuantizeLSTM<hidden_size = 4, direction = "bidirectional">(
+            x, w, r, b, "", "", "", "", steps, zeros, steps, zeros)
+    }"""
+    weights = {"w": levels(np.uint8, 2, 3, 16), "r": levels(np.uint8, 2, 4, 16), "b": noise(2, 32)}
+    model = model_of(graph, **weights, steps=np.float32([0.004, 0.006]), zeros=np.uint8([120, 131]))
+    inputs = {"x": noise(5, 2, 3)}
+    (expected,) = reference_session(model.SerializeToString()).run(None, inputs)
+    (result,) = results_of(save_model(tmp_path, model), inputs)
+    # ONNX Runtime rounds each step's data to 8 bits, and Clarion does not.
+    assert np.linalg.norm(result - expected) < 1e-2 * np.linalg.norm(expected)
 
 
 GROUP_NORM = """planes = Transpose<perm = [0, 3, 1, 2]>({})

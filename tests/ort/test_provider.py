@@ -11,6 +11,7 @@ import pytest
 import clarion
 import clarion.ort
 from tests.cli.command import COUNT_UP, ENDLESS, parse_model, save_model
+from tests.onnx.test_microsoft_operators import CASES as MICROSOFT_CASES
 from tests.ort.sessions import assert_like_the_cpu, open_session, partitions_of
 
 RANDOM = np.random.default_rng(0)
@@ -176,6 +177,22 @@ def test_it_warns_only_if_a_heavy_node_is_left(capfd):
     assert "node 'big' (MatMul) is left to another provider" in capfd.readouterr().err
 
 
+@pytest.mark.parametrize("is_left", [False, True])
+def test_it_warns_of_a_branch_only_once_its_if_cannot_be_taken_whole(is_left, capfd):
+    # Seen alone, the last branch reads a tensor of unknown rank. Only the CPU has text.
+    text = "text = Cast<to = 8>(product)  c = Cast<to = 1>(text)" if is_left else "c = Identity(product)"
+    model = parse_model(f"""(bool flag, float[2, 2] x) => (float[] y) {{
+        doubled = Add(x, x)
+        v = If(flag) <then_branch = flat () => (float[] a) {{ a = Einsum<equation = "ii->i">(doubled) }},
+                      else_branch = same () => (float[] b) {{ b = Neg(doubled) }}>
+        y = If(flag) <then_branch = yes () => (float[] c) {{ product = MatMul(v, doubled)  {text} }},
+                      else_branch = no () => (float[] d) {{ d = Abs(v) }}>
+    }}""")
+    session = open_session(model, falls_back=True)
+    assert ("Heavy nodes" in capfd.readouterr().err) == is_left
+    assert_like_the_cpu(session, model, {"flag": np.array(True), "x": np.float32([[1, 2], [3, 4]])})
+
+
 def test_options_reach_the_engine_and_the_compiler(tmp_path):
     inputs = feed(2)
     halves = open_session(
@@ -257,3 +274,9 @@ def test_no_new_shape_makes_a_run_build(tmp_path):
     assert built
     assert_like_the_cpu(session, CLASSIFIER, *map(feed, range(1, 6)))
     assert set(tmp_path.rglob("*")) == built
+
+
+@pytest.mark.parametrize(("graph", "opset", "inputs"), MICROSOFT_CASES)
+def test_it_takes_onnx_runtimes_own_operators(graph, opset, inputs):
+    model = parse_model(graph, opset)
+    assert_like_the_cpu(open_session(model), model, inputs)
