@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import clarion
+from benchmarks.long_models import BLOCKS, chain_of
 from tests.cli.command import save_model
 from tests.onnx.reference import (
     assert_close,
@@ -12,55 +13,6 @@ from tests.onnx.reference import (
     noise,
     reference_session,
 )
-
-LISTS = {"zero": 0, "one": 1, "three": 3, "seven": 7, "back": -2, "end": 2**63 - 1}
-CONSTANTS = ", ".join(f"int64[1] {name} = {{{value}}}" for name, value in LISTS.items())
-
-# Each makes NEW of OLD, and ends its other names with #. OLDER is the value before OLD.
-BLOCKS = {
-    "slice, pad and roll": """cut# = Slice(OLD, one, back)
-        pads# = Concat<axis = 0>(one, one)
-        padded# = Pad(cut#, pads#)
-        tail# = Slice(padded#, back, end)
-        head# = Slice(padded#, zero, back)
-        NEW = Concat<axis = 0>(tail#, head#)""",
-    "pad to whole windows, roll and crop": """size# = Shape(OLD)
-        rest# = Mod(size#, seven)
-        missing# = Sub(seven, rest#)
-        extra# = Mod(missing#, seven)
-        pads# = Concat<axis = 0>(zero, extra#)
-        padded# = Pad(OLD, pads#)
-        tail# = Slice(padded#, three, end)
-        head# = Slice(padded#, zero, three)
-        rolled# = Concat<axis = 0>(tail#, head#)
-        cut# = Slice(rolled#, zero, size#)
-        NEW = Sub(OLD, cut#)""",
-    "sizes that never repeat": """size# = Shape(OLD)
-        third# = Div(size#, three)
-        cut# = Slice(OLD, third#, back)
-        sparse# = Slice(OLD, one, end, zero, three)
-        NEW = Concat<axis = 0>(sparse#, cut#, flags_as_floats)""",
-    "Ifs": """NEW = If(FLAG) <then_branch = yes () => (float[] a#) { a# = Sin(OLD) },
-        else_branch = no () => (float[] b#) { b# = Neg(OLD) }>""",
-    "Ifs that skip": """NEW = If(FLAG) <then_branch = yes () => (float[] a#) { a# = Sin(OLD) },
-        else_branch = no () => (float[] b#) { b# = Neg(OLDER) }>""",
-}
-
-
-def chain_of(block, count):
-    body = "flags_as_floats = Cast<to = 1>(flags) v0 = Identity(x) "
-    for index in range(count):
-        names = {
-            "OLDER": f"v{max(index - 1, 0)}",
-            "OLD": f"v{index}",
-            "NEW": f"v{index + 1}",
-            "FLAG": "flag#",
-        }
-        text = f"at# = Constant<value_int = {index % 3}>() flag# = Gather(flags, at#) {BLOCKS[block]} "
-        for word, name in (names | {"#": str(index)}).items():
-            text = text.replace(word, name)
-        body += text
-    return f"(float[n] x, bool[3] flags) => (float[] y) <{CONSTANTS}> {{ {body} y = Identity(v{count}) }}"
 
 
 @pytest.mark.parametrize("count", [12, pytest.param(100, marks=pytest.mark.slow)])
