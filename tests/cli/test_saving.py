@@ -82,6 +82,18 @@ def test_later_programs_take_what_tuning_found(tmp_path, x):
     np.testing.assert_allclose(outputs_of(model, *x)[0], expected, atol=1e-4)
 
 
+def test_tuning_without_a_home_takes_the_folder_that_it_asks_for(tmp_path, x, monkeypatch):
+    tune = ["tune", product_model(tmp_path, 48)[0], *x, "--seconds", "0"]
+    # PoCL needs a folder of its own.
+    monkeypatch.setenv("POCL_CACHE_DIR", str(tmp_path / "pocl"))
+    for name in ("HOME", "XDG_CACHE_HOME", "CLARION_CACHE_DIR"):
+        monkeypatch.delenv(name, raising=False)
+    assert "set CLARION_CACHE_DIR" in failure_of(*tune)
+    monkeypatch.setenv("CLARION_CACHE_DIR", str(tmp_path / "cache"))
+    assert call("clarion", *tune).returncode == 0
+    assert list((tmp_path / "cache" / "tuning").glob("*.tsv"))
+
+
 def kill_once_writing(arguments, folder, delay):
     """Says whether the process died with a file half written."""
     for stale in folder.glob("*.part"):

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 import onnx
+import onnx.version_converter
 import pytest
 
 import clarion
@@ -62,6 +63,10 @@ def test_an_old_opset(tmp_path: Path) -> None:
     model = save_model(tmp_path, parse_model("(float[2] x) => (float[2] y) { y = Relu(x) }", opset=6))
     assert "opset 6 is older than 7" in failure_of("run", model)
     assert "opset 6 is older than 7" in clarion.query_onnx(model)[0].refusal
+
+    assert "onnx.version_converter can upgrade" in failure_of("run", model)
+    upgraded = save_model(tmp_path, onnx.version_converter.convert_version(onnx.load(model), 7))
+    assert clarion.Model(upgraded).run(x=[-1, 2])["y"].tolist() == [0, 2]
 
 
 def test_the_query_answers_for_each_node(tmp_path: Path) -> None:

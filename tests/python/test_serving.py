@@ -201,3 +201,5 @@ def test_large_files_are_mapped_and_a_change_to_one_is_noticed(engine, tmp_path)
     for use in (lambda: clarion.Program(engine, imported), lambda: imported.save(tmp_path / "saved")):
         with pytest.raises(clarion.Error, match="weights has changed since the model was loaded"):
             use()
+    expected = large_weights.write_model(tmp_path / "model.onnx", MAPPED_LAYERS, x)
+    assert_close(*clarion.Model(tmp_path / "model.onnx").run(x0=x).values(), expected)

@@ -120,12 +120,25 @@ os._exit(0)
 """
 
 
+def lines_of(script, model):
+    environment = os.environ | {"PYTHONPATH": str(Path(clarion.__file__).parents[1])}
+    command = [sys.executable, "-u", "-c", script, model]
+    return subprocess.check_output(command, env=environment, text=True, timeout=300).splitlines()
+
+
 def test_a_forked_child_works_or_says_to_use_spawn(tmp_path):
-    process = subprocess.run(
-        [sys.executable, "-u", "-c", FORKS, save_model(tmp_path, COUNT_UP)],
-        env=os.environ | {"PYTHONPATH": str(Path(clarion.__file__).parents[1])},
-        capture_output=True,
-        text=True,
-        timeout=300,
-    )
-    assert process.stdout.splitlines() == ["[3.]"] + ["True"] * 8, process.stderr
+    assert lines_of(FORKS, save_model(tmp_path, COUNT_UP)) == ["[3.]"] + ["True"] * 8
+
+
+SPAWNS = """
+import multiprocessing, sys, clarion
+
+model, request = clarion.Model(sys.argv[1]), {"count": 2, "x": [1]}
+model.run(request)
+with multiprocessing.get_context("spawn").Pool(1) as workers:
+    print(workers.apply(model.run, [request])["y"])
+"""
+
+
+def test_a_spawned_worker_runs_a_model_that_its_parent_has_run(tmp_path):
+    assert lines_of(SPAWNS, save_model(tmp_path, COUNT_UP)) == ["[3.]"]
