@@ -20,7 +20,9 @@ constexpr std::int64_t largest_batch = 32;
 constexpr std::int64_t largest_background_batch = 8;
 constexpr std::size_t recent_programs = 64;
 
-std::int64_t thread_count(Priority priority) {
+std::int64_t thread_count(const Device& device, Priority priority) {
+    // Its builds share one LLVM context without a lock.
+    if (device.info().platform == "Oclgrind") return 1;
     return std::max(std::thread::hardware_concurrency() / (priority == Priority::background ? 2 : 1), 1U);
 }
 
@@ -121,8 +123,8 @@ std::vector<KernelLibrary::Job> KernelLibrary::divide(const std::map<std::string
                              [&](const std::string& key) { return missing.at(key)->text.size(); });
     const std::int64_t count = std::ssize(shared);
     const std::int64_t largest = priority == Priority::background ? largest_background_batch : largest_batch;
-    const std::int64_t batches =
-        std::max(std::min(count / smallest_batch, thread_count(priority)), ceil_divide(count, largest));
+    const std::int64_t batches = std::max(std::min(count / smallest_batch, thread_count(device_, priority)),
+                                          ceil_divide(count, largest));
     const std::size_t first = jobs.size();
     jobs.resize(first + batches);
     for (std::int64_t index = 0; index < count; ++index) add(jobs[first + index % batches], shared[index]);
@@ -138,7 +140,7 @@ std::vector<KernelLibrary::Loaded> KernelLibrary::run_all(const std::string& pre
     std::deque<std::future<std::vector<Loaded>>> running;
     for (std::size_t next = 0, index = 0, done = 0; index < jobs.size(); ++index) {
         check_interrupt();
-        for (; next < jobs.size() && running.size() < thread_count(priority); ++next)
+        for (; next < jobs.size() && running.size() < thread_count(device_, priority); ++next)
             running.push_back(std::async(std::launch::async, [&, next] { return run(prelude, jobs[next]); }));
         if (reports) on_progress(done, total);
         std::ranges::move(running.front().get(), std::back_inserter(all));

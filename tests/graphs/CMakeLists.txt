@@ -15,9 +15,13 @@ set_tests_properties(graph_wide PROPERTIES ENVIRONMENT CLARION_TEST_SWEEP=wide L
 
 # Oclgrind reports a stray access or a race without failing, so its words are what fails the test.
 if(OCLGRIND)
-    add_test(NAME graph_oclgrind
-        COMMAND ${OCLGRIND} --data-races $<TARGET_FILE:clarion_graph_tests> --gtest_filter=Tiles.*)
-    set_tests_properties(graph_oclgrind PROPERTIES
+    set(checked --data-races $<TARGET_FILE:clarion_graph_tests>)
+    # These pass many barriers, which would take minutes in whole groups.
+    set(many_barriers Tiles.Sample:Tiles.LinesThatAGroupShares)
+    add_test(NAME graph_oclgrind COMMAND ${OCLGRIND} ${checked} --gtest_filter=Tiles.*-${many_barriers})
+    add_test(NAME graph_oclgrind_32_items
+        COMMAND ${OCLGRIND} --max-wgsize 32 ${checked} --gtest_filter=${many_barriers})
+    set_tests_properties(graph_oclgrind graph_oclgrind_32_items PROPERTIES
         ENVIRONMENT "CLARION_TEST_SWEEP=quick;CLARION_DEVICE=Oclgrind"
         FAIL_REGULAR_EXPRESSION "Invalid (read|write)|data race|divergence|OCLGRIND FATAL"
         LABELS oclgrind)
