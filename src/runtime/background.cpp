@@ -3,6 +3,7 @@
 #include "core/interrupt.hpp"
 #include "device/fork.hpp"
 
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -84,7 +85,7 @@ void Worker::start() {
 /// The compiler may make more such objects later, which would be destroyed sooner. But `exit` destroys its
 /// own thread's objects before any static one.
 [[gnu::constructor]] void end_with_the_main_thread() {
-    if (gettid() == getpid()) thread_local const EndsWorker at_exit;
+    if (syscall(SYS_gettid) == getpid()) thread_local const EndsWorker at_exit;
 }
 
 }  // namespace
