@@ -128,8 +128,9 @@ TEST(Faults, AWaitThatTimedOutIsReported) {
     const Target target = target_of(engine.impl(), {});
     CompiledProgram compiled = compile(branches(), target, {});
     const Reference flag = compiled.fault_flag();
-    Network network(std::make_unique<Network::Impl>(
-        std::make_shared<Program::Impl>(engine.impl(), target.device, compiled, CompileOptions())));
+    const auto program =
+        std::make_shared<Program::Impl>(engine.impl(), target.device, compiled, CompileOptions());
+    Network network(std::make_unique<Network::Impl>(program));
     network.set_input("x", engine.upload(Tensor({4}, branches_input)));
     const auto run_slowly = [&](std::uint32_t fault) {
         const Event gate = engine.create_user_event();
@@ -147,7 +148,12 @@ TEST(Faults, AWaitThatTimedOutIsReported) {
     EXPECT_TRUE(fails_with([&] { failed.wait(); }, "timed out"));
     EXPECT_TRUE(fails_with([&] { failed.is_complete(); }, "timed out"));
     EXPECT_TRUE(fails_with([&] { network.output("y").read(); }, "timed out"));
-    EXPECT_TRUE(fails_with([&] { network.execute().wait(); }, "timed out"));
+    EXPECT_TRUE(fails_with([&] { network.execute().wait(); }, "make a new network"));
+
+    Network next(std::make_unique<Network::Impl>(program));
+    next.set_input("x", engine.upload(Tensor({4}, branches_input)));
+    next.run();
+    EXPECT_EQ(next.output("y").read().to_floats(), branches_output);
 }
 
 }  // namespace
