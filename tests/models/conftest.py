@@ -10,7 +10,9 @@ import pytest
 
 from benchmarks.processes import ROOT
 from benchmarks.store import ModelFiles
+from clarion import Model, ort
 from examples.demo.resnet import write_resnet
+from tests.ort.sessions import open_session
 
 
 @pytest.fixture(scope="session")
@@ -47,6 +49,23 @@ def pretrained(tmp_path_factory):
         return path
 
     return write
+
+
+@pytest.fixture(params=["Model", "provider"])
+def front_end(request):
+    """Opens a model as a function from its inputs to its outputs. The provider must take every node."""
+
+    def as_model(path):
+        model = Model(path)
+        return lambda inputs: list(model.run(inputs).values())
+
+    if request.param == "Model":
+        return as_model
+    try:
+        ort.get_library_path()
+    except FileNotFoundError as error:
+        pytest.skip(str(error))
+    return lambda path: functools.partial(open_session(path).run, None)
 
 
 @pytest.fixture

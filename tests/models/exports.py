@@ -1,4 +1,4 @@
-"""Exports pretrained transformers from Hugging Face, with either of PyTorch's exporters.
+"""Exports pretrained models with either of PyTorch's exporters.
 
 python -m tests.models.exports MODEL EXPORTER PATH writes one. A process for each keeps the memory in bounds.
 """
@@ -8,9 +8,13 @@ from pathlib import Path
 from typing import NamedTuple
 
 import torch
+import torchvision
 import transformers
 
 from benchmarks import inputs
+from tests.models import samples
+
+ANY_IMAGES = {0: "batch", 2: "height", 3: "width"}
 
 
 class Wrapper(torch.nn.Module):
@@ -45,11 +49,61 @@ def vit():
     return Recipe(network, inputs.batch_of(inputs.image(3, 224, 224), 2), {"image": {0: "batch"}}, ["logits"])
 
 
+def resnet18():
+    import timm
+
+    model = timm.create_model("hf_hub:timm/resnet18.a1_in1k", pretrained=True)
+    example = inputs.batch_of(inputs.image(3, 96, 128), 2)
+    return Recipe(Wrapper(model, type(model).forward), example, {"image": ANY_IMAGES}, ["logits"])
+
+
 def detr():
+    def detect(model, image):
+        logits, places = model(image)[:2]
+        scores, labels = logits.softmax(-1)[..., :-1].max(-1)
+        height, width = image.shape[2:]
+        x, y, across, down = places.unbind(-1)
+        boxes = torch.stack([x * width, y * height, across * width, down * height], -1)
+        kept = scores > 0.7
+        corners = torchvision.ops.box_convert(boxes[kept], "cxcywh", "xyxy")
+        return logits, places, corners, scores[kept], labels[kept]
+
     model = transformers.DetrForObjectDetection.from_pretrained("facebook/detr-resnet-50")
-    network = Wrapper(model, lambda model, image: model(image)[:2])
     example = inputs.batch_of(inputs.image(3, 256, 320), 2)
-    return Recipe(network, example, {"image": {0: "batch", 2: "height", 3: "width"}}, ["logits", "boxes"])
+    outputs = ["logits", "places", "boxes", "scores", "labels"]
+    return Recipe(Wrapper(model, detect), example, {"image": ANY_IMAGES}, outputs)
+
+
+def mtcnn():
+    """Its first two stages: one proposes faces at two scales, and the other judges their crops."""
+    from facenet_pytorch import PNet, RNet
+
+    def refined(boxes, shifts):
+        return boxes + shifts * (boxes[:, 2:] - boxes[:, :2]).repeat(1, 2)
+
+    def propose(network, image, shrink):
+        shifts, odds = network(torch.nn.functional.avg_pool2d(image, shrink))
+        rows, columns = torch.nonzero(odds[0, 1] > 0.3, as_tuple=True)
+        corners = 2.0 * torch.stack([columns, rows], 1)
+        boxes = refined(torch.cat([corners, corners + 12], 1) * shrink, shifts[0][:, rows, columns].T)
+        return boxes, odds[0, 1][rows, columns]
+
+    def detect(stages, image):
+        proposals = [propose(stages[0], image, shrink) for shrink in (2, 3)]
+        boxes, scores = map(torch.cat, zip(*proposals, strict=True))
+        boxes = boxes[torchvision.ops.nms(boxes, scores, 0.7)]
+        if torch.compiler.is_exporting():
+            torch._check(boxes.shape[0] > 0)
+        regions = torch.nn.functional.pad(boxes, (1, 0))
+        shifts, odds = stages[1](torchvision.ops.roi_align(image, regions, 24, sampling_ratio=2))
+        is_face = odds[:, 1] > 0.7
+        boxes, scores = refined(boxes, shifts)[is_face], odds[:, 1][is_face]
+        kept = torchvision.ops.nms(boxes, scores, 0.7)
+        return boxes[kept], scores[kept]
+
+    example = {"image": samples.pixels(["astronaut"], 144, 160, 127.5, 127.5)}
+    network = Wrapper(torch.nn.ModuleList([PNet(), RNet()]), detect)
+    return Recipe(network, example, {"image": {2: "height", 3: "width"}}, ["boxes", "scores"])
 
 
 def whisper_encoder():
@@ -104,7 +158,9 @@ RECIPES = {
     "minilm": lambda: text_encoder("sentence-transformers/all-MiniLM-L6-v2"),
     "bert": lambda: text_encoder("google-bert/bert-base-uncased"),
     "vit": vit,
-    "detr": detr,
+    "resnet18": resnet18,
+    "detr-detections": detr,
+    "mtcnn": mtcnn,
     "whisper-encoder": whisper_encoder,
     "whisper-decoder": whisper_decoder,
     "gpt2": gpt2,

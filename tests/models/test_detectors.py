@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-import clarion
+from tests.models.sources import MODELS
 from tests.onnx.reference import reference_session
 
 pytestmark = pytest.mark.slow
@@ -24,7 +24,10 @@ def picture(height, width):
     return torch.nn.functional.interpolate(coarse, (height, width), mode="bilinear")[0]
 
 
-def export(name, path, symbolic):
+def export(name, symbolic):
+    path = MODELS / f"{name}-{'symbolic' if symbolic else 'static'}.onnx"
+    if path.exists():
+        return path
     torch.manual_seed(0)
     model = DETECTORS[name]().eval()
     # With the statistics of real batches, the scores are far enough apart to have one order.
@@ -36,15 +39,17 @@ def export(name, path, symbolic):
     axes = {"image": {1: "height", 2: "width"}} if symbolic else None
     arguments = ([picture(120, 160)],)
     options = {"input_names": ["image"], "dynamic_axes": axes, "opset_version": 17, "dynamo": False}
-    torch.onnx.export(model.eval(), arguments, path, **options)
+    MODELS.mkdir(exist_ok=True)
+    torch.onnx.export(model.eval(), arguments, partial := path.with_suffix(".partial"), **options)
+    return partial.rename(path)
 
 
 @pytest.mark.parametrize(("name", "symbolic"), [("ssdlite", False), ("ssdlite", True), ("faster_rcnn", True)])
-def test_matches_onnx_runtime(name, symbolic, tmp_path):
-    export(name, tmp_path / "model.onnx", symbolic)
-    model, reference = clarion.Model(tmp_path / "model.onnx"), reference_session(tmp_path / "model.onnx")
+def test_matches_onnx_runtime(name, symbolic, front_end):
+    path = export(name, symbolic)
+    run, reference = front_end(path), reference_session(path)
     for size in [(120, 160), (171, 133)] if symbolic else [(120, 160)]:
         inputs = {"image": picture(*size).numpy()}
-        for result, expected in zip(model.run(inputs).values(), reference.run(None, inputs), strict=True):
+        for result, expected in zip(run(inputs), reference.run(None, inputs), strict=True):
             assert len(expected) > 0
             np.testing.assert_allclose(result, expected, rtol=1e-3, atol=1e-2, strict=True)

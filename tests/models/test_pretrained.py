@@ -1,36 +1,20 @@
-"""Pretrained transformers and a voice match ONNX Runtime in f32. Run with -s to see their errors."""
-
-import json
-import subprocess
-from pathlib import Path
+"""What the corpus does not show of pretrained transformers: generation, 8-bit weights and many shapes."""
 
 import numpy as np
 import onnxruntime
 import pytest
-from huggingface_hub import hf_hub_download
 
 import clarion
 from benchmarks import inputs
-from benchmarks.accuracy import TOLERANCES, require_distinct_items, worst_error
-from benchmarks.processes import ROOT, python_module
+from benchmarks.accuracy import TOLERANCES, worst_error
+from tests.models.sources import exported, published
 from tests.onnx.reference import engine, network_of, reference_session
 
 pytestmark = pytest.mark.slow
-both_exporters = pytest.mark.parametrize("exporter", ["torchscript", "dynamo"])
-
-
-def exported(model, exporter):
-    path = ROOT / "build/models" / f"{model}-{exporter}.onnx"
-    if not path.exists():
-        path.parent.mkdir(exist_ok=True)
-        subprocess.run(
-            python_module("tests.models.exports", model, exporter, path), cwd=ROOT, check=True, timeout=1800
-        )
-    return path
 
 
 def published_minilm(name="model"):
-    return Path(hf_hub_download("Xenova/all-MiniLM-L6-v2", f"onnx/{name}.onnx"))
+    return published("Xenova/all-MiniLM-L6-v2", f"onnx/{name}.onnx")
 
 
 def sentences(count, length):
@@ -38,41 +22,7 @@ def sentences(count, length):
     return batch | {"token_type_ids": np.zeros_like(batch["input_ids"])}
 
 
-def transcript(index):
-    tokens = np.random.default_rng(index).integers(0, 50000, 9)
-    return {"tokens": tokens, "audio": inputs.picture(index, 1, 1500, 384)[0]}
-
-
-ITEMS = {
-    "minilm": inputs.sentence(37),
-    "bert": inputs.sentence(37),
-    "vit": inputs.image(3, 224, 224),
-    "detr": inputs.image(3, 225, 290),
-    "whisper-encoder": inputs.spectrogram(80, 3000),
-    "whisper-decoder": transcript,
-}
-
-
-def assert_matches(path, batch):
-    references = reference_session(path).run(None, batch)
-    results = network_of(clarion.load_onnx(path)).run(batch)
-    for (name, result), reference in zip(results.items(), references, strict=True):
-        require_distinct_items(reference, TOLERANCES["f32"])
-        print(f"{path.name}, {name}: {worst_error(result, reference):.1e}")
-        assert worst_error(result, reference) <= TOLERANCES["f32"]
-
-
-@both_exporters
-@pytest.mark.parametrize("model", ITEMS)
-def test_an_export_matches(model, exporter):
-    assert_matches(exported(model, exporter), inputs.batch_of(ITEMS[model], 3))
-
-
-def test_the_published_minilm_matches():
-    assert_matches(published_minilm(), sentences(3, 37))
-
-
-@both_exporters
+@pytest.mark.parametrize("exporter", ["torchscript", "dynamo"])
 def test_gpt2_generates_the_same_tokens_with_its_cache_on_the_device(exporter):
     path = exported("gpt2", exporter)
     session, network = reference_session(path), network_of(clarion.load_onnx(path))
@@ -94,23 +44,6 @@ def test_gpt2_generates_the_same_tokens_with_its_cache_on_the_device(exporter):
         assert tokens == reference.argmax()
     print(f"{path.name}, logits: {max(errors):.1e}")
     assert max(errors) <= TOLERANCES["f32"]
-
-
-def test_a_piper_voice_gives_the_same_waveform():
-    voice = "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx"
-    path = Path(hf_hub_download("rhasspy/piper-voices", voice))
-    numbers = json.loads(Path(hf_hub_download("rhasspy/piper-voices", f"{voice}.json")).read_text())[
-        "phoneme_id_map"
-    ]
-    session, network = reference_session(path), network_of(clarion.load_onnx(path))
-    for phonemes in ["həlˈoʊ wˈɜːld", "ɡʊd"]:  # noqa: RUF001
-        sounds = np.int64([[numbers[letter][0] for letter in f"^_{'_'.join(phonemes)}_$"]])
-        batch = {"input": sounds, "input_lengths": np.int64([sounds.size]), "scales": np.float32([0, 1, 0])}
-        (reference,) = session.run(None, batch)
-        (waveform,) = network.run(batch).values()
-        assert waveform.shape == reference.shape
-        print(f"Piper, {waveform.size} samples: {np.abs(waveform - reference).max():.1e} at most")
-        assert np.abs(waveform - reference).max() <= 1e-3 < reference.std()
 
 
 def test_the_quantised_minilm_gives_the_same_embeddings_from_8_bit_weights():
