@@ -81,6 +81,7 @@ constexpr auto candidates = std::to_array<Candidate>({
     {"contraction_persistent", contracts,               contraction_persistent},
     {"contraction_halo",       is<Convolution>,         contraction_halo},
     {"attention_plain",        is<Attention>,           attention_plain, Role::fallback},
+    {"attention_tiled",        is<Attention>,           attention_tiled, Role::fallback},
     {"attention_vector",       is<Attention>,           attention_vector},
     {"attention_mma_sync",     is<Attention>,           attention_mma_sync},
     {"attention_wgmma",        is<Attention>,           attention_wgmma},

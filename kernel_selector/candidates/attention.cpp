@@ -2,6 +2,7 @@
 
 #include "kernel_selector/candidates/attention.hpp"
 
+#include "core/errors.hpp"
 #include "core/utility.hpp"
 #include "kernel_selector/candidates/candidates.hpp"
 
@@ -41,6 +42,18 @@ struct VectorParameters {
     static constexpr std::string_view file = "attention/vector.cl";
     static void fields(auto& self, auto&& field) { field("LANES", self.lanes); }
 };
+
+struct TiledParameters {
+    Literal item_rows;
+
+    static constexpr std::string_view file = "attention/tiled.cl";
+    static void fields(auto& self, auto&& field) { field("ITEM_ROWS", self.item_rows); }
+};
+
+/// The tiled kernel's items keep an eighth of their rows' sums in registers.
+constexpr std::int64_t largest_tiled_head = 160;
+constexpr std::int64_t tiled_items = 128;
+constexpr std::int64_t tiled_keys = 32;
 
 /// The vector kernel keeps a head's queries and sums on the stack.
 constexpr std::int64_t largest_vector_head = 256;
@@ -108,6 +121,51 @@ Answer attention_vector(const Problem& problem) {
         {"",
          streaming_seconds(problem, typical(tiles), typical(sizes.keys * sizes.depth) / vector_loads_at_once),
          plan}};
+}
+
+Answer attention_tiled(const Problem& problem) {
+    const AttentionSizes sizes(problem);
+    const DeviceProfile& device = problem.device;
+    for (const Dimension& size : {sizes.depth, sizes.columns})
+        if (!problem.specialize || !size.is_constant() || size.value() > largest_tiled_head || size == 0 ||
+            !is_multiple(size, 4))
+            return Declined{"the sizes of a head are no constant multiples of 4 up to 160"};
+    std::vector<Layout> inputs = problem.inputs;
+    for (Layout& input : std::span(inputs).first(3))
+        if (!is_aligned(input, head_groups(problem), 4)) input = Layout::row_major(input.type());
+
+    std::vector<Offer> offers;
+    for (const std::int64_t item_rows : {4, 2, 1}) {
+        const std::int64_t rows = 16 * item_rows;
+        const std::int64_t depth = sizes.depth.value();
+        const std::int64_t local_bytes =
+            4 * ((depth + tiled_keys + 8) * (rows + 4) +
+                 std::max(depth * (tiled_keys + 4), sizes.columns.value() * tiled_keys));
+        if (tiled_items > device.max_items || local_bytes > most_local_bytes(device)) continue;
+        const Dimension tiles = sizes.heads * ceil_divide(sizes.queries, rows);
+        const auto plan = [=, &problem] {
+            KernelBuilder builder(problem, "attention_tiled");
+            define_attention(builder, problem, inputs, 4);
+            builder.include(TiledParameters{.item_rows = item_rows});
+            KernelPlan result = builder.finish(tiled_items, tiles, local_bytes);
+            result.operations = sizes.operations();
+            return result;
+        };
+        // Counted roughly: reading local memory costs as much as two more rows, and a block waits for two
+        // loads.
+        const double blocks = typical(ceil_divide(sizes.keys, tiled_keys));
+        const double block_operations =
+            2.0 * 16 * (item_rows + 2) * tiled_keys * typical(sizes.depth + sizes.columns);
+        const double seconds =
+            blocks * (groups_per_unit(device, tiles) *
+                          seconds_of_operations(device, block_operations * device.compute_units) +
+                      2 * device.latency_seconds);
+        // A CPU runs a group's items one after another.
+        offers.push_back(
+            {fmt::format("rows={}", rows), device.is_cpu ? seconds * tiled_items : seconds, plan});
+    }
+    if (offers.empty()) return Declined{"no tile fits the device's work-groups and local memory"};
+    return offers;
 }
 
 Answer attention_plain(const Problem& problem) {

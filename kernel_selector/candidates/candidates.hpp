@@ -26,6 +26,7 @@ Answer contraction_persistent(const Problem& problem);
 Answer contraction_halo(const Problem& problem);
 Answer custom(const Problem& problem);
 Answer attention_plain(const Problem& problem);
+Answer attention_tiled(const Problem& problem);
 Answer attention_vector(const Problem& problem);
 Answer attention_mma_sync(const Problem& problem);
 Answer attention_wgmma(const Problem& problem);

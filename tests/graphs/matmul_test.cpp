@@ -106,6 +106,12 @@ GRAPH_TEST(Tiles, AttentionWithTheLowestFloat) {
     graph.check("masked", attend_with_mask(graph, 7, 5, std::numeric_limits<float>::lowest()));
 }
 
+GRAPH_TEST(Tiles, AttentionInBlocksOfKeys) {
+    graph.kernels = {"attention_tiled rows=32"};
+    graph.check("masked", graph.add(Attention{0.4F}, {graph.input({1, 35, 8}), graph.input({1, 37, 8}),
+                                                      graph.input({1, 37, 36}), graph.input({35, 37})}));
+}
+
 GRAPH_TEST(TensorCores, AttentionWithAMaskOfMinusInfinity) {
     graph.suits_tensor_cores = true;
     graph.check("long", attend_with_mask(graph, 197, 64, -std::numeric_limits<float>::infinity()));
