@@ -10,6 +10,7 @@
 namespace clarion::cli {
 
 void show_devices(bool as_json);
+void test_device(const std::string& device);
 
 struct RunArguments {
     /// A level of 0 means that --trace was not given.

@@ -9,6 +9,7 @@ namespace {
 struct Arguments {
     ModelOptions model;
     bool as_json = false;
+    bool tests_device = false;
     RunArguments run;
     std::string saved_file;
     double tuning_seconds = 60;
@@ -26,8 +27,15 @@ CLI::App& add_model_command(CLI::App& application, const std::string& name, cons
 
 void add_devices(CLI::App& application, Arguments& given) {
     CLI::App& command = *application.add_subcommand("devices", "List the OpenCL devices");
-    command.add_flag("--json", given.as_json, "Print JSON");
-    command.callback([&] { show_devices(given.as_json); });
+    CLI::Option* const json = command.add_flag("--json", given.as_json, "Print JSON");
+    CLI::Option* const test = command.add_flag(
+        "--test", given.tests_device, "Check and measure every kernel on one device, and print a report");
+    test->excludes(json);
+    command
+        .add_option("--device", given.model.device, "The one to test: gpu, cpu, an index or part of a name")
+        ->needs(test);
+    command.callback(
+        [&] { given.tests_device ? test_device(given.model.device) : show_devices(given.as_json); });
 }
 
 void add_run(CLI::App& application, Arguments& given) {

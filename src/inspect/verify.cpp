@@ -3,6 +3,7 @@
 #include "core/utility.hpp"
 #include "inspect/bisect.hpp"
 #include "inspect/difference.hpp"
+#include "inspect/plain_build.hpp"
 #include "inspect/ranges.hpp"
 
 #include <clarion/inspect.hpp>
@@ -29,28 +30,6 @@ Run run_program(const Engine& engine, const Program& program, const Inputs& inpu
     return {map(program.outputs(), [](const Port& port) { return port.name; }),
             map(program.outputs(), [&](const Port& port) { return network.output(port.name).read(); }),
             program.nodes()};
-}
-
-CompileOptions with_plain_kernels(CompileOptions options) {
-    options.forced_kernels = kernel_names();
-    std::erase_if(options.forced_kernels, [](const std::string& name) { return !name.ends_with("_plain"); });
-    return options;
-}
-
-/// Leaves on the first `count` optimizations, as far as they were on. Trimming only saves time.
-CompileOptions with_first_optimizations(CompileOptions options, std::size_t count) {
-    const std::vector<std::string> names = optimization_names();
-    options.disabled_optimizations.insert(names.begin() + count, names.end());
-    options.disabled_optimizations.erase("trim");
-    return options;
-}
-
-CompileOptions plain_build(CompileOptions options) {
-    options.precision = Precision::f32;
-    options.convert_ports = false;
-    options.vendor_kernels = false;
-    options.queue = QueueMode::in_order;
-    return with_plain_kernels(with_first_optimizations(options, 0));
 }
 
 double usual_tolerance(const Topology& topology, const CompileOptions& options) {

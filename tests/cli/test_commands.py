@@ -39,6 +39,25 @@ def test_devices_are_the_same_in_text_and_json() -> None:
         assert f"{index}: {device['name']}\n" in text
 
 
+@pytest.mark.slow
+def test_a_device_passes_its_own_test() -> None:
+    process = call("clarion", "devices", "--test")
+    assert process.returncode == 0, process.stdout
+    checked = " ".join(line for line in process.stdout.splitlines() if line.startswith("ok "))
+    for kernel in [
+        "contraction_tiled",
+        "attention_tiled",
+        "matvec_portable",
+        "rows_shared",
+        "top_sort",
+        "depthwise",
+    ]:
+        assert kernel in checked
+    assert re.search(
+        r"^matmul +contraction_\w+ +[\d.]+ us +\d+% of its ceiling", process.stdout, re.MULTILINE
+    )
+
+
 def test_run_reports_and_writes_outputs_in_graph_order(
     model: Path, inputs: list[str], tmp_path: Path
 ) -> None:
