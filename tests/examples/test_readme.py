@@ -45,8 +45,8 @@ def needs_the_full_tier(code):
 )
 def test_a_snippet_gives_its_result(language, code):
     path = f"{ROOT / 'build/release/bin'}:{Path(sys.executable).parent}:{os.environ['PATH']}"
-    packages = f"{ROOT / 'build/release/python'}:{ROOT / 'build/packages/genai'}"
-    check_snippet(language, code, PATH=path, PYTHONPATH=packages)
+    packages = ["build/release/python"] + ["build/packages/genai"] * ("onnxruntime_genai" in code)
+    check_snippet(language, code, PATH=path, PYTHONPATH=":".join(str(ROOT / each) for each in packages))
 
 
 def test_every_link_of_the_manual_leads_to_a_file():

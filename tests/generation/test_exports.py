@@ -1,6 +1,9 @@
 """Language models as the two usual exporters write them, against ONNX Runtime and transformers."""
 
 import json
+import os
+import subprocess
+import sys
 
 import numpy as np
 import onnx
@@ -8,7 +11,7 @@ import pytest
 
 import clarion
 from benchmarks.decoders import SIZES, Decoder
-from tests.generation.exports import SEEDED, exported, source_of
+from tests.generation.exports import ROOT, SEEDED, exported, source_of
 from tests.generation.reference import Reference, assert_agrees
 from tests.generation.test_generation import probabilities
 
@@ -32,6 +35,15 @@ def test_a_seeded_model_agrees(name):
     assert_agrees(model, reference, 1e-4)
     if model.engine.device.kind == "gpu":  # There, f16 has kernels of its own.
         assert_agrees(clarion.LanguageModel(folder, model.engine, precision="f16"), reference, 1e-2)
+
+
+def test_onnx_runtime_genai_generates_on_the_provider():
+    [folder] = exported("qwen2/f32")
+    packages = {"PYTHONPATH": f"{ROOT / 'build/packages/genai'}:{ROOT / 'build/release/python'}"}
+    command = [sys.executable, "-m", "tests.generation.on_provider", folder, "5", "6", "7"]
+    text = json.loads(subprocess.check_output(command, cwd=ROOT, env=os.environ | packages, timeout=600))
+    assert len(text) == 24
+    assert text[3:] == Reference(folder, 32).logits(text)[2:-1].argmax(1).tolist()
 
 
 def test_the_benchmarks_graph_is_the_builders(tmp_path):
