@@ -50,9 +50,7 @@ def main(size: str = "360M") -> None:
         wanted, peer_milliseconds = timed(peer_tokens(Path(folder, "model.onnx"), SIZES[size]))
     if tokens != wanted:
         raise ValueError(f"Clarion gave {tokens}, and ONNX Runtime {wanted}")
-    print(
-        f"{size} on {model.engine.device.name}: {milliseconds:.1f} ms; ONNX Runtime: {peer_milliseconds:.1f} ms"
-    )
+    print(f"{model.engine.device.name}: {milliseconds:.1f} ms; ONNX Runtime: {peer_milliseconds:.1f} ms")
 
 
 if __name__ == "__main__":

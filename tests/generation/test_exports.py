@@ -38,7 +38,7 @@ def test_a_seeded_model_agrees(name):
 
 
 def test_onnx_runtime_genai_generates_on_the_provider():
-    [folder] = exported("qwen2/f32")
+    [folder] = exported("phi3/f32")
     packages = {"PYTHONPATH": f"{ROOT / 'build/packages/genai'}:{ROOT / 'build/release/python'}"}
     command = [sys.executable, "-m", "tests.generation.on_provider", folder, "5", "6", "7"]
     text = json.loads(subprocess.check_output(command, cwd=ROOT, env=os.environ | packages, timeout=600))

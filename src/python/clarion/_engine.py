@@ -29,8 +29,6 @@ from clarion._types import Array, Attributes
 
 
 class Device(NamedTuple):
-    """`refusal` says why no engine can use the device, if none can."""
-
     name: str
     platform: str
     driver: str
@@ -38,7 +36,14 @@ class Device(NamedTuple):
     compute_units: int
     memory_bytes: int
     memory_kinds: tuple[str, ...]
-    refusal: str | None = None
+
+    @property
+    def refusal(self) -> str | None:
+        """Why no engine can use the device, if none can. It is no field, since programs may unpack those."""
+        return _refusals.get(self)
+
+
+_refusals: dict[Device, str] = {}
 
 
 class Statistics(NamedTuple):
@@ -65,9 +70,10 @@ def _device_at(pointer: Any) -> Device:
     name, platform, driver, kind = map(decode, (device.name, device.platform, device.driver, device.kind))
     memory_kinds = tuple(map(decode, itertools.takewhile(bool, device.memory_kinds)))
     sizes = device.compute_units, device.memory_bytes
-    return Device(
-        name, platform, driver, kind, *sizes, memory_kinds, device.refusal and decode(device.refusal)
-    )
+    described = Device(name, platform, driver, kind, *sizes, memory_kinds)
+    if device.refusal:
+        _refusals[described] = decode(device.refusal)
+    return described
 
 
 def list_devices() -> list[Device]:
