@@ -13,6 +13,8 @@ endforeach()
 foreach(kind EXE SHARED MODULE)
     set(CMAKE_${kind}_LINKER_FLAGS_INIT "-static-libstdc++ -pthread")
 endforeach()
+# Their libgcc_s also lacks the conversions of f16. It still does the unwinding, which a process must share.
+set(CMAKE_CXX_STANDARD_LIBRARIES -lgcc CACHE STRING "" FORCE)
 
 list(PREPEND CMAKE_PREFIX_PATH ${manylinux}/dependencies)
 # Of protobuf there is only the lite runtime, which libraries can link too.
