@@ -16,6 +16,26 @@ import onnxruntime
 import clarion
 from benchmarks.timing import device_milliseconds, median_milliseconds
 
+# Squares of side 100 that are strewn over a square of side 1,000.
+SUPPRESSION = """
+    axes = Constant<value = int64[2] {0, 2}>()  across = Unsqueeze(x, axes)
+    rest = Floor(across)  part = Sub(across, rest)
+    far = Constant<value = float {1000}>()  down = Mul(part, far)
+    low = Concat<axis = 2>(across, down)  side = Constant<value = float {100}>()  high = Add(low, side)
+    boxes = Concat<axis = 2>(low, high)
+    lists = Constant<value = int64[2] {0, 1}>()  line = Unsqueeze(x, lists)
+    period = Constant<value = float {0.03125}>()  scores = Mod<fmod = 1>(line, period)
+    most = Constant<value = int64 {MOST}>()  bound = Constant<value = float {0.5}>()
+    y = NonMaxSuppression(boxes, scores, most, bound)
+"""
+# A step for every tenth element.
+LOOP = """
+    size = Size(x)  ten = Constant<value = int64 {10}>()  steps = Div(size, ten)
+    y = Loop<body = step (int64 i, bool going) => (bool on, float taken) {
+        on = Identity(going)  taken = Gather(x, i)
+    }>(steps, "")
+"""
+
 # Each makes y from a line x of floats. `whole` is x as integers.
 OPERATORS = {
     "ReduceMean": "y = ReduceMean(x)",
@@ -24,6 +44,9 @@ OPERATORS = {
     "NonZero": "y = NonZero(whole)",
     "TopK of all": "count = Shape(x)  best, y = TopK(x, count)",
     "Unique": "y = Unique(whole)",
+    "NonMaxSuppression, 100 kept": SUPPRESSION.replace("MOST", "100"),
+    "NonMaxSuppression, all kept": SUPPRESSION.replace("MOST", "1000000"),
+    "Loop with a scan output": LOOP,
 }
 
 

@@ -25,9 +25,10 @@ KernelPlan plan_suppress(const Problem& problem) {
         builder.read(inputs.at(input).first, input, problem.inputs[input], inputs.at(input).second);
     }
     builder.include(SuppressParameters{.count = shape.back()});
-    builder.share_partials(element_count(shape));
+    builder.share_partials(4 * element_count(shape));
     builder.epilogue({shape, {{}, lists, {last}}}, 1);
-    return builder.finish(problem.device.is_cpu ? 1 : usual_items(problem.device), extent(shape, lists));
+    const std::int64_t items = problem.device.is_cpu ? 1 : usual_items(problem.device);
+    return builder.finish(items, extent(shape, lists), 4 * items);
 }
 
 }  // namespace

@@ -117,6 +117,28 @@ GRAPH_TEST(Tiles, Suppression) {
                  {1, 0, 1, 0, 1, 0});
 }
 
+GRAPH_TEST(Tiles, SuppressionAcrossBlocks) {
+    // Each box overlaps its two neighbours. Boxes 51 to 59 repeat the first ones, and box 0 is no candidate.
+    constexpr std::int64_t count = 101;
+    std::vector<float> corners;
+    for (std::int64_t box = 0; box < count; ++box) {
+        const auto left = static_cast<float>(box > 50 && box < 60 ? box - 50 : box);
+        corners.insert(corners.end(), {left, 0, left + 2, 1});
+    }
+    const Value boxes = graph.given(Tensor({count, 4}, corners));
+    Integers flags(count, 1);
+    flags[0] = 0;
+    const Value candidates = graph.given(Tensor::of_integers({count}, flags).convert(ElementType::boolean));
+    for (const std::int64_t limit : {0, 20, 1000}) {
+        std::vector<double> kept(count);
+        for (std::int64_t box = 1, room = limit; box < count && room > 0; box += box == 49 ? 11 : 2, --room)
+            kept[box] = 1;
+        const Value most = graph.given(Tensor::of_integers({}, {limit}));
+        graph.expect(std::to_string(limit),
+                     graph.add(Suppress{}, {boxes, candidates, graph.scalar(0.25F), most}), kept);
+    }
+}
+
 GRAPH_TEST(Sampling, CubicAfterAConvolution) {
     const Value image = graph.convolve(graph.input({2, 3, 5, 6}), {4, 3, 1, 1});
     const Value sampled = graph.add(GridSample{SampleFilter::cubic, Border::reflection},
