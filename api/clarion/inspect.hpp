@@ -127,6 +127,8 @@ struct Profile {
         /// segments followed one another without a pause.
         double begin_seconds = 0;
         double end_seconds = 0;
+        /// As in `NodeInfo`.
+        std::map<std::string, std::string> declined;
     };
 
     std::vector<Launch> launches;

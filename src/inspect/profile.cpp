@@ -83,7 +83,8 @@ private:
                  .operations = times[index].operations,
                  .bytes = times[index].bytes,
                  .begin_seconds = events[index].start_time() - origin,
-                 .end_seconds = events[index].end_time() - origin});
+                 .end_seconds = events[index].end_time() - origin,
+                 .declined = selected.info.declined});
         }
     }
 

@@ -5,6 +5,8 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <numeric>
+#include <utility>
 
 namespace clarion {
 namespace {
@@ -54,6 +56,42 @@ private:
     Table table_;
 };
 
+/// The numbers of the launches, the slowest first.
+std::vector<std::size_t> by_time(const Profile& profile) {
+    std::vector<std::size_t> order(profile.launches.size());
+    std::iota(order.begin(), order.end(), 0);
+    std::ranges::stable_sort(order, std::greater{},
+                             [&](std::size_t index) { return profile.launches[index].seconds; });
+    return order;
+}
+
+/// Empty if the whole list is as short.
+std::string slowest_launches(const Profile& profile, const Sum& total) {
+    constexpr std::size_t count = 5;
+    if (profile.launches.size() <= count) return {};
+    const std::vector<std::size_t> order = by_time(profile);
+    TimeTable table(profile, total, {"Slowest launch", "Node", "Kernel"});
+    for (const std::size_t index : std::span(order).first(count)) {
+        const Profile::Launch& launch = profile.launches[index];
+        table.add({std::to_string(index), launch.node, launch.kernel}, Sum().add(launch));
+    }
+    return table.markdown() + "\n";
+}
+
+/// Empty if there are none.
+std::string nodes_on_plain_kernels(const Profile& profile) {
+    Table table{{"Node on a plain kernel", "Time", "Not taken", "Why"}};
+    for (const std::size_t index : by_time(profile)) {
+        const Profile::Launch& launch = profile.launches[index];
+        if (!launch.kernel.ends_with("_plain")) continue;
+        std::string node = launch.node;
+        std::string time = with_prefix(launch.seconds, "s");
+        for (const auto& [kernel, reason] : launch.declined)
+            table.push_back({std::exchange(node, ""), std::exchange(time, ""), kernel, reason});
+    }
+    return table.size() > 1 ? to_markdown(table) + "\n" : "";
+}
+
 }  // namespace
 
 std::string profile_text(const Profile& profile) {
@@ -75,10 +113,11 @@ std::string profile_text(const Profile& profile) {
     for (const auto& [primitive, sum] : slowest_first)
         primitives.add({primitive, std::to_string(sum.count)}, sum);
 
-    return fmt::format("{}\n{}\nWhole run: {}, of which the launches take {} on the device ({})\n"
+    return fmt::format("{}\n{}{}{}\nWhole run: {}, of which the launches take {} on the device ({})\n"
                        "Launch overhead: {} in all; the host needs {} to enqueue a launch\nCeilings: {} in a "
                        "large matmul, {} in a large copy\n",
-                       launches.markdown(), primitives.markdown(), with_prefix(profile.whole_seconds, "s"),
+                       launches.markdown(), nodes_on_plain_kernels(profile), slowest_launches(profile, total),
+                       primitives.markdown(), with_prefix(profile.whole_seconds, "s"),
                        with_prefix(total.seconds, "s"), as_percent(total.seconds / profile.whole_seconds),
                        with_prefix(std::max(profile.whole_seconds - total.seconds, 0.0), "s"),
                        with_prefix(profile.enqueue_seconds / std::max(total.count, 1), "s"),

@@ -247,6 +247,18 @@ def test_a_profile_agrees_in_all_its_forms(model, image, tmp_path):
     assert strict_json(Scripts((tmp_path / "report.html").read_text()).texts[0])["profile"] == profile
 
 
+def test_a_profile_names_the_slowest_launches_and_why_a_kernel_is_plain(tmp_path):
+    steps = " ".join(f"s{step + 1} = Softmax<axis = {step % 2}>(s{step})" for step in range(6))
+    graph = f"(float[8, 8] s0) => (float[8, 8] y) {{ {steps} [square] y = MatMul(s6, s6) }}"
+    text = output_of("profile", save_model(tmp_path, graph), "--force", "contraction_plain")
+    assert re.search(r"\| square +\|[^\n]*\| contraction_\w+ +\| \w", text)
+    assert re.search(r"\| contraction_tiled +\| estimated at", text)
+    _, _, *rows = text[text.index("| Slowest launch") :].split("\n\n")[0].splitlines()
+    shares = [float(row.split("|")[5].strip(" %")) for row in rows]
+    assert len(shares) == 5
+    assert shares == sorted(shares, reverse=True)
+
+
 def test_every_tool_takes_a_model_with_a_loop(tmp_path):
     graph = """(float[4, 4] x) => (float[4, 4] y) <int64 most = {1000}, float limit = {5}, bool yes = {1}> {
         [before] start = Abs(x)
