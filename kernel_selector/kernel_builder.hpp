@@ -49,6 +49,8 @@ public:
     void keep_counters(std::int64_t count);
     /// Declares `fault`, the flag for a wait that timed out.
     void report_faults();
+    /// See `KernelSource::sub_group_size`.
+    void require_sub_groups(std::int64_t size) { plan_.source.sub_group_size = size; }
     /// Declares the output and the epilogue's operands, WIDTH, and the epilogue's functions.
     void epilogue(const ResultSpace& space, std::int64_t width);
 

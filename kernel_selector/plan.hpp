@@ -47,6 +47,8 @@ struct KernelSource {
     std::int64_t local_bytes = 0;
     /// The groups that should fit on a compute unit at once, which limits a kernel's registers; or 0.
     std::int64_t resident_groups = 0;
+    /// The size of sub-groups that Intel's compiler must use; or 0.
+    std::int64_t sub_group_size = 0;
     bool needs_sm_90a = false;
     /// Its last size, BACKWARD, says whether it takes its tiles from the last to the first.
     bool is_reversible = false;

@@ -38,7 +38,8 @@ std::string describe_layout(const Layout& layout) {
 std::string_view describe_arithmetic(const Problem& problem) {
     const Operation& operation = problem.operation;
     if (operation.products == Products::tf32) return "tf32";
-    const bool splits = operation.products == Products::split && !problem.device.matrix_instructions.empty();
+    const bool splits =
+        operation.products == Products::split && problem.device.has(MatrixInstruction::mma_sync);
     return splits ? "split" : to_string(operation.precision);
 }
 

@@ -118,11 +118,13 @@ KernelCode kernel_code(const KernelSource& source) {
         source.is_reversible
             ? arguments.back() + " ? get_num_groups(0) - 1 - get_group_id(0) : get_group_id(0)"
             : "get_group_id(0)";
-    const std::string text =
-        fmt::format(R"(
+    const std::string sub_groups =
+        source.sub_group_size == 0 ? ""
+                                   : fmt::format(", intel_reqd_sub_group_size({})", source.sub_group_size);
+    const std::string text = fmt::format(R"(
 // ======== {0} ========
 {1}
-kernel __attribute__((reqd_work_group_size({2}, 1, 1)))
+kernel __attribute__((reqd_work_group_size({2}, 1, 1){7}))
 void {0}(
         {3}) {{
     {4}
@@ -131,8 +133,9 @@ void {0}(
         {6}, scratch);
 }}
 )",
-                    name, source.preamble + isolate(body, name), source.items,
-                    join(parameters, ",\n        "), scratch, join(arguments, ",\n        "), tile);
+                                         name, source.preamble + isolate(body, name), source.items,
+                                         join(parameters, ",\n        "), scratch,
+                                         join(arguments, ",\n        "), tile, sub_groups);
     return {name, text, source.items, source.resident_groups, source.needs_sm_90a};
 }
 

@@ -55,6 +55,7 @@ class Usage:
     registers: int
     spilled_bytes: int
     local_bytes: int
+    has_matrix_instruction: bool
 
 
 def run(*command: object, text: str = "", **environment: str) -> str:
@@ -106,9 +107,9 @@ def compile_for_nvidia(chip: str, kernel: Kernel) -> Usage:
     # A profile may allow more local memory than the 48 KiB that the assembler does by default.
     flags = ["--verbose", f"-arch={target}", "--enable-extended-smem=true"]
     report = run(PTXAS, *flags, edited, "-o", edited.with_suffix(".cubin"))
-    return Usage(
-        *(number(rf"(\d+) {name}", report) for name in ["registers", "bytes spill stores", "bytes smem"])
-    )
+    names = ["registers", "bytes spill stores", "bytes smem"]
+    registers, spilled, local = (number(rf"(\d+) {name}", report) for name in names)
+    return Usage(registers, spilled, local, "mma.sync" in ptx or "wgmma.mma_async" in ptx)
 
 
 def compile_for_amd(chip: str, kernel: Kernel) -> Usage:
@@ -116,14 +117,18 @@ def compile_for_amd(chip: str, kernel: Kernel) -> Usage:
     assembly = assembly_of(kernel, "amdgcn--amdhsa.bc", *target)
     names = ["vgpr_count", "vgpr_spill_count", "group_segment_fixed_size"]
     registers, spilled, local = (number(rf"\.{name}:\s+(\d+)", assembly) for name in names)
-    return Usage(registers, 4 * spilled, local)
+    return Usage(registers, 4 * spilled, local, "v_wmma_" in assembly or "v_mfma_" in assembly)
 
 
 def compile_for_intel(chip: str, kernel: Kernel) -> Usage:
     folder = kernel.source.with_suffix("")
     command = [OCLOC / "bin/ocloc", "compile", "-q", "-device", chip, "--format", "zebin"]
+    # A driver defines this for a card with the extension, and the offline compiler never does.
+    command += ["-options", "-Dcl_intel_subgroup_matrix_multiply_accumulate"]
     libraries = str(OCLOC / "lib/x86_64-linux-gnu")
-    run(*command, "-file", kernel.source, "-out_dir", folder, LD_LIBRARY_PATH=libraries)
+    folder.mkdir(exist_ok=True)
+    dumps = {"IGC_ShaderDumpEnable": "1", "IGC_DumpToCustomDir": str(folder)}
+    run(*command, "-file", kernel.source, "-out_dir", folder, LD_LIBRARY_PATH=libraries, **dumps)
     # The binary holds its description as YAML.
     binary = next(folder.glob("*.bin")).read_text(errors="replace")
     patterns = [
@@ -131,15 +136,20 @@ def compile_for_intel(chip: str, kernel: Kernel) -> Usage:
         r"type:\s+scratch\s+usage:\s+\w+\s+size:\s+(\d+)",
         r"slm_size:\s+(\d+)",
     ]
-    return Usage(*(number(pattern, binary) for pattern in patterns))
+    registers, spilled, local = (number(pattern, binary) for pattern in patterns)
+    return Usage(
+        registers, spilled, local, any("dpas.8x8" in path.read_text() for path in folder.glob("*.asm"))
+    )
 
 
 COMPILERS: dict[str, Callable[[Kernel], Usage]] = {
     "h200": partial(compile_for_nvidia, "sm_90"),
     "rtx-3060": partial(compile_for_nvidia, "sm_86"),
     "arc-a770": partial(compile_for_intel, "acm-g10"),
+    "max-1100": partial(compile_for_intel, "pvc"),
     "uhd-620": partial(compile_for_intel, "kbl"),
     "rx-7900-xtx": partial(compile_for_amd, "gfx1100"),
+    "mi300x": partial(compile_for_amd, "gfx942"),
 }
 
 
@@ -150,9 +160,10 @@ def main() -> None:
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder, ThreadPoolExecutor(os.cpu_count()) as pool:
         kernels = write_kernels(arguments.profile, Path(folder), "model", *arguments.model)
-        print("Registers  Spilled bytes  Local bytes  Kernel")
+        print("Registers  Spilled bytes  Local bytes  Matrix unit  Kernel")
         for kernel, usage in zip(kernels, pool.map(COMPILERS[arguments.profile], kernels), strict=True):
-            print(f"{usage.registers:9}  {usage.spilled_bytes:13}  {usage.local_bytes:11}  {kernel.label}")
+            sizes = f"{usage.registers:9}  {usage.spilled_bytes:13}  {usage.local_bytes:11}"
+            print(f"{sizes}  {'yes' if usage.has_matrix_instruction else 'no':>11}  {kernel.label}")
 
 
 if __name__ == "__main__":

@@ -7,7 +7,8 @@
 
 namespace clarion {
 
-enum class MatrixInstruction { mma_sync, wgmma };
+/// NVIDIA's two, Intel's for sub-groups of 8 and of 16, and those of AMD's RDNA 3 and CDNA 3.
+enum class MatrixInstruction { mma_sync, wgmma, dpas_8, dpas_16, wmma, mfma };
 
 /// All that the compiler knows of a device. Each field is a fact of its own, which implies no other.
 struct DeviceProfile {
@@ -50,6 +51,8 @@ struct DeviceProfile {
     /// The groups of one launch may wait for each other, as those of a megakernel do.
     bool groups_may_wait = false;
 
+    /// For tests: plain OpenCL C stands in for Intel's or AMD's matrix instruction.
+    bool emulates_matrix_unit = false;
     /// The candidates whose kernels the driver could not build or launch.
     std::vector<std::string> refused_kernels;
 

@@ -61,8 +61,11 @@ DeviceProfile read_profile(const cl::Device& device, bool is_cpu, std::string_vi
         for (const std::size_t size :
              query<std::vector<std::size_t>>(device, CL_DEVICE_SUB_GROUP_SIZES_INTEL))
             profile.sub_group_sizes.push_back(size);
-    if (has("cl_amd_device_attribute_query") && !is_cpu)
+    if (has("cl_intel_subgroup_matrix_multiply_accumulate") && !is_cpu) add_intel_matrix_unit(profile);
+    if (has("cl_amd_device_attribute_query") && !is_cpu) {
         profile.sub_group_sizes = {query<cl_uint>(device, CL_DEVICE_WAVEFRONT_WIDTH_AMD)};
+        add_amd_matrix_unit(profile, query<CL_DEVICE_NAME>(device));
+    }
     if (has("cl_nv_device_attribute_query")) {
         profile.sub_group_sizes = {query<cl_uint>(device, CL_DEVICE_WARP_SIZE_NV)};
         add_nvidia_features(profile, query<cl_uint>(device, CL_DEVICE_COMPUTE_CAPABILITY_MAJOR_NV) * 10 +

@@ -1,5 +1,7 @@
 #include "device/profiles.hpp"
 
+#include "core/utility.hpp"
+
 namespace clarion {
 
 void assume_cpu_rates(DeviceProfile& profile) {
@@ -25,6 +27,23 @@ void add_nvidia_features(DeviceProfile& profile, std::int64_t capability) {
     // Only on Hopper has a kernel been seen to get more local memory than the driver reports.
     profile.local_bytes = 227 << 10;
     profile.unit_local_bytes = 228 << 10;
+}
+
+// The rates of these two are from the vendors' data sheets, for what their drivers count as a compute unit.
+
+void add_intel_matrix_unit(DeviceProfile& profile) {
+    // The instruction works on the device's smallest sub-groups.
+    if (contains(profile.sub_group_sizes, 8))
+        profile.matrix_instructions[MatrixInstruction::dpas_8] = 128;
+    else if (contains(profile.sub_group_sizes, 16))
+        profile.matrix_instructions[MatrixInstruction::dpas_16] = 256;
+}
+
+void add_amd_matrix_unit(DeviceProfile& profile, std::string_view chip) {
+    if (chip.starts_with("gfx11") && contains(profile.sub_group_sizes, 32))
+        profile.matrix_instructions[MatrixInstruction::wmma] = 1024;
+    else if (chip.starts_with("gfx94") || chip.starts_with("gfx95"))
+        profile.matrix_instructions[MatrixInstruction::mfma] = 2048;
 }
 
 }  // namespace clarion

@@ -12,4 +12,10 @@ void assume_cpu_rates(DeviceProfile& profile);
 /// `capability` is ten times the compute capability, such as 86. Probes have yet to confirm the features.
 void add_nvidia_features(DeviceProfile& profile, std::int64_t capability);
 
+/// For a device with cl_intel_subgroup_matrix_multiply_accumulate, whose sub-group sizes are known.
+void add_intel_matrix_unit(DeviceProfile& profile);
+
+/// `chip` is the name that AMD's driver gives the device, such as gfx1100. Its sub-group size is known.
+void add_amd_matrix_unit(DeviceProfile& profile, std::string_view chip);
+
 }  // namespace clarion

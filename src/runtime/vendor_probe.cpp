@@ -1,7 +1,8 @@
 #include "runtime/vendor_probe.hpp"
 
 #include "core/errors.hpp"
-#include "runtime/network.hpp"
+#include "runtime/matrix_unit_probe.hpp"
+#include "runtime/probe_network.hpp"
 
 namespace clarion {
 namespace {
@@ -25,44 +26,24 @@ std::vector<float> product(const std::vector<float>& left, const std::vector<flo
     return sums;
 }
 
-bool computes_rightly(const std::shared_ptr<Engine::Impl>& engine, const DeviceProfile& profile,
-                      const std::string& kernel) {
+std::string fault_of_kernel(const std::shared_ptr<Engine::Impl>& engine, const DeviceProfile& profile,
+                            const std::string& kernel) {
     Topology topology;
     const TensorType type{ElementType::f16, {size, size}};
     const Value left = topology.add("left", Input{type.element, type.shape});
     const Value right = topology.add("right", Input{type.element, type.shape});
     topology.add_output("product", topology.add("", FullyConnected{}, {left, right}));
-    const Target target{profile};
-    Network::Impl network(std::make_shared<Program::Impl>(
-        engine, target.device, compile(topology, target, {.forced_kernels = {kernel}}), CompileOptions()));
-
-    const auto bind = [&](const std::string& name, const std::vector<float>& values) {
-        const Memory memory(std::make_shared<Memory::Impl>(
-            Memory::Impl{engine, type, engine->device.allocate(size * size * 2)}));
-        engine->transfers.write(memory.impl().buffer, 0,
-                                Tensor(type.shape, values).convert(type.element).bytes());
-        network.set_input(name, memory);
-    };
-    bind("left", pattern(5));
-    bind("right", pattern(7));
-    network.execute({}).wait();
-    std::vector<std::byte> bytes(size * size * 2);
-    engine->transfers.read(network.output("product").impl().buffer, 0, bytes);
-    return Tensor(type, bytes).to_floats() == product(pattern(5), pattern(7));
-}
-
-/// Empty if all is well.
-std::string fault_of(const std::shared_ptr<Engine::Impl>& engine, const DeviceProfile& profile,
-                     const std::string& kernel) try {
-    return computes_rightly(engine, profile, kernel) ? "" : "its result was wrong";
-} catch (const Error& error) {
-    if (error.code() != ErrorCode::build_failed) throw;
-    return error.what();
+    ProbeNetwork network(engine, profile, compile(topology, {profile}, {.forced_kernels = {kernel}}),
+                         {{"left", Tensor(type.shape, pattern(5)).convert(type.element)},
+                          {"right", Tensor(type.shape, pattern(7)).convert(type.element)}});
+    network.run();
+    return network.output("product").to_floats() == product(pattern(5), pattern(7)) ? ""
+                                                                                    : "its result was wrong";
 }
 
 struct Feature {
     std::string_view name;
-    /// A kernel that needs it, and vouches for the features after it too.
+    /// A kernel that needs it, and vouches for the features after it too. A matrix unit has a longer probe.
     std::string_view kernel;
     bool (*is_claimed)(const DeviceProfile&);
     void (*drop)(DeviceProfile&);
@@ -77,14 +58,26 @@ constexpr auto features = std::to_array<Feature>({
     {"mma.sync and inline PTX", "contraction_mma_sync",
      [](const DeviceProfile& device) { return device.has(MatrixInstruction::mma_sync); },
      [](DeviceProfile& device) { device.drop_vendor_features(); }},
+    {"the matrix unit", "", [](const DeviceProfile& device) { return !device.matrix_instructions.empty(); },
+     [](DeviceProfile& device) { device.drop_vendor_features(); }},
 });
+
+/// Empty if all is well.
+std::string fault_of(const std::shared_ptr<Engine::Impl>& engine, const DeviceProfile& profile,
+                     const Feature& feature) try {
+    return feature.kernel.empty() ? fault_of_matrix_unit(engine, profile)
+                                  : fault_of_kernel(engine, profile, std::string(feature.kernel));
+} catch (const Error& error) {
+    if (error.code() != ErrorCode::build_failed) throw;
+    return error.what();
+}
 
 }  // namespace
 
 DeviceProfile probe_vendor_features(const std::shared_ptr<Engine::Impl>& engine, DeviceProfile claimed) {
     for (const Feature& feature : features) {
         if (!feature.is_claimed(claimed)) continue;
-        const std::string fault = fault_of(engine, claimed, std::string(feature.kernel));
+        const std::string fault = fault_of(engine, claimed, feature);
         if (fault.empty()) break;
         feature.drop(claimed);
         if (engine->options.on_warning)

@@ -1,3 +1,4 @@
+#include "core/enum_names.hpp"
 #include "runner.hpp"
 #include "runtime/rate_probe.hpp"
 #include "runtime/vendor_probe.hpp"
@@ -47,6 +48,11 @@ TEST(Probes, DropWithAWarningWhatTheDeviceLacks) {
     EXPECT_EQ(confirmed.has_inline_ptx, is_true);
     ASSERT_EQ(warnings.size(), is_true ? 0 : 1);
     EXPECT_TRUE(is_true || warnings[0].starts_with("the probe of mma.sync"));
+}
+
+TEST(Probes, FindEachEmulatedMatrixUnitRight) {
+    for (const MatrixInstruction unit : matrix_units)
+        EXPECT_TRUE(emulating_engine(unit).impl()->profile(true).has(unit)) << enum_name(unit);
 }
 
 }  // namespace

@@ -2,20 +2,25 @@
 //
 // CLARION_TEST_SWEEP says how many ways are tried:
 //     quick    the kernels that the test names and f16, or the emulated tensor cores, or else the default
-//     usual    all of those, and each other kernel that could run a node, in f32 and f16 (the default sweep)
-//     wide     also each optimisation switched off singly, and a cold and then a warm kernel cache
+//     usual    all of those, each other kernel that could run a node, in f32 and f16, and each emulated
+//     matrix
+//              unit (the default sweep)
+//     wide     also the units' other tiles, each optimisation switched off singly, and a cold and then a warm
+//              kernel cache
 //
 // CLARION_TEST_MEMORY and CLARION_TEST_QUEUE name the kind of memory, and the queues of all but the plain
 // build.
 
 #include "runner.hpp"
 
-#include "runtime/engine.hpp"
+#include "runtime/program.hpp"
 #include "tests/support/errors.hpp"
 
 #include "core/attributes.hpp"
 #include "core/element_type.hpp"
 #include "core/enum_names.hpp"
+#include "core/utility.hpp"
+#include "kernel_selector/selector.hpp"
 #include "tests/embedding/scratch.hpp"
 
 #include <algorithm>
@@ -47,6 +52,16 @@ std::set<std::string> rivals_in(const Program& program) {
         for (const auto& [kernel, reason] : node.declined)
             if (reason.starts_with("estimated at")) rivals.insert(kernel);
     return rivals;
+}
+
+/// The labels of what these kernels offered for some node, and was not taken there.
+std::set<std::string> other_offers(const Program& program, const std::vector<std::string>& kernels) {
+    std::set<std::string> labels;
+    for (const Step& step : program.impl()->compiled.steps)
+        for (const KernelOffer& offer : select_kernel(*step.selected.problem, {}).offers)
+            if (contains(kernels, offer.kernel) && offer.offer.parameters != step.selected.info.parameters)
+                labels.insert(offer.label());
+    return labels;
 }
 
 bool uses(const Program& program, const std::string& kernel) {
@@ -96,6 +111,10 @@ public:
             return;
         }
 
+        const bool suits_units =
+            graph_.suits_tensor_cores || contains(graph_.kernels, "contraction_emulated");
+        if (suits_units && fits_tile && !is_nvidia_ && !is_large())
+            for (const MatrixInstruction unit : matrix_units) check_on_unit(emulating_engine(unit));
         check_with_rivals(Precision::model);
         check_with_rivals(Precision::f16);
         if (is_nvidia_ && graph_.suits_tensor_cores)
@@ -158,6 +177,22 @@ private:
         return program;
     }
 
+    void check_on_unit(const Engine& engine) {
+        const std::vector<std::string> kernels{"contraction_matrix_unit", "attention_matrix_unit"};
+        const Program program = check({.precision = Precision::f16, .forced_kernels = kernels}, engine);
+        expect_family_uses(program, "contraction", {kernels[0]});
+        EXPECT_TRUE(uses(program, kernels[0]) || uses(program, kernels[1]));
+        if (sweep_ != Sweep::wide) return;
+        check({.precision = Precision::bf16, .forced_kernels = kernels}, engine);
+        for (const std::string& label : other_offers(program, kernels))
+            check({.precision = Precision::f16, .forced_kernels = {label}}, engine);
+    }
+
+    /// Such a graph would take minutes on an emulated matrix unit.
+    static bool is_large() {
+        return ::testing::UnitTest::GetInstance()->current_test_suite()->name() == std::string("Large");
+    }
+
     void check_cold_and_warm() {
         const tests::ScratchFolder cache;
         check({}, Engine({.cache_folder = cache.path()}));
@@ -215,6 +250,18 @@ const Engine& test_engine() {
         new Engine({.memory = chosen<MemoryKind>("CLARION_TEST_MEMORY"),
                     .on_warning = [](const auto& text) { ADD_FAILURE() << text; }});
     return *engine;
+}
+
+const Engine& emulating_engine(MatrixInstruction unit) {
+    static auto* const engines = new std::map<MatrixInstruction, Engine>;
+    if (!engines->contains(unit)) {
+        FoundDevice found = test_engine().impl()->device.found();
+        found.profile.drop_vendor_features();
+        found.profile.matrix_instructions[unit] = 16 * found.profile.unit_operations_per_cycle;
+        found.profile.emulates_matrix_unit = true;
+        engines->emplace(unit, Engine(std::make_shared<Engine::Impl>(found, test_engine().impl()->options)));
+    }
+    return engines->at(unit);
 }
 
 CompileOptions plain_options() {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "core/device_profile.hpp"
 #include "graph.hpp"
 
 #include <gtest/gtest.h>
@@ -10,6 +11,11 @@ using Tensors = std::map<std::string, Tensor>;
 
 /// The engine of CLARION_DEVICE, which all tests of a process share.
 const Engine& test_engine();
+
+inline constexpr std::array matrix_units{MatrixInstruction::dpas_8, MatrixInstruction::dpas_16,
+                                         MatrixInstruction::wmma, MatrixInstruction::mfma};
+/// The same device, as if it had that unit.
+const Engine& emulating_engine(MatrixInstruction unit);
 
 /// The inside reference: no optimisation, plain kernels, f32.
 CompileOptions plain_options();

@@ -47,17 +47,51 @@ DeviceProfile intel_gpu(DeviceProfile profile, double bandwidth) {
     return with_bandwidth(profile, bandwidth);
 }
 
+DeviceProfile arc_a770() {
+    DeviceProfile profile = intel_gpu(
+        {.compute_units = 512, .max_items = 1024, .max_allocation = 4 * gibibyte, .cycles_per_second = 2.1e9},
+        560e9);
+    add_intel_matrix_unit(profile);
+    return profile;
+}
+
+/// Its vector engines have 16 lanes, like those of the Arc B series.
+DeviceProfile max_1100() {
+    DeviceProfile profile{.compute_units = 448,
+                          .max_items = 1024,
+                          .local_bytes = 128 * kibibyte,
+                          .max_allocation = 45 * gibibyte,
+                          .sub_group_sizes = {16, 32},
+                          .has_f64 = true,
+                          .cycles_per_second = 1.55e9,
+                          .unit_operations_per_cycle = 32,
+                          .unit_items = 128};
+    add_intel_matrix_unit(profile);
+    return with_bandwidth(profile, 1229e9);
+}
+
 /// AMD's driver counts each pair of the 96 compute units as one.
 DeviceProfile rx_7900_xtx() {
-    return with_bandwidth({.compute_units = 48,
-                           .max_items = 256,
-                           .local_bytes = 64 * kibibyte,
-                           .max_allocation = 20 * gibibyte,
-                           .sub_group_sizes = {32},
-                           .has_f64 = true,
-                           .cycles_per_second = 2.5e9,
-                           .unit_operations_per_cycle = 512},
-                          960e9);
+    DeviceProfile profile{.compute_units = 48,
+                          .local_bytes = 64 * kibibyte,
+                          .max_allocation = 20 * gibibyte,
+                          .sub_group_sizes = {32},
+                          .has_f64 = true,
+                          .cycles_per_second = 2.5e9,
+                          .unit_operations_per_cycle = 512};
+    add_amd_matrix_unit(profile, "gfx1100");
+    return with_bandwidth(profile, 960e9);
+}
+
+DeviceProfile mi300x() {
+    DeviceProfile profile{.compute_units = 304,
+                          .local_bytes = 64 * kibibyte,
+                          .max_allocation = 163 * gibibyte,
+                          .sub_group_sizes = {64},
+                          .has_f64 = true,
+                          .cycles_per_second = 2.1e9};
+    add_amd_matrix_unit(profile, "gfx942:sramecc+:xnack-");
+    return with_bandwidth(profile, 5.3e12);
 }
 
 DeviceProfile cpu() {
@@ -73,15 +107,13 @@ const std::map<std::string, DeviceProfile>& named_profiles() {
     static const std::map<std::string, DeviceProfile> profiles{
         {"h200", h200()},
         {"rtx-3060", rtx_3060()},
-        {"arc-a770", intel_gpu({.compute_units = 512,
-                                .max_items = 1024,
-                                .max_allocation = 4 * gibibyte,
-                                .cycles_per_second = 2.1e9},
-                               560e9)},
+        {"arc-a770", arc_a770()},
+        {"max-1100", max_1100()},
         {"uhd-620",
          intel_gpu({.compute_units = 24, .max_items = 256, .has_f64 = true, .cycles_per_second = 1.1e9},
                    38e9)},
         {"rx-7900-xtx", rx_7900_xtx()},
+        {"mi300x", mi300x()},
         {"cpu", cpu()}};
     return profiles;
 }

@@ -5,6 +5,7 @@ import re
 import sys
 from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
 import onnx
 import onnx.parser
@@ -16,6 +17,7 @@ FILE = re.compile(r"^// File (\S+)\n(.*?)^// End of file", re.MULTILINE | re.DOT
 PARAMETERS = re.compile(r"^// Parameters of (\S+)\n(.*?)\n\n", re.MULTILINE | re.DOTALL)
 DEFINITION = re.compile(r"^#define (\w+)(?:\(([^)]*)\))? ?(.*)", re.MULTILINE)
 OPENCL_NAME = re.compile(r"CLK_\w+|FLT_\w+|M_\w+_F|INFINITY|NAN|OPENCL|EXTENSION")
+WITH_UNITS = ["arc-a770", "max-1100", "rx-7900-xtx", "mi300x"]
 
 
 def names_in(code):
@@ -46,6 +48,12 @@ class Source:
         self.files = frozenset(path for path, _ in FILE.findall(self.text))
         self.generated = FILE.sub("", self.text)
 
+    def emulated(self):
+        """Without the matrix instruction, which only its vendor's compiler knows."""
+        path = self.kernel.source.with_suffix(".emulated.cl")
+        path.write_text(self.text.replace("#define IS_EMULATED 0", "#define IS_EMULATED 1"))
+        return Source(self.profile, replace(self.kernel, source=path))
+
     def variant(self):
         """Equal for sources of which the preprocessor keeps the same lines, as far as flags tell."""
         values = DEFINITION.findall(self.generated)
@@ -59,6 +67,10 @@ class Source:
 
 def one_of_each_variant(sources):
     return list({source.variant(): source for source in sources}.values())
+
+
+def on_matrix_unit(sources):
+    return [source for source in sources if "kernels/matrix_unit/unit.cl" in source.files]
 
 
 def covering(sources):
@@ -87,7 +99,10 @@ def survey(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def sources(survey):
-    return one_of_each_variant([*survey("h200"), *survey("cpu")])
+    on_units = [
+        source.emulated() for profile in WITH_UNITS for source in covering(on_matrix_unit(survey(profile)))
+    ]
+    return one_of_each_variant([*survey("h200"), *survey("cpu"), *on_units])
 
 
 def test_every_file_is_compiled_without_a_warning(sources):
@@ -135,6 +150,15 @@ def test_nvidia_assembles_every_file_with_inline_ptx(survey):
     assert_compiles("h200", list(covering(sources)))
 
 
+@pytest.mark.parametrize("profile", WITH_UNITS)
+@pytest.mark.parametrize("choose", [covering, pytest.param(list, marks=pytest.mark.slow)])
+def test_kernels_for_a_matrix_unit_hold_its_instruction_and_spill_nothing(survey, profile, choose):
+    sources = list(choose(on_matrix_unit(survey(profile))))
+    assert len(sources) >= 2
+    for source, usage in zip(sources, in_parallel(COMPILERS[profile], sources), strict=True):
+        assert (usage.has_matrix_instruction, usage.spilled_bytes) == (True, 0), source.kernel.label
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("profile", COMPILERS)
 def test_every_file_compiles_for_each_card(survey, profile):
@@ -155,6 +179,6 @@ def test_the_script_reports_on_a_models_kernels(profile, tmp_path):
         "--precision",
         "f16",
     )
-    registers, _, local_bytes = re.search(r"(\d+) +(\d+) +(\d+) +contraction_", report).groups()
+    registers, _, local_bytes = re.search(r"(\d+) +(\d+) +(\d+) +\w+ +contraction_", report).groups()
     assert int(registers) >= 32
     assert int(local_bytes) >= 4096
