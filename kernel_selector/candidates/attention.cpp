@@ -188,7 +188,11 @@ Answer attention_plain(const Problem& problem) {
         return result;
     };
     const double loads = typical(sizes.keys * sizes.depth) / depth_width;
-    return std::vector<Offer>{{"", streaming_seconds(problem, typical(parts), loads), plan}};
+    // On a GPU, each multiply-add also has two loads to issue.
+    const double issuing =
+        problem.device.is_cpu ? 0 : seconds_of_operations(problem.device, 3 * typical(sizes.operations()));
+    return std::vector<Offer>{
+        {"", std::max(streaming_seconds(problem, typical(parts), loads), issuing), plan}};
 }
 
 }  // namespace clarion

@@ -78,18 +78,26 @@ constexpr auto tilings = std::to_array<Tiling>({
     {16, 32, 32, 1, 1},
 });
 
+/// Intel's GPUs, which alone have sub-groups of 16, give an item too few registers for 64 sums.
+bool spills(const DeviceProfile& device, const Tiling& tiling) {
+    return !device.is_cpu && contains(device.sub_group_sizes, 16) &&
+           tiling.row_blocks * tiling.column_blocks > 2;
+}
+
 double estimate_tiled(const Contraction& contraction, const Tiling& tiling) {
     // All fitted. Small blocks spend more of their time on local memory, and narrow tiles on global memory.
     constexpr double block_overhead = 0.3;
     constexpr double edge_overhead = 8;
     constexpr double steps_around_the_loop = 2;
     constexpr double loads_around_the_loop = 8;
+    constexpr double spill_overhead = 2;  // Assumed.
 
     const DeviceProfile& device = contraction.problem().device;
     const double steps = std::ceil(typical(contraction.depth) / tiling.depth) + steps_around_the_loop;
     const double rounds = groups_per_unit(device, contraction.tiles(tiling.rows, tiling.columns));
     const double overhead = 1 + block_overhead / tiling.row_blocks + block_overhead / tiling.column_blocks +
-                            edge_overhead / tiling.rows + edge_overhead / tiling.columns;
+                            edge_overhead / tiling.rows + edge_overhead / tiling.columns +
+                            (spills(device, tiling) ? spill_overhead : 0);
     const double step_operations = 2.0 * tiling.rows * tiling.columns * tiling.depth * overhead;
     return steps * rounds * seconds_of_operations(device, step_operations * device.compute_units) +
            (steps + loads_around_the_loop) * device.latency_seconds + contraction.reorder_seconds();

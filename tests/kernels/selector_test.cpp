@@ -46,11 +46,24 @@ TEST(Profiles, EveryPlanFitsItsDevice) {
 
 TEST(Profiles, EachDeviceGetsItsOwnTier) {
     const std::map<std::string, std::string> tiers{
-        {"h200", "contraction_persistent"},   {"rtx-3060", "contraction_mma_sync"},
-        {"arc-a770", "contraction_tiled"},    {"uhd-620", "contraction_tiled"},
-        {"rx-7900-xtx", "contraction_tiled"}, {"cpu", "contraction_vector"}};
+        {"h200", "contraction_persistent"},      {"rtx-3060", "contraction_mma_sync"},
+        {"arc-a770", "contraction_matrix_unit"}, {"max-1100", "contraction_matrix_unit"},
+        {"uhd-620", "contraction_tiled"},        {"rx-7900-xtx", "contraction_matrix_unit"},
+        {"mi300x", "contraction_matrix_unit"},   {"cpu", "contraction_vector"}};
     for (const auto& [name, device] : named_profiles())
         EXPECT_EQ(kernel_of_large_matmul(device), tiers.at(name)) << name;
+}
+
+TEST(Profiles, ASmallGpuGetsFlashAttentionAndTilesThatFitItsRegisters) {
+    Graph graph;
+    const auto heads = [&] { return graph.input({8, 12, 128, 64}); };
+    graph.check("attended", graph.add(Attention{0.125F}, {heads(), heads(), heads()}));
+    graph.check("product",
+                graph.add(FullyConnected{}, {graph.input({4096, 1024}), graph.weights({1024, 1024})}));
+    const auto labels = map(compile(graph.topology, {named_profiles().at("uhd-620")}, {}).nodes,
+                            [](const NodeInfo& node) { return node.kernel + " " + node.parameters; });
+    EXPECT_TRUE(contains(labels, "attention_tiled rows=64")) << join(labels);
+    EXPECT_TRUE(contains(labels, "contraction_tiled tile=64x64")) << join(labels);
 }
 
 TEST(Profiles, F32IsSplitOnlyByDefaultAndWhereThatIsFaster) {
