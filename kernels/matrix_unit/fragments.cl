@@ -7,13 +7,14 @@ typedef struct {
     local const uchar* lines;
     int pitch;
 } AFragment;
-#define BFragment AFragment
+typedef AFragment BFragment;
 
 FUNCTION AFragment load_a(local const uchar* lines, int pitch) {
     const AFragment fragment = {lines, pitch};
     return fragment;
 }
-#define load_b load_a
+
+FUNCTION BFragment load_b(local const uchar* lines, int pitch) { return load_a(lines, pitch); }
 
 FUNCTION local const uchar* byte_of(AFragment fragment, int2 source, int byte) {
     return fragment.lines + source.x * fragment.pitch + source.y + byte;
