@@ -70,6 +70,13 @@ bool uses(const Program& program, const std::string& kernel) {
     });
 }
 
+bool lacks_room_for(const Program& program, const std::string& label) {
+    return std::ranges::any_of(program.nodes(), [&](const NodeInfo& node) {
+        const auto reason = node.declined.find(label.substr(0, label.find(' ')));
+        return reason != node.declined.end() && reason->second.starts_with("no tile fits");
+    });
+}
+
 /// Every contraction, or every attention, has taken one of these kernels.
 void expect_family_uses(const Program& program, const std::string& family,
                         const std::set<std::string>& kernels) {
@@ -87,17 +94,15 @@ public:
     void TestBody() override {
         build_(graph_);
         ASSERT_FALSE(graph_.topology.outputs().empty());
-        const DeviceProfile& device = test_engine().impl()->device.profile();
-        if (!device.has_f64 && graph_.needs_f64()) {
+        if (!device_.has_f64 && graph_.needs_f64()) {
             EXPECT_TRUE(fails_with([&] { take_references(); }, "cannot compute with f64"));
             return;
         }
         const bool has_contraction = uses(take_references(), "contraction_plain");
         for (const std::string& kernel : graph_.kernels) check_forced(kernel);
         const CompileOptions halves{.precision = Precision::f16};
-        const bool fits_tile = device.max_items >= 128 && device.local_bytes >= 32 << 10;
-        const bool emulates = graph_.suits_tensor_cores && !is_nvidia_ && has_contraction && fits_tile;
-        if (graph_.suits_tensor_cores && !fits_tile) check(halves);
+        const bool emulates = graph_.suits_tensor_cores && !is_nvidia_ && has_contraction && fits_tile_;
+        if (graph_.suits_tensor_cores && !fits_tile_) check(halves);
         for (const Precision precision :
              {Precision::f16, Precision::model, Precision::bf16, Precision::tf32}) {
             const bool is_usual = precision == Precision::f16 || precision == Precision::model;
@@ -113,7 +118,7 @@ public:
 
         const bool suits_units =
             graph_.suits_tensor_cores || contains(graph_.kernels, "contraction_emulated");
-        if (suits_units && fits_tile && !is_nvidia_ && !is_large())
+        if (suits_units && fits_tile_ && !is_nvidia_ && !is_large())
             for (const MatrixInstruction unit : matrix_units) check_on_unit(emulating_engine(unit));
         check_with_rivals(Precision::model);
         check_with_rivals(Precision::f16);
@@ -173,7 +178,8 @@ private:
     Program check_forced(const std::string& kernel, CompileOptions options = {}) {
         options.forced_kernels = {kernel};
         const Program program = check(options);
-        EXPECT_TRUE(uses(program, kernel)) << "no node took " << kernel;
+        EXPECT_TRUE(uses(program, kernel) || (!fits_tile_ && lacks_room_for(program, kernel)))
+            << "no node took " << kernel;
         return program;
     }
 
@@ -219,13 +225,15 @@ private:
         if (graph_.suits_tensor_cores && is_nvidia_) {
             // Whether f32 is better split depends on the card, and for attention on the number of queries.
             const bool may_stay_exact = options.precision == Precision::model;
-            if (!may_stay_exact || test_engine().impl()->device.profile().has(MatrixInstruction::wgmma))
+            if (!may_stay_exact || device_.has(MatrixInstruction::wgmma))
                 expect_family_uses(program, "contraction", tiers);
             if (!may_stay_exact) expect_family_uses(program, "attention", tiers);
         }
         return rivals_in(program);
     }
 
+    const DeviceProfile& device_ = test_engine().impl()->device.profile();
+    const bool fits_tile_ = device_.max_items >= 128 && device_.local_bytes >= 32 << 10;
     const bool is_nvidia_ = test_engine().device().platform.starts_with("NVIDIA");
     void (*build_)(Graph&);
     const Sweep sweep_ = chosen_sweep();
