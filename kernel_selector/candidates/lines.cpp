@@ -175,7 +175,12 @@ Answer offer_top(const Problem& problem, std::int64_t lanes) {
     const auto& top = std::get<TopIndices>(problem.operation.primitive);
     const Lines lines(problem, {top.axis});
     const double share = std::ceil(typical(lines.length) / lanes);
-    const double steps = share + typical(top.count) * (std::ceil(share / lanes) + 2 * std::log2(lanes));
+    // Each result takes a round, so a count that is not known yet is priced at its worst.
+    constexpr double longest_line = 1e6;
+    const double rounds = top.count.is_constant()      ? typical(top.count)
+                          : lines.length.is_constant() ? typical(lines.length)
+                                                       : longest_line;
+    const double steps = share + rounds * (std::ceil(share / lanes) + 2 * std::log2(lanes));
     const auto plan = [&problem, &top, lines, lanes] {
         constexpr std::int64_t entry_bytes = 16;
         KernelBuilder builder(problem, "top_indices");

@@ -66,6 +66,17 @@ TEST(Profiles, ASmallGpuGetsFlashAttentionAndTilesThatFitItsRegisters) {
     EXPECT_TRUE(contains(labels, "contraction_tiled tile=64x64")) << join(labels);
 }
 
+TEST(Profiles, ATopOfUnknownCountIsSorted) {
+    const Dimension count = Dimension::symbol("count");
+    for (const Dimension& length : {Dimension(100000), count}) {
+        Graph graph;
+        graph.input({count});
+        graph.check("best", graph.add(TopIndices{0, count}, {graph.input({length})}));
+        for (const auto& [name, device] : named_profiles())
+            EXPECT_EQ(compile(graph.topology, {device}, {}).nodes.at(0).kernel, "top_sort") << name;
+    }
+}
+
 TEST(Profiles, F32IsSplitOnlyByDefaultAndWhereThatIsFaster) {
     const DeviceProfile& h200 = named_profiles().at("h200");
     EXPECT_EQ(kernel_of_large_matmul(h200, Precision::model), "contraction_wgmma");
