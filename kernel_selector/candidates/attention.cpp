@@ -80,6 +80,15 @@ Layout mask_view(const Problem& problem) {
     return problem.inputs[3].broadcast(scores);
 }
 
+std::vector<Layout> inputs_for_fragments(const Problem& problem) {
+    const ElementType element = problem.operation.precision;
+    std::vector<Layout> inputs = problem.inputs;
+    for (Layout& input : std::span(inputs).first(3))
+        if (input.element != element || !is_aligned(input, head_groups(problem), 8))
+            input = Layout::row_major({element, input.shape});
+    return inputs;
+}
+
 void define_attention(KernelBuilder& builder, const Problem& problem, const std::vector<Layout>& inputs,
                       std::int64_t width) {
     const AttentionSizes sizes(problem);

@@ -12,6 +12,9 @@ inline bool has_mask(const Problem& problem) { return problem.operation.arity ==
 /// The mask, broadcast to the scores.
 Layout mask_view(const Problem& problem);
 
+/// The inputs, with queries, keys and values in the operation's precision and in aligned runs of 8.
+std::vector<Layout> inputs_for_fragments(const Problem& problem);
+
 struct AttentionSizes {
     explicit AttentionSizes(const Problem& problem);
 

@@ -66,13 +66,8 @@ double estimate(const DeviceProfile& device, const Method& method) {
 
 KernelPlan plan(const Problem& problem, const Method& method) {
     const ElementType element = problem.operation.precision;
-    std::vector<Layout> inputs = problem.inputs;
-    for (Layout& input : std::span(inputs).first(3))
-        if (input.element != element || !is_aligned(input, head_groups(problem), 8))
-            input = Layout::row_major({element, input.shape});
-
     KernelBuilder builder(problem, "attention_matrix_unit");
-    define_attention(builder, problem, inputs, method.unit.own_sums());
+    define_attention(builder, problem, inputs_for_fragments(problem), method.unit.own_sums());
     include_unit(builder, method.unit, element, element);
     builder.include(TileParameters{.sharers = method.tiling.sharers(),
                                    .column_fragments = method.item_sums / method.unit.own_sums()});

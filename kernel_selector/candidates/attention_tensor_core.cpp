@@ -115,11 +115,7 @@ std::optional<Declined> check_attention(const Problem& problem, Multiplier multi
 void include_blocks(KernelBuilder& builder, Multiplier multiplier) {
     const Problem& problem = builder.problem();
     const Arithmetic arithmetic = attention_arithmetic(problem);
-    std::vector<Layout> inputs = problem.inputs;
-    for (Layout& input : std::span(inputs).first(3))
-        if (input.element != problem.operation.precision || !is_aligned(input, head_groups(problem), 8))
-            input = Layout::row_major({problem.operation.precision, input.shape});
-    define_attention(builder, problem, inputs, arithmetic.is_split ? 2 : 8);
+    define_attention(builder, problem, inputs_for_fragments(problem), arithmetic.is_split ? 2 : 8);
     include_tile(builder, block, multiplier, {arithmetic.type});
     builder.include(OnlineSoftmaxParameters{
         .keys_are_constant = problem.specialize && AttentionSizes(problem).keys.is_constant(),

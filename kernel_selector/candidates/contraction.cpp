@@ -207,6 +207,13 @@ void Contraction::align_operands(std::int64_t width) {
     if (right_width(width) < width || differs(inputs_[right_input_])) pack_right();
 }
 
+std::optional<Declined> Contraction::align_to_chunks() {
+    align_operands(chunk());
+    if (left_width(chunk()) < chunk() || right_width(chunk()) < chunk())
+        return Declined{"the channels, or the depth, are no multiple of 16 bytes"};
+    return {};
+}
+
 double Contraction::reorder_seconds() const {
     const DeviceProfile& device = problem_.device;
     double seconds = 0;

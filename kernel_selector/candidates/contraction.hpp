@@ -51,6 +51,8 @@ public:
     void block_right(std::int64_t block);
     /// Packs each operand that lacks that type or aligned runs of `width`.
     void align_operands(std::int64_t width);
+    /// Does so for runs of 16 bytes, or says why there can be none.
+    std::optional<Declined> align_to_chunks();
     /// The time that those requests add to every run.
     double reorder_seconds() const;
 

@@ -87,10 +87,7 @@ Answer contraction_matrix_unit(const Problem& problem) {
         !std::holds_alternative<Declined>(matvec_portable(problem)))
         return Declined{"so few rows would leave most of a tile idle"};
     Contraction contraction(problem);
-    const std::int64_t chunk = contraction.chunk();
-    contraction.align_operands(chunk);
-    if (contraction.left_width(chunk) < chunk || contraction.right_width(chunk) < chunk)
-        return Declined{"the channels, or the depth, are no multiple of 16 bytes"};
+    if (const auto declined = contraction.align_to_chunks()) return *declined;
 
     std::vector<Offer> offers;
     for (const Tiling& tiling : tilings) {

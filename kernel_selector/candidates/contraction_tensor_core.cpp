@@ -278,10 +278,7 @@ Answer offer(const Problem& problem, Multiplier multiplier) {
     Contraction contraction(problem);
     const Arithmetic arithmetic = arithmetic_for(contraction);
     if (const auto declined = check_tensor_cores(problem, multiplier, arithmetic)) return *declined;
-    const std::int64_t chunk = contraction.chunk();
-    contraction.align_operands(chunk);
-    if (contraction.left_width(chunk) < chunk || contraction.right_width(chunk) < chunk)
-        return Declined{"the channels, or the depth, are no multiple of 16 bytes"};
+    if (const auto declined = contraction.align_to_chunks()) return *declined;
 
     const auto method = std::make_shared<const Method>(Method{contraction, multiplier, arithmetic});
     std::vector<Offer> offers;
