@@ -1,6 +1,8 @@
 #pragma once
 
+#include <algorithm>
 #include <chrono>
+#include <cmath>
 #include <functional>
 
 namespace clarion {
@@ -27,6 +29,14 @@ double time_of(auto&& action) {
     const Stopwatch stopwatch;
     action();
     return stopwatch.seconds();
+}
+
+/// The best of a few measurements, for probes that must be quick.
+inline double least_of(const std::function<double()>& measure) {
+    constexpr int repeats = 5;
+    double least = INFINITY;
+    for (int repeat = 0; repeat < repeats; ++repeat) least = std::min(least, measure());
+    return least;
 }
 
 }  // namespace clarion

@@ -86,14 +86,7 @@ bool agree(const Tensor& result, const Tensor& reference) {
 }
 
 double seconds_of(ProbeNetwork& network) {
-    constexpr int repeats = 5;
-    double least = INFINITY;
-    for (int repeat = 0; repeat < repeats; ++repeat) {
-        const Stopwatch stopwatch;
-        network.run();
-        least = std::min(least, stopwatch.seconds());
-    }
-    return least;
+    return least_of([&] { return time_of([&] { network.run(); }); });
 }
 
 /// A trial on the unit, and without it.
@@ -102,8 +95,9 @@ public:
     Contest(const std::shared_ptr<Engine::Impl>& engine, const DeviceProfile& claimed,
             const DeviceProfile& portable, const Trial& trial, const CompileOptions& of_the_rival)
         : outputs_(trial.outputs),
-          unit_(engine, claimed, compile(trial.topology, {claimed}, on_the_unit), trial.inputs()),
-          rival_(engine, portable, compile(trial.topology, {portable}, of_the_rival), trial.inputs()) {}
+          inputs_(trial.inputs()),
+          unit_(engine, claimed, compile(trial.topology, {claimed}, on_the_unit), inputs_),
+          rival_(engine, portable, compile(trial.topology, {portable}, of_the_rival), inputs_) {}
 
     bool is_right() {
         unit_.run();
@@ -116,6 +110,7 @@ public:
 
 private:
     std::vector<std::string> outputs_;
+    NamedTensors inputs_;
     ProbeNetwork unit_;
     ProbeNetwork rival_;
 };

@@ -21,13 +21,6 @@ constexpr double round_operations = 4 * 32 * 2;
 constexpr std::int64_t unit_copy_bytes = 1 << 20;
 /// Long enough to hide a launch, and too short for other work to interrupt each repeat.
 constexpr double enough_seconds = 200e-6;
-constexpr int repeats = 5;
-
-double least_of(const std::function<double()>& measure) {
-    double least = INFINITY;
-    for (int repeat = 0; repeat < repeats; ++repeat) least = std::min(least, measure());
-    return least;
-}
 
 class RateProbe {
 public:
