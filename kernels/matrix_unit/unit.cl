@@ -5,7 +5,7 @@
 // Kernels give their rows to B and their columns to A. Every vendor's lane then holds OWN_SUMS neighbouring
 // columns of one row, which is the vector that an epilogue takes.
 //
-// The file of one instruction follows, and then fragments.cl. That file says what a lane loads:
+// The file of one instruction comes between this and fragments.cl. It says what a lane loads:
 //     A_PIECES of the type A_PIECE, and A_SOURCE(lane, piece), the line and byte of each; likewise for B
 // and what the vendor's specification says, from which fragments.cl can emulate the instruction:
 //     A_HOLDER(lane, m, byte)    the lane that holds that byte of A[m], and where; likewise for B

@@ -3,8 +3,7 @@
 // CLARION_TEST_SWEEP says how many ways are tried:
 //     quick    the kernels that the test names and f16, or the emulated tensor cores, or else the default
 //     usual    all of those, each other kernel that could run a node, in f32 and f16, and each emulated
-//     matrix
-//              unit (the default sweep)
+//              matrix unit (the default sweep)
 //     wide     also the units' other tiles, each optimisation switched off singly, and a cold and then a warm
 //              kernel cache
 //
