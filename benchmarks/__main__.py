@@ -1,4 +1,4 @@
-"""Prepares every workload at once, then times them one by one while all the other processes are idle."""
+"""Prepares several workloads at once, then times them one by one while all the other processes are idle."""
 
 import fcntl
 import math
@@ -8,9 +8,10 @@ import time
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 
+from benchmarks.chart import to_svg
 from benchmarks.options import Options, parse_options
 from benchmarks.processes import Process, python_module
-from benchmarks.results import Result, to_json, to_markdown
+from benchmarks.results import Result, read_peers, to_json, to_markdown
 from benchmarks.store import ModelFiles
 from benchmarks.timing import lock
 from benchmarks.trial import Trial
@@ -22,34 +23,41 @@ class Benchmark:
         self.started = time.monotonic()
         self.processes: list[Process] = []
         self.trials = [Trial(workload, options, self.start) for workload in options.workloads]
+        kept = read_peers(options)
+        for trial in self.trials:
+            trial.result.peers = kept.get(trial.workload.name, {})
         self.cores = len(os.sched_getaffinity(0))
-        threads = str(math.ceil(self.cores / len(self.trials)))
+        threads = str(math.ceil(self.cores / min(len(self.trials), options.at_once)))
         self.thread_limits = {"OMP_NUM_THREADS": threads, "TORCHINDUCTOR_COMPILE_THREADS": threads}
 
     def run(self) -> list[Result]:
         (self.options.output_dir / "logs").mkdir(parents=True, exist_ok=True)
-        exporters, preparers = ThreadPoolExecutor(self.cores), ThreadPoolExecutor(len(self.trials))
+        for first in range(0, len(self.trials), self.options.at_once):
+            self.race(self.trials[first : first + self.options.at_once])
+        self.note(f"wrote {self.options.output_dir}")
+        return self.results()
+
+    def race(self, trials: list[Trial]) -> None:
+        exporters, preparers = ThreadPoolExecutor(self.cores), ThreadPoolExecutor(len(trials))
         try:
             # The lock keeps a second benchmark on this machine out of the timed sections, too.
             with lock("device", fcntl.LOCK_SH):
-                models = dict.fromkeys(workload.model for workload in self.options.workloads)
+                models = dict.fromkeys(trial.workload.model for trial in trials)
                 exports = {model: exporters.submit(self.export, model) for model in models}
 
                 def prepare(trial: Trial) -> None:
                     trial.prepare(exports[trial.workload.model], self.thread_limits)
                     self.note(f"prepared {trial.workload.name}")
 
-                list(preparers.map(prepare, self.trials))
+                list(preparers.map(prepare, trials))
             with lock("device"):
-                for trial in self.trials:
+                for trial in trials:
                     trial.measure()
                     self.write_reports()
-            self.note(f"wrote {self.options.output_dir}")
         finally:
             exporters.shutdown(wait=False, cancel_futures=True)
             for process in self.processes:
                 process.stop()
-        return self.results()
 
     def export(self, model: str) -> None:
         options = self.options
@@ -74,6 +82,7 @@ class Benchmark:
         folder = self.options.output_dir
         (folder / "results.json").write_text(to_json(self.results(), self.options))
         (folder / "results.md").write_text(to_markdown(self.results(), self.options))
+        (folder / "results.svg").write_text(to_svg(self.results()))
         if self.options.profile:
             (folder / "profile.txt").write_text("".join(trial.profile() for trial in self.trials))
 

@@ -1,4 +1,4 @@
-"""Writes a model as ONNX with a symbolic batch, and its inputs and f32 references at some batch sizes.
+"""Writes a model as ONNX, and its inputs and f32 references at some batch sizes.
 
 Usage: python3 -m benchmarks.export WORK_FOLDER MODEL torchscript|dynamo BATCH...
 """
@@ -23,8 +23,12 @@ def arguments_of(inputs: Inputs) -> tuple[torch.Tensor, ...]:
     return tuple(torch.from_numpy(array).to(DEVICE) for array in inputs.values())
 
 
-def write_onnx(network: nn.Module, files: ModelFiles) -> None:
-    if files.exporter == "dynamo":
+def write_onnx(network: nn.Module, files: ModelFiles, batch: int) -> None:
+    if files.fixes_batch:
+        example = batch_of(MODELS[files.model], batch)
+        arguments = arguments_of(example)
+        options = {"dynamo": False, "opset_version": 17}
+    elif files.exporter == "dynamo":
         example = batch_of(MODELS[files.model], 2)  # This exporter takes a size of 1 for a constant.
         shapes = torch.export.ShapesCollection()
         arguments = arguments_of(example)
@@ -46,7 +50,7 @@ def write_onnx(network: nn.Module, files: ModelFiles) -> None:
         external_data=False,
         **options,
     )
-    partial.rename(files.onnx)
+    partial.rename(files.onnx_for(batch))
 
 
 def compute_reference(network: nn.Module, inputs: Inputs) -> Array:
@@ -82,8 +86,9 @@ def export(files: ModelFiles, batches: list[int]) -> None:
     files.discard_if_stale()
     network = build_network(files.model).to(DEVICE)
     with torch.no_grad():
-        if not files.onnx.exists():
-            write_onnx(network, files)
+        for batch in batches:
+            if not files.onnx_for(batch).exists():
+                write_onnx(network, files, batch)
         if missing := [batch for batch in batches if not files.reference(batch).exists()]:
             inputs = batch_of(MODELS[files.model], max(2, *missing))
             reference = compute_reference(network, inputs)

@@ -54,6 +54,44 @@ def sentence(length: int) -> MakeItem:
     return make
 
 
+def translation(source_length: int, target_length: int) -> MakeItem:
+    def make(index: int) -> Inputs:
+        target = np.random.default_rng([index, 1]).integers(1000, 30000, target_length)
+        return {**sentence(source_length)(index), "decoder_input_ids": target}
+
+    return make
+
+
+def signal(samples: int) -> MakeItem:
+    return lambda index: {"signal": picture(index, 1, 3, samples)[0, 0]}
+
+
+def noisy(channels: int, side: int, prompt_width: int = 0) -> MakeItem:
+    """What a step of diffusion reads."""
+
+    def make(index: int) -> Inputs:
+        random = np.random.default_rng(index)
+        item = {"sample": picture(index, channels, side, side), "step": np.asarray(random.integers(1000))}
+        if prompt_width:
+            item["prompt"] = random.standard_normal((77, prompt_width), dtype=np.float32)
+        return item
+
+    return make
+
+
+# As in Criteo's logs of clicks, but with tables of one size.
+COUNTS, CATEGORIES, TABLE_ROWS = 13, 26, 10_000
+
+
+def clicks() -> MakeItem:
+    def make(index: int) -> Inputs:
+        random = np.random.default_rng(index)
+        counts = random.standard_normal(COUNTS, dtype=np.float32)
+        return {"counts": counts, "categories": random.integers(TABLE_ROWS, size=CATEGORIES)}
+
+    return make
+
+
 def row(length: int) -> MakeItem:
     return lambda index: {"left": np.random.default_rng(index).standard_normal(length, dtype=np.float32)}
 

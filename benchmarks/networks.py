@@ -3,37 +3,17 @@
 A builder imports its own library, since each of those takes seconds to load.
 """
 
+import importlib
 from collections.abc import Callable
 
 import torch
 from torch import nn
 
 from benchmarks.corners import ImageDecoder, Tagger
+from benchmarks.inputs import batch_of
+from benchmarks.seeding import he_initialised, last_hidden_state, levelled
+from benchmarks.sweep.architectures import ARCHITECTURES
 from benchmarks.unet import UNet
-
-
-def he_initialised(network: nn.Module) -> nn.Module:
-    """Biases and batch norms are near, not at, the identity, so that dropping one shows in the result."""
-    for layer in network.modules():
-        if isinstance(layer, nn.Conv2d | nn.Linear):
-            nn.init.kaiming_normal_(layer.weight)
-            if layer.bias is not None:
-                nn.init.normal_(layer.bias, std=0.02)
-        elif isinstance(layer, nn.BatchNorm2d):
-            nn.init.uniform_(layer.weight, 0.9, 1.1)
-            nn.init.uniform_(layer.running_var, 0.9, 1.1)
-            nn.init.normal_(layer.bias, std=0.02)
-            nn.init.normal_(layer.running_mean, std=0.02)
-    return network
-
-
-class LastHiddenState(nn.Module):
-    def __init__(self, encoder: nn.Module) -> None:
-        super().__init__()
-        self.encoder = encoder
-
-    def forward(self, *inputs: torch.Tensor) -> torch.Tensor:
-        return self.encoder(*inputs).last_hidden_state
 
 
 def resnet() -> nn.Module:
@@ -85,14 +65,14 @@ def vision_transformer() -> nn.Module:
 def bert() -> nn.Module:
     from transformers import BertConfig, BertModel
 
-    return LastHiddenState(BertModel(BertConfig(), add_pooling_layer=False))
+    return last_hidden_state(BertModel(BertConfig(), add_pooling_layer=False))
 
 
 def whisper_encoder() -> nn.Module:
     from transformers.models.whisper.modeling_whisper import WhisperConfig, WhisperEncoder
 
     base = WhisperConfig(d_model=512, encoder_layers=6, encoder_attention_heads=8, encoder_ffn_dim=2048)
-    return LastHiddenState(WhisperEncoder(base))
+    return last_hidden_state(WhisperEncoder(base))
 
 
 BUILDERS: dict[str, Callable[[], nn.Module]] = {
@@ -112,10 +92,18 @@ BUILDERS: dict[str, Callable[[], nn.Module]] = {
 }
 
 
+def sweep_network(model: str) -> nn.Module:
+    architecture = ARCHITECTURES[model]
+    network = importlib.import_module(f"benchmarks.sweep.{architecture.library}").BUILDERS[model]()
+    if architecture.keeps_weights:
+        return network
+    return levelled(network, *map(torch.from_numpy, batch_of(architecture.make_item, 2).values()))
+
+
 def build_network(model: str) -> nn.Module:
     torch.manual_seed(0)
     with torch.no_grad():
-        return BUILDERS[model]().eval()
+        return (sweep_network(model) if model in ARCHITECTURES else BUILDERS[model]()).eval()
 
 
 def allow_tf32(allowed: bool) -> None:

@@ -23,6 +23,8 @@ class Options:
     profile: bool
     symbolic_batch: bool
     timeout: float
+    at_once: int
+    keep_peers: Path | None
     output_dir: Path
     work_dir: Path
     runner: Path
@@ -78,6 +80,10 @@ def make_parser() -> argparse.ArgumentParser:
     add("--profile", action="store_true", help="gather each workload's profile into profile.txt")
     add("--symbolic-batch", action="store_true", help="compile for any batch size instead of pinning it")
     add("--timeout", type=float, default=240, help="seconds for each step of each process (default: 240)")
+    add("--at-once", type=int, default=16, help="workloads that are prepared together (default: 16)")
+    add(
+        "--keep-peers", type=absolute_path, help="an earlier results.json, whose times of PyTorch still count"
+    )
     add("--output-dir", type=absolute_path, default=ROOT / "build/benchmarks/results")
     add("--work-dir", type=absolute_path, default=ROOT / "build/benchmarks/work", help="keeps the exports")
     add("--runner", type=absolute_path, default=ROOT / "build/release/bin/clarion_benchmark")
@@ -98,6 +104,11 @@ def parse_options() -> Options:
     arguments.peers = [peer for peer in TORCH_MODES + ONNX_PEERS if peer in peers]
     if arguments.baseline:
         arguments.peers = ["baseline"]
+
+    if arguments.keep_peers and not (arguments.peers and set(arguments.peers) <= set(TORCH_MODES)):
+        parser.error("--keep-peers keeps PyTorch's times, so the peers must be its modes")
+    if arguments.at_once < 1:
+        parser.error("--at-once must be at least 1")
 
     try:
         arguments.workloads = parse_workloads(arguments.workloads)

@@ -8,31 +8,42 @@ import os
 import sys
 import traceback
 from collections.abc import Callable
+from dataclasses import replace
 from itertools import pairwise
 
 import torch
 from torch import nn
 
 from benchmarks.networks import allow_tf32, build_network
+from benchmarks.seeding import CONVOLUTIONS
 from benchmarks.timing import lock, time_in_turn
 from benchmarks.workloads import parse_workload
 
 Run = Callable[[], object]
+CHANNELS_LAST = {4: torch.channels_last, 5: torch.channels_last_3d}
 
 
-def fold_batch_norms(network: nn.Module) -> nn.Module:
-    """In these models a batch norm is registered right after the convolution that feeds it."""
-    for parent in list(network.modules()):
-        for (name, layer), (next_name, next_layer) in pairwise(list(parent.named_children())):
-            if isinstance(layer, nn.Conv2d) and isinstance(next_layer, nn.BatchNorm2d):
-                setattr(parent, name, nn.utils.fuse_conv_bn_eval(layer, next_layer))
-                setattr(parent, next_name, nn.Identity())
+def fold_batch_norms(network: nn.Module, inputs: list[torch.Tensor]) -> nn.Module:
+    """Folds each plain batch norm that, on these inputs, reads a convolution's result just after it."""
+    calls = []  # Holding the tensors keeps their identities apart.
+
+    def record(layer: nn.Module, arguments: tuple[object, ...], result: object) -> None:
+        calls.append((layer, arguments, result))
+
+    with nn.modules.module.register_module_forward_hook(record):
+        network(*inputs)
+    names = {layer: name for name, layer in network.named_modules()}
+    for (layer, _, result), (norm, arguments, _) in pairwise(calls):
+        is_norm = type(norm) in (nn.BatchNorm1d, nn.BatchNorm2d, nn.BatchNorm3d)
+        if is_norm and isinstance(layer, CONVOLUTIONS) and arguments[0] is result:
+            network.set_submodule(names[layer], nn.utils.fuse_conv_bn_eval(layer, norm))
+            network.set_submodule(names[norm], nn.Identity())
     return network
 
 
 def to_device(tensor: torch.Tensor, element: torch.dtype) -> torch.Tensor:
     tensor = tensor.to("cuda", element if tensor.is_floating_point() else tensor.dtype)
-    return tensor.contiguous(memory_format=torch.channels_last) if tensor.dim() == 4 else tensor
+    return tensor.contiguous(memory_format=CHANNELS_LAST.get(tensor.dim(), torch.contiguous_format))
 
 
 def load_libraries(element: torch.dtype) -> None:
@@ -79,8 +90,10 @@ def main(workload_name: str, precision: str, *modes: str) -> None:
     element = {"f16": torch.float16, "bf16": torch.bfloat16}.get(precision, torch.float32)
     torch.set_grad_enabled(False)
     allow_tf32(precision == "tf32")
-    network = fold_batch_norms(build_network(workload.model))
-    network = network.to("cuda", element, memory_format=torch.channels_last)
+    example = list(map(torch.from_numpy, replace(workload, batch=1).inputs().values()))
+    network = fold_batch_norms(build_network(workload.model), example).to("cuda", element)
+    for parameter in network.parameters():
+        parameter.data = to_device(parameter.data, element)
     inputs = [to_device(torch.from_numpy(array), element) for array in workload.inputs().values()]
 
     def eager() -> object:
@@ -93,7 +106,7 @@ def main(workload_name: str, precision: str, *modes: str) -> None:
     eager_bytes = peak_bytes(eager)
 
     runs: dict[str, Run] = {}
-    failures = []
+    refusals = {}
     kept = []  # A captured graph holds only the addresses of a compiled model's frozen weights.
     for mode in modes:
         try:
@@ -103,11 +116,13 @@ def main(workload_name: str, precision: str, *modes: str) -> None:
             runs[mode] = synchronised(run if mode == "eager" else as_cuda_graph(run))
         except Exception as error:  # The other modes' figures are still worth having.
             traceback.print_exc()
-            failures.append(f"PyTorch's {mode} mode: {error!r:.300}")
+            refusals[mode] = f"{error!r:.300}"
+    if not runs:
+        sys.exit("no mode runs the model")
     torch.cuda.synchronize()
 
     facts = {"device": torch.cuda.get_device_name(), "version": torch.__version__}
-    time_in_turn(runs, {**facts, "eager_bytes": eager_bytes, "failures": failures})
+    time_in_turn(runs, {**facts, "eager_bytes": eager_bytes, "refusals": refusals})
 
 
 if __name__ == "__main__":

@@ -5,6 +5,7 @@ import json
 import math
 import statistics
 from dataclasses import dataclass, field
+from itertools import groupby
 
 from benchmarks.options import Options
 from benchmarks.processes import Figures
@@ -20,7 +21,7 @@ class Result:
 
     @property
     def ratio(self) -> float | None:
-        """Clarion's time over the fastest peer's. A workload with any failure has none."""
+        """Clarion's time over that of the fastest peer that ran. A workload with any failure has none."""
         if self.failures or not self.clarion or not self.peers:
             return None
         return float(self.clarion["median_ms"] / min(self.peers["median_ms"].values()))
@@ -47,6 +48,21 @@ def to_json(results: list[Result], options: Options) -> str:
     return json.dumps(report, indent=2) + "\n"
 
 
+def read_peers(options: Options) -> dict[str, Figures]:
+    """The figures of the earlier run that `options` names, by workload, where its peers were today's."""
+    if not options.keep_peers:
+        return {}
+    report = json.loads(options.keep_peers.read_text())
+    if report["precision"] != options.precision:
+        raise SystemExit(f"{options.keep_peers} is in {report['precision']}, not in {options.precision}")
+    figures = {entry["workload"]: entry["peers"] for entry in report["workloads"] if entry["peers"]}
+    return {
+        workload: {**peers, "kept": True}
+        for workload, peers in figures.items()
+        if {*peers["median_ms"], *peers.get("refusals", {})} == set(options.peers)
+    }
+
+
 def cell(value: float | None, specification: str) -> str:
     return "-" if value is None else format(value, specification)
 
@@ -55,6 +71,23 @@ def table(header: list[str], rows: list[list[str]]) -> list[str]:
     widths = [max(map(len, column)) for column in zip(header, *rows, strict=True)]
     rule = ["-" * width for width in widths]
     return [f"| {' | '.join(map(str.ljust, row, widths))} |" for row in [header, rule, *rows]]
+
+
+def furthest_from_floor(results: list[Result], count: int = 30) -> list[str]:
+    """Ranks what each kernel takes above its floor in a workload, as a share of all its launches' time."""
+    ranking = []
+    for result in results:
+        launches = sorted(result.clarion.get("profile", []), key=lambda launch: launch["kernel"])
+        whole = sum(launch["seconds"] for launch in launches)
+        for kernel, group in groupby(launches, lambda launch: launch["kernel"]):
+            excess = [(each["seconds"] - each["floor_seconds"], each["node"]) for each in group]
+            share, (most, node) = sum(seconds for seconds, _ in excess) / whole, max(excess)
+            cells = [result.workload, kernel, str(len(excess)), f"{share:.0%}", f"{most / whole:.0%}", node]
+            ranking.append((share, cells))
+    header = ["Workload", "Kernel", "Launches", "Above the floor", "In the worst", "Its node"]
+    return (
+        ["", *table(header, [cells for _, cells in sorted(ranking, reverse=True)[:count]])] if ranking else []
+    )
 
 
 def to_markdown(results: list[Result], options: Options) -> str:
@@ -79,9 +112,15 @@ def to_markdown(results: list[Result], options: Options) -> str:
     ]
     devices = sorted({result.clarion["device"] for result in results if result.clarion})
     lines = [f"- {result.workload}: {failure}" for result in results for failure in result.failures]
+    for result in results:
+        refusals = result.peers.get("refusals", {}).items()
+        lines += [f"- {result.workload}: the peer {mode} did not run: {why}" for mode, why in refusals]
+    if kept := {result.peers["device"] for result in results if result.peers.get("kept")}:
+        lines += [f"- Times of PyTorch are kept from an earlier run, on {', '.join(sorted(kept))}"]
     lines += ["", f"Device: {', '.join(devices) or 'unknown'}; precision: {options.precision}", ""]
     lines += table(header, rows)
     if (mean := mean_ratio(results)) is not None:
         counted = sum(result.ratio is not None for result in results)
         lines += ["", f"Geometric mean of the ratio, over {counted} of {len(results)} workloads: {mean:.2f}"]
+    lines += furthest_from_floor(results)
     return "\n".join(lines).lstrip() + "\n"

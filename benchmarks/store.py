@@ -7,8 +7,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from benchmarks.processes import ROOT, python_module
+from benchmarks.sweep.architectures import ARCHITECTURES
 
-RECIPE_SOURCES = ["corners.py", "export.py", "inputs.py", "networks.py", "unet.py", "workloads.py"]
+RECIPE_SOURCES = ["corners", "export", "inputs", "networks", "seeding", "unet", "workloads"]
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,14 @@ class ModelFiles:
     def onnx(self) -> Path:
         return self.folder / f"{self.exporter}.onnx"
 
+    @property
+    def fixes_batch(self) -> bool:
+        return self.model in ARCHITECTURES and ARCHITECTURES[self.model].fixes_batch
+
+    def onnx_for(self, batch: int) -> Path:
+        """Most models have one file, with a symbolic batch."""
+        return self.onnx.with_stem(f"{self.exporter}-{batch}") if self.fixes_batch else self.onnx
+
     def input_folder(self, batch: int) -> Path:
         return self.folder / f"batch-{batch}" / "inputs"
 
@@ -43,11 +52,14 @@ class ModelFiles:
         subprocess.run([str(word) for word in command], cwd=ROOT, check=True, timeout=900)
 
     def has(self, batches: list[int]) -> bool:
-        return self.onnx.exists() and all(self.reference(batch).exists() for batch in batches)
+        return all(self.onnx_for(batch).exists() and self.reference(batch).exists() for batch in batches)
 
     def discard_if_stale(self) -> None:
         """Deletes the files if the code that made them has changed since."""
-        sources = b"".join(Path(__file__).with_name(name).read_bytes() for name in RECIPE_SOURCES)
+        names = list(RECIPE_SOURCES)
+        if self.model in ARCHITECTURES:
+            names += ["sweep/architectures", f"sweep/{ARCHITECTURES[self.model].library}"]
+        sources = b"".join((Path(__file__).parent / f"{name}.py").read_bytes() for name in names)
         recipe = hashlib.sha256(sources).hexdigest()
         stamp = self.folder / "recipe.sha256"
         if stamp.exists() and stamp.read_text() != recipe:

@@ -29,6 +29,7 @@ class Trial:
         self.options = options
         self.start = start
         self.files = ModelFiles(options.work_dir, workload.model, options.exporter)
+        self.model = self.files.onnx_for(workload.batch)
         self.folder = options.work_dir / "outputs" / workload.name
         self.result = Result(workload.name)
         self.passed = False
@@ -41,13 +42,13 @@ class Trial:
         self.folder.mkdir(parents=True)
         name, peers = self.workload.name, self.options.peers
         peer = None
-        if peers and not self.options.has_onnx_peer and not self.options.baseline:
+        if peers and not self.options.has_onnx_peer and not self.options.baseline and not self.result.peers:
             command = python_module("benchmarks.peer_torch", name, self.options.precision, *peers)
             peer = self.start(f"{name}.peer", command, thread_limits)
         with self._recording_failure():
             export.result()
             if self.options.has_onnx_peer:
-                command = python_module(f"benchmarks.peer_{peers[0]}", name, self.files.onnx)
+                command = python_module(f"benchmarks.peer_{peers[0]}", name, self.model)
                 peer = self.start(f"{name}.peer", command, self.options.environment)
             if self.options.baseline:
                 command = self._runner_command(self.options.baseline, self.folder / "baseline")
@@ -71,7 +72,6 @@ class Trial:
                 self.result.peers = self.ready_peer.measure()
                 if self.options.baseline:
                     self.result.peers["median_ms"] = {"baseline": self.result.peers["median_ms"]}
-                self.result.failures += self.result.peers.pop("failures", [])
 
     def profile(self) -> str:
         path = self.folder / "profile.txt"
@@ -91,7 +91,7 @@ class Trial:
 
     def _runner_command(self, runner: Path, folder: Path) -> list[object]:
         options = self.options
-        command: list[object] = [runner, self.files.onnx, "--wait", "--output-dir", folder]
+        command: list[object] = [runner, self.model, "--wait", "--output-dir", folder]
         command += ["--device", options.device, "--precision", options.precision]
         for name, path in self.files.inputs(self.workload.batch).items():
             command += ["--input", f"{name}={path}"]

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from benchmarks import inputs
+from benchmarks.sweep.architectures import ARCHITECTURES
 
 # The input of each model. networks.py builds the model of the same name.
 MODELS = {
@@ -19,6 +20,7 @@ MODELS = {
     "lstm": inputs.spectrogram(80, 200),
     "decoder": inputs.image(4, 64, 64),
     "gemm": inputs.row(4096),
+    **{name: architecture.make_item for name, architecture in ARCHITECTURES.items()},
 }
 
 GROUPS = {
@@ -26,6 +28,7 @@ GROUPS = {
     "further": "convnext-t-1,convnext-t-16,efficientnet-b0-1,efficientnet-b0-16,"
     "whisper-base-1,whisper-base-16,gemm-4096",
     "corners": "resnext50-1,resnext50-32,lstm-1,lstm-32,decoder-1",
+    "sweep": ",".join(f"{name}-1,{name}-{each.large_batch}" for name, each in ARCHITECTURES.items()),
     "all": "main,further",
 }
 

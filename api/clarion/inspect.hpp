@@ -129,6 +129,7 @@ struct Profile {
         double end_seconds = 0;
         /// As in `NodeInfo`.
         std::map<std::string, std::string> declined;
+        std::string parameters;
     };
 
     std::vector<Launch> launches;

@@ -1,2 +1,2 @@
 add_executable(clarion_benchmark benchmark.cpp main.cpp profile_table.cpp)
-target_link_libraries(clarion_benchmark PRIVATE clarion_cli_common clarion_runtime thirdparty_cli11 thirdparty_json)
+target_link_libraries(clarion_benchmark PRIVATE clarion_cli_common clarion_inspect thirdparty_cli11 thirdparty_json)

@@ -4,7 +4,6 @@
 #include "cli/common/job.hpp"
 #include "core/files.hpp"
 #include "measure/sampling.hpp"
-#include "runtime/network.hpp"
 #include "runtime/tuning/tuner.hpp"
 
 #include <nlohmann/json.hpp>
@@ -108,19 +107,25 @@ void run_benchmark(const BenchmarkOptions& options) {
     const Timing timing = time_runs(
         network, options.host_to_host ? bind_transfers(engine, program, job, network) : Transfers{});
     write_outputs(program, network, folder / "last");
-    const nlohmann::ordered_json report{
+    nlohmann::ordered_json report{
         {"device", engine.device().name},
         {"compile_seconds", compile_seconds},
         {"median_ms", timing.median_ms},
         {"enqueue_ms", timing.enqueue_ms},
-        {"launches", network.impl().instances().size()},
+        {"launches", program.launch_count()},
         {"arena_bytes", network.arena().bytes},
         {"live_bytes", network.arena().live_bytes},
         {"device_bytes", engine.statistics().allocated_bytes},
         {"kernels", count_kernels(program)},
     };
     if (options.profile) {
-        const std::string table = profile_table(time_launches(network));
+        const Profile times = profile(engine, network);
+        for (const Profile::Launch& launch : times.launches)
+            report["profile"].push_back({{"node", launch.node},
+                                         {"kernel", launch.kernel},
+                                         {"seconds", launch.seconds},
+                                         {"floor_seconds", floor_seconds(times, launch)}});
+        const std::string table = profile_table(times);
         write_file(folder / "profile.txt", {std::as_bytes(std::span(table))});
     }
     std::cout << report << '\n';

@@ -84,7 +84,8 @@ private:
                  .bytes = times[index].bytes,
                  .begin_seconds = events[index].start_time() - origin,
                  .end_seconds = events[index].end_time() - origin,
-                 .declined = selected.info.declined});
+                 .declined = selected.info.declined,
+                 .parameters = selected.info.parameters});
         }
     }
 

@@ -14,7 +14,7 @@ LaunchTime describe(const SelectedKernel& selected, const Bindings& bindings) {
     const auto value_of = [&](const Dimension& size) {
         return static_cast<double>(size.substitute(bindings).value());
     };
-    LaunchTime launch{selected.info.name, selected.info.kernel, selected.info.parameters};
+    LaunchTime launch;
     launch.operations = value_of(selected.plan.operations);
     const double written = value_of(byte_count(selected.problem->output.type()));
     launch.bytes = written;
@@ -26,11 +26,6 @@ LaunchTime describe(const SelectedKernel& selected, const Bindings& bindings) {
 }
 
 }  // namespace
-
-std::vector<LaunchTime> time_launches(Network& network) {
-    network.impl().execute({}).wait();
-    return time_instances(network.impl());
-}
 
 std::vector<LaunchTime> time_instances(const Network::Impl& running) {
     const Device& device = running.program().engine->device;

@@ -4,14 +4,19 @@
 #include "cli/common/job.hpp"
 #include "compiler/compiler.hpp"
 #include "compiler/segments.hpp"
+#include "core/errors.hpp"
+#include "core/utility.hpp"
 #include "device/ptx.hpp"
 #include "formats/text.hpp"
 #include "kernel_selector/program_source.hpp"
+#include "kernel_selector/selector.hpp"
 #include "kernel_selector/tool_kernels.hpp"
 #include "profiles.hpp"
 #include "survey.hpp"
 
 #include <fmt/core.h>
+
+#include <cmath>
 
 namespace clarion::testing {
 namespace {
@@ -38,25 +43,49 @@ private:
     std::set<std::string> written_;
 };
 
-void write_model(const DeviceProfile& device, const cli::ModelOptions& options) {
-    cli::Job job = cli::load_job(options);
-    cli::pin_input_shapes(job);
+std::vector<CompiledProgram> compile_segments(const DeviceProfile& device, const cli::Job& job) {
     std::vector<Segment> segments{{job.topology, job.compile_options}};
     if (const auto cut = cut_into_segments(job.topology, job.compile_options)) {
         segments = cut->earlier;
         segments.push_back(cut->last);
     }
-    Target target{device};
-    if (!job.compile_options.vendor_kernels) target.device.drop_vendor_features();
+    return map(segments,
+               [&](const Segment& segment) { return compile(segment.topology, {device}, segment.options); });
+}
 
-    SourceWriter writer(target.device, options.output_folder);
-    for (const Segment& segment : segments) {
-        const CompiledProgram program = compile(segment.topology, target, segment.options);
+std::vector<CompiledProgram> compile_model(DeviceProfile& device, const cli::ModelOptions& options) {
+    cli::Job job = cli::load_job(options);
+    cli::pin_input_shapes(job);
+    if (!job.compile_options.vendor_kernels) device.drop_vendor_features();
+    return compile_segments(device, job);
+}
+
+void write_model(DeviceProfile device, const cli::ModelOptions& options) {
+    const std::vector<CompiledProgram> programs = compile_model(device, options);
+    SourceWriter writer(device, options.output_folder);
+    for (const CompiledProgram& program : programs) {
         for (const Step& step : program.steps)
             writer.write(program.kernels[step.kernel],
                          step.selected.info.kernel + " " + step.selected.info.parameters);
         for (const KernelCode& kernel : program.kernels) writer.write(kernel, "other");
     }
+}
+
+void print_launches(DeviceProfile device, const cli::ModelOptions& options) {
+    const auto describe = [](const Layout& layout) {
+        return fmt::format("{}/{}", layout.type(),
+                           join(map(layout.order(), [](auto axis) { return std::to_string(axis); }), ""));
+    };
+    fmt::print("estimated us\tprimitive\tkernel\tinputs\toutput\tnode\n");
+    for (const CompiledProgram& program : compile_model(device, options))
+        for (const Step& step : program.steps) {
+            const auto& [problem, plan, info] = step.selected;
+            const bool is_chain = info.kernel == "chain";
+            const double seconds = is_chain ? NAN : select_kernel(*problem, {}).offers.front().offer.seconds;
+            fmt::print("{:.1f}\t{}\t{} {}\t{}\t{}\t{}\n", seconds * 1e6, info.primitive, info.kernel,
+                       info.parameters, is_chain ? "" : join(map(problem->inputs, describe), " "),
+                       describe(problem->output), info.name);
+        }
 }
 
 void write_survey(const DeviceProfile& device, const std::filesystem::path& folder) {
@@ -87,9 +116,17 @@ int main(int count, char** arguments) {
     application.require_subcommand(1);
     clarion::cli::ModelOptions options;
     std::string profile;
-    const auto add_writer = [&](const std::string& name, const std::string& help) -> CLI::App& {
+    const auto add_command = [&](const std::string& name, const std::string& help) -> CLI::App& {
         CLI::App& command = *application.add_subcommand(name, help);
         command.add_option("--profile", profile)->required()->check(CLI::IsMember(named_profiles()));
+        return command;
+    };
+    CLI::App& launches = add_command("launches", "Lists a model's launches, with the selector's estimates");
+    add_model_options(launches, options);
+    launches.callback([&] { print_launches(named_profiles().at(profile), options); });
+
+    const auto add_writer = [&](const std::string& name, const std::string& help) -> CLI::App& {
+        CLI::App& command = add_command(name, help);
         add_output_folder(command, options, "Where the files go")->required();
         return command;
     };

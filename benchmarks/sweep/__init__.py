@@ -1,0 +1,1 @@
+"""Many architectures that no kernel was written for, to find where Clarion is slow."""
