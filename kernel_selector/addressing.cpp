@@ -1,5 +1,6 @@
 #include "kernel_selector/addressing.hpp"
 
+#include "core/errors.hpp"
 #include "core/utility.hpp"
 
 namespace clarion {
@@ -24,6 +25,19 @@ VectorAccess vector_access(const Layout& layout, const Grouping& groups, std::in
 std::int64_t widest_vector(const Layout& layout, const Grouping& groups, std::int64_t limit) {
     while (!is_aligned(layout, groups, limit)) limit /= 2;
     return limit;
+}
+
+std::vector<Run> blocked_runs(const Layout& layout, const Integers& axes) {
+    const auto [axis, block, interleave] = *layout.blocking;
+    if (contains(axes, axis)) {
+        require(axes.size() == 1, "a blocked axis needs an index of its own");
+        return {{ceil_divide(layout.shape[axis], block), layout.strides[axis]}, {block, interleave}};
+    }
+    std::vector<Run> runs = runs_of(layout, axes);
+    if (interleave == 1 || runs.empty() || runs.back().stride != block) return runs;
+    runs.back() = {floor_divide(runs.back().size, interleave), block * interleave};
+    runs.push_back({interleave, 1});
+    return runs;
 }
 
 Integers in_memory_order(const Layout& layout, const Integers& axes) {

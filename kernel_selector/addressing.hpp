@@ -22,6 +22,10 @@ std::int64_t widest_vector(const Layout& layout, const Grouping& groups, std::in
 /// The number of values that an index over these axes takes.
 inline Dimension extent(const Shape& shape, const Integers& axes) { return element_count(pick(shape, axes)); }
 
+/// As `runs_of`, for a blocked layout. The place within a block, and that among interleaved neighbours, are
+/// runs of their own.
+std::vector<Run> blocked_runs(const Layout& layout, const Integers& axes);
+
 /// Those of `axes`, in the order that they have in the layout's memory.
 Integers in_memory_order(const Layout& layout, const Integers& axes);
 

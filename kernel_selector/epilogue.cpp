@@ -35,13 +35,21 @@ bool casts_up(const Expression& expression) {
     });
 }
 
+/// OpenCL's name for one lane of a vector in which an element is computed.
+std::string_view lane_type(ElementType element) {
+    if (is_byte(element)) return element == ElementType::i8 ? "char" : "uchar";
+    return is_float(element) ? "float" : "int";
+}
+
 std::string term_name(std::size_t term) { return fmt::format("value_{}", term); }
 
 std::string literal_code(const Tensor& literal) {
     if (is_float(literal.type().element)) return float_literal(literal.to_floats()[0]);
     std::uint64_t bits = 0;
     std::memcpy(&bits, literal.bytes().data(), literal.bytes().size());
-    return fmt::format("{}({:#x}UL)", literal.type().element == ElementType::f64 ? "as_double" : "", bits);
+    const ElementType element = literal.type().element;
+    if (element == ElementType::f64) return fmt::format("as_double({:#x}UL)", bits);
+    return fmt::format("({}){:#x}UL", scalar_type(element), bits);
 }
 
 }  // namespace
@@ -71,7 +79,7 @@ public:
             arithmetic_ += fmt::format("    const {0} {1} = ({0})({2});\n", type_of(term.element),
                                        term_name(index), term_code(term, index + 1 == expression.size()));
         }
-        const std::string store = store_code(term_name(expression.size() - 1));
+        const std::string store = store_code(value_as(expression.size() - 1, problem_.output.element));
 
         builder_.plan_.source.definitions += fmt::format(R"(
 typedef struct {{
@@ -97,7 +105,7 @@ FUNCTION void store_result(PARAMETERS, index_t batch, index_t row, index_t colum
 private:
     std::string type_of(ElementType element) const {
         if (width_ == 1) return scalar_type(element);
-        return fmt::format("{}{}", element == ElementType::boolean ? "int" : "float", width_);
+        return fmt::format("{}{}", lane_type(element), width_);
     }
 
     Layout view_of(const Layout& layout) const {
@@ -127,9 +135,20 @@ private:
                            fmt::arg("type", type_of(element)));
     }
 
+    /// A term in the type in which `element` is computed. Scalars convert by themselves.
+    std::string value_as(std::size_t term, ElementType element) const {
+        const ElementType from = problem_.operation.epilogue[term].element;
+        std::string value = term_name(term);
+        if (width_ == 1 || lane_type(from) == lane_type(element)) return value;
+        // By way of i32, a value beyond the range of bytes wraps around on every device.
+        if (is_float(from) && is_byte(element)) value = fmt::format("convert_int{}({})", width_, value);
+        return fmt::format("convert_{}({})", type_of(element), value);
+    }
+
     std::string conversion_code(const Term& term, bool is_last) const {
-        const std::string value = term_name(term.arguments[0]);
-        if (term.element == ElementType::boolean) return value + " != 0";
+        const std::size_t argument = term.arguments[0];
+        if (term.element == ElementType::boolean) return term_name(argument) + " != 0";
+        std::string value = value_as(argument, term.element);
         const bool store_rounds = is_last && problem_.output.element == term.element;
         if (!is_float(term.element) || term.element == ElementType::f32 || store_rounds) return value;
         return fmt::format("WIDEN({0}, {1}, NARROW({0}, {1}, {2}))", term.element, width_, value);
@@ -147,15 +166,19 @@ private:
 
         const VectorAccess access = vector_access(view, space_.groups, width_);
         if (access == VectorAccess::scattered) {
-            members_ += fmt::format("    float {}[WIDTH];\n", name);
+            const std::string lane = address(fmt::format("min(column + lane, (index_t){} - 1)", columns()));
+            members_ += fmt::format("    {} {}[WIDTH];\n", lane_type(view.element), name);
             fetches_ += fmt::format("    UNROLL for (int lane = 0; lane < WIDTH; ++lane)\n"
-                                    "        operands.{}[lane] = LOAD({}, 1, {});\n",
-                                    name, type,
-                                    address(fmt::format("min(column + lane, (index_t){} - 1)", columns())));
-            return fmt::format("FROM_LANES(WIDTH, operands.{})", name);
+                                    "        operands.{}[lane] = {};\n",
+                                    name,
+                                    is_float(view.element) ? fmt::format("LOAD({}, 1, {})", type, lane)
+                                                           : "*(" + lane + ")");
+            return fmt::format("{}(WIDTH, operands.{})",
+                               is_float(view.element) ? "FROM_LANES" : "FROM_INTEGER_LANES", name);
         }
         const std::int64_t width = access == VectorAccess::aligned ? width_ : 1;
-        const std::string stored = is_float(view.element) ? fmt::format("{}x{}", type, width) : type;
+        const std::string stored =
+            is_float(view.element) || width > 1 ? fmt::format("{}x{}", type, width) : type;
         members_ += fmt::format("    {} {};\n", stored, name);
         fetches_ +=
             fmt::format("    operands.{} = *(global const {}*)({});\n", name, stored, address("column"));
@@ -164,13 +187,10 @@ private:
     }
 
     std::string store_code(const std::string& result) {
-        Layout view = view_of(problem_.output);
-        // Nothing fuses into a product of integers, so its vectors of sums can pass as the bits of floats.
-        if (width_ > 1 && view.element == ElementType::i32) view.element = ElementType::f32;
+        const Layout view = view_of(problem_.output);
         builder_.pointer("output", view.element, {KernelPlan::Target::Kind::output});
         builder_.define_offset("output", view, space_.groups);
-        if (!is_float(view.element))
-            return fmt::format("    output[OUTPUT_AT(batch, row, column)] = {};\n", result);
+        if (!is_float(view.element)) return integer_store_code(view, result);
         if (is_aligned(view, space_.groups, width_))
             return fmt::format("    STORE(OUTPUT_TYPE, WIDTH, output + OUTPUT_AT(batch, row, column), {});\n",
                                result);
@@ -181,6 +201,19 @@ private:
                            "            STORE(OUTPUT_TYPE, 1, output + OUTPUT_AT(batch, row, column + lane), "
                            "lanes[lane]);\n",
                            result, columns());
+    }
+
+    std::string integer_store_code(const Layout& view, const std::string& result) {
+        if (width_ == 1) return fmt::format("    output[OUTPUT_AT(batch, row, column)] = {};\n", result);
+        if (is_aligned(view, space_.groups, width_))
+            return fmt::format(
+                "    STORED(OUTPUT_TYPE, WIDTH, output + OUTPUT_AT(batch, row, column)) = {};\n", result);
+        std::string code;
+        for (const std::int64_t lane : axis_range(0, width_))
+            code += fmt::format(
+                "    if (column + {0} < {1}) output[OUTPUT_AT(batch, row, column + {0})] = {2}.s{0:x};\n",
+                lane, columns(), result);
+        return code;
     }
 
     KernelBuilder& builder_;

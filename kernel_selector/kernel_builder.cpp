@@ -108,16 +108,7 @@ void KernelBuilder::define_offset(const std::string& name, const Layout& view, c
 
 std::string KernelBuilder::offset_in_group(const Layout& view, const Integers& axes,
                                            const std::string& index) {
-    std::vector<Run> runs;
-    if (view.blocking && contains(axes, view.blocking->axis)) {
-        // The blocked axis counts its blocks, and the place within a block is one more run inside it.
-        const auto [axis, block] = *view.blocking;
-        require(axes.size() == 1, "a blocked axis needs an index of its own");
-        runs = {{ceil_divide(view.shape[axis], block), view.strides[axis]}, {block, 1}};
-    } else {
-        runs = runs_of(view, axes);
-    }
-
+    const std::vector<Run> runs = view.blocking ? blocked_runs(view, axes) : runs_of(view, axes);
     std::vector<std::string> terms;
     Dimension inside = 1;
     for (std::size_t position = runs.size(); position-- > 0; inside = inside * runs[position].size) {

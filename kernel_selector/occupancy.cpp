@@ -18,8 +18,8 @@ std::int64_t usual_items(const DeviceProfile& device) {
 }
 
 std::int64_t usual_width(const Problem& problem) {
-    if (!problem.specialize || !is_all_float(problem.operation.epilogue)) return 1;
-    return problem.device.is_cpu ? 16 : 16 / size_of(problem.output.element);
+    if (!problem.specialize || !is_vectorizable(problem.operation.epilogue)) return 1;
+    return problem.device.is_cpu ? 16 : 16 / std::max<std::int64_t>(size_of(problem.output.element), 2);
 }
 
 std::int64_t most_local_bytes(const DeviceProfile& device) {

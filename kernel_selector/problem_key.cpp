@@ -32,6 +32,8 @@ std::string describe_layout(const Layout& layout) {
     std::string text = fmt::format("{}{}{}+{}", layout.element, describe(layout.shape),
                                    describe(layout.strides), layout.offset);
     if (layout.blocking) text += fmt::format("/{}:{}", layout.blocking->axis, layout.blocking->size);
+    if (layout.blocking && layout.blocking->interleave > 1)
+        text += fmt::format(":{}", layout.blocking->interleave);
     return text;
 }
 

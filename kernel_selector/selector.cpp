@@ -25,11 +25,6 @@ bool reduces(const Problem& problem) {
     return is<Reduce>(problem) && is_float(problem.inputs[0].element) == Floats;
 }
 
-/// Only the matrix-vector kernels have a prologue.
-bool contracts_floats(const Problem& problem) {
-    return is<Convolution, MatMul>(problem) && !problem.operation.prologue;
-}
-
 template <bool Attends>
 bool uses_cache(const Problem& problem) {
     return is<PagedAttention>(problem) && (problem.operation.cache_work != CacheWork::append) == Attends;
@@ -37,14 +32,14 @@ bool uses_cache(const Problem& problem) {
 
 bool rewrites_rows(const Problem& problem) { return is<Softmax, Normalize, RmsNormalize>(problem); }
 
-/// Integers go to the contractions too, if they are bytes.
+bool sums_bytes(const Problem& problem) {
+    return is<Convolution, WideMatMul>(problem) && problem.operation.precision == ElementType::i32 &&
+           is_byte(problem.inputs[0].element) && is_byte(problem.inputs[1].element);
+}
+
+/// Only the matrix-vector kernels have a prologue.
 bool contracts(const Problem& problem) {
-    const auto is_byte = [](const Layout& input) {
-        return input.element == ElementType::i8 || input.element == ElementType::u8;
-    };
-    return contracts_floats(problem) ||
-           (is<WideMatMul>(problem) && problem.output.element == ElementType::i32 &&
-            std::ranges::all_of(problem.inputs, is_byte));
+    return (is<Convolution, MatMul>(problem) && !problem.operation.prologue) || sums_bytes(problem);
 }
 
 enum class Role {
@@ -72,9 +67,10 @@ constexpr auto candidates = std::to_array<Candidate>({
     {"rows_shared",             rewrites_rows,           rows_shared},
     {"pooling",                 is<Pooling>,             pooling},
     {"depthwise",               is<Convolution>,         depthwise},
-    {"contraction_plain",       contracts_floats,        contraction_plain, Role::fallback},
-    {"contraction_tiled",       contracts_floats,        contraction_tiled, Role::fallback},
+    {"contraction_plain",       contracts,               contraction_plain, Role::fallback},
+    {"contraction_tiled",       contracts,               contraction_tiled, Role::fallback},
     {"contraction_vector",      contracts,               contraction_vector},
+    {"contraction_vnni",        sums_bytes,              contraction_vnni},
     {"contraction_mma_sync",    contracts,               contraction_mma_sync},
     {"contraction_wgmma",       contracts,               contraction_wgmma},
     {"contraction_emulated",    contracts,               contraction_emulated, Role::emulation},

@@ -39,6 +39,7 @@ typedef int i32;
 typedef uint u32;
 typedef long i64;
 typedef ulong u64;
+typedef float f32;
 typedef ushort f16, f16x1, bf16, bf16x1;
 typedef uint f16x2, bf16x2;
 typedef uint2 f16x4, bf16x4;
@@ -48,28 +49,36 @@ typedef uint8 f16x16, bf16x16;
 #pragma OPENCL EXTENSION cl_khr_fp64 : enable
 typedef double f64;
 #endif
-typedef char4 i8x4;
-typedef char8 i8x8;
-typedef char16 i8x16;
-typedef uchar4 u8x4;
-typedef uchar8 u8x8;
-typedef uchar16 u8x16;
-typedef float f32, f32x1;
-typedef float2 f32x2;
-typedef float4 f32x4;
-typedef float8 f32x8;
-typedef float16 f32x16;
+#define DEFINE_VECTORS(type, lane)                                                                           \
+    typedef lane type##x1;                                                                                   \
+    typedef lane##2 type##x2;                                                                                \
+    typedef lane##4 type##x4;                                                                                \
+    typedef lane##8 type##x8;                                                                                \
+    typedef lane##16 type##x16;
+DEFINE_VECTORS(i8, char)
+DEFINE_VECTORS(u8, uchar)
+DEFINE_VECTORS(i32, int)
+DEFINE_VECTORS(f32, float)
 
 #define VECTOR(type, width) PASTE(PASTE(type, x), width)
 #define FLOATS(width) VECTOR(f32, width)
 #define WIDEN(type, width, stored) PASTE(widen_, type)(width, stored)
 #define NARROW(type, width, values) PASTE(narrow_, type)(width, values)
+#define TO_INTEGERS(width, values) to_integers(width, values)
 #define STORED(type, width, pointer) (*(global VECTOR(type, width)*)(pointer))
 #define LOAD(type, width, pointer) WIDEN(type, width, STORED(type, width, pointer))
 #define STORE(type, width, pointer, values) STORED(type, width, pointer) = NARROW(type, width, values)
 
-#define widen_i8(width, stored) PASTE(convert_float, width)(stored)
+#define to_integers(width, values) convert_int##width(values)
+#define widen_i8(width, stored) convert_float##width(stored)
 #define widen_u8 widen_i8
+#define narrow_i8(width, values) convert_char##width##_sat(values)
+#define narrow_u8(width, values) convert_uchar##width##_sat(values)
+// OpenCL leaves the width of scalars out of its names.
+#define convert_float1 convert_float
+#define convert_int1 convert_int
+#define convert_char1_sat convert_char_sat
+#define convert_uchar1_sat convert_uchar_sat
 #define widen_f32(width, stored) (stored)
 #define narrow_f32(width, values) (values)
 #define widen_f16(width, stored) PASTE(widen_f16x, width)(stored)
@@ -157,6 +166,9 @@ DEFINE_F16(16, 8)
 
 // Between a vector and an array of its lanes, in a way that keeps both in registers.
 #define FROM_LANES(width, lanes) PASTE(from_lanes_, width)(lanes)
+#define FROM_INTEGER_LANES(width, lanes) from_integer_lanes(width, lanes)
+#define from_integer_lanes(width, lanes) vload##width(0, lanes)
+#define vload1(offset, lanes) (lanes)[0]
 #define TO_LANES(width, values, lanes) PASTE(to_lanes_, width)(values, lanes)
 #define from_lanes_1(lanes) (lanes)[0]
 #define to_lanes_1(values, lanes) (lanes)[0] = (values)

@@ -33,6 +33,7 @@ EXPECTED = ["constant-logical-operand", "tautological-compare", "unused", "missi
 WARNINGS = ["-Wall", "-Wundef", "-Werror", *(f"-Wno-{name}" for name in EXPECTED)]
 CLANG = ["clang-19", "-x", "cl", "-cl-std=CL1.2", "-Dasm=__asm__", *WARNINGS]
 NVPTX = ["-target", "nvptx64-nvidia-nvcl", "-Xclang", "-target-feature", "-Xclang", "+ptx83"]
+X86 = ["-target", "x86_64-linux-gnu", "-march=cascadelake"]
 
 
 class CompilerError(Exception):
@@ -88,7 +89,8 @@ def write_kernels(profile: str, folder: Path, *subject: str) -> list[Kernel]:
 
 
 def check_syntax(kernel: Kernel) -> None:
-    run(*CLANG, *NVPTX, "-march=sm_90", "-fsyntax-only", kernel.source)
+    target = X86 if "vpdpbusd" in kernel.source.read_text() else [*NVPTX, "-march=sm_90"]
+    run(*CLANG, *target, "-fsyntax-only", kernel.source)
 
 
 def assembly_of(kernel: Kernel, library: str, *target: str) -> str:

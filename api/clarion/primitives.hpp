@@ -47,6 +47,7 @@ struct Window {
 };
 
 /// Inputs: image, weights [outputs, channels / groups, kernel...], and optionally bias [outputs].
+/// An image and weights of i8 or u8, without a bias, give exact sums in i32.
 struct Convolution {
     Window window;
     std::int64_t groups = 1;

@@ -89,7 +89,7 @@ Answer attention_matrix_unit(const Problem& problem) {
     std::vector<Offer> offers;
     for (const Tiling& tiling : tilings) {
         const Method method{std::get<MatrixUnit>(found), tiling, sizes};
-        if (method.item_sums > method.unit.most_sums || tiling.items > problem.device.max_items ||
+        if (method.item_sums > problem.device.item_sums || tiling.items > problem.device.max_items ||
             method.local_bytes() > problem.device.local_bytes)
             continue;
         offers.push_back({fmt::format("rows={} items={}", tiling.rows, tiling.items),

@@ -19,6 +19,7 @@ Answer depthwise(const Problem& problem);
 Answer contraction_plain(const Problem& problem);
 Answer contraction_tiled(const Problem& problem);
 Answer contraction_vector(const Problem& problem);
+Answer contraction_vnni(const Problem& problem);
 Answer contraction_mma_sync(const Problem& problem);
 Answer contraction_wgmma(const Problem& problem);
 Answer contraction_emulated(const Problem& problem);
@@ -51,6 +52,9 @@ Answer paged_append(const Problem& problem);
 Answer paged_plain(const Problem& problem);
 Answer paged_mma_sync(const Problem& problem);
 Answer sample(const Problem& problem);
+
+/// So many products of bytes have a sum that f32 holds exactly.
+constexpr std::int64_t exact_byte_products = 256;
 
 /// For kernels in which an item makes `repeats` vectors of `width` elements, numbered in the output's memory
 /// order.

@@ -12,6 +12,7 @@ namespace {
 
 struct ContractionParameters {
     Size batches, rows, columns, depth;
+    Code accumulator;
 
     static constexpr std::string_view file = "contraction/contraction.cl";
     static void fields(auto& self, auto&& field) {
@@ -19,6 +20,7 @@ struct ContractionParameters {
         field("ROWS", self.rows);
         field("COLUMNS", self.columns);
         field("DEPTH", self.depth);
+        field("ACCUMULATOR", self.accumulator);
     }
 };
 
@@ -178,6 +180,11 @@ void Contraction::pack_left(ElementType element) {
     }
 }
 
+void Contraction::unify_sources() {
+    const auto differs = [&](const Layout& source) { return source.element != inputs_[0].element; };
+    if (std::ranges::any_of(std::span(inputs_).first(right_input_), differs)) pack_left();
+}
+
 Integers Contraction::right_order(bool depth_innermost) const {
     const std::size_t rank = inputs_[right_input_].shape.size();
     if (convolution_) return channels_last(rank);
@@ -191,11 +198,11 @@ void Contraction::pack_right() {
     right = Layout::dense({element_of(right_input_), right.shape}, right_order(true));
 }
 
-void Contraction::block_right(std::int64_t block) {
+void Contraction::block_right(std::int64_t block, std::int64_t interleave) {
     Layout& right = inputs_[right_input_];
     const std::int64_t column_axis = convolution_ ? 0 : right.shape.size() - 1;
     right = Layout::dense({element_of(right_input_), right.shape}, right_order(true),
-                          Layout::Blocking{column_axis, block});
+                          Layout::Blocking{column_axis, block, interleave});
 }
 
 void Contraction::align_operands(std::int64_t width) {
@@ -259,8 +266,11 @@ void Contraction::define_image(KernelBuilder& builder) const {
 
 void Contraction::define(KernelBuilder& builder, std::int64_t width) const {
     for (std::size_t input = 0; input <= right_input_; ++input) builder.demand(input, inputs_[input]);
-    builder.include(
-        ContractionParameters{.batches = batches, .rows = rows, .columns = columns, .depth = depth});
+    builder.include(ContractionParameters{.batches = batches,
+                                          .rows = rows,
+                                          .columns = columns,
+                                          .depth = depth,
+                                          .accumulator = is_integer() ? "i32" : "f32"});
     if (has_window_) {
         define_image(builder);
     } else {

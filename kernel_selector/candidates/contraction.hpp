@@ -47,8 +47,11 @@ public:
     void pack_left() { pack_left(element_of(0)); }
     void pack_left(ElementType element);
     void pack_right();
-    /// Asks for the right operand with `block` columns innermost, and the depth next.
-    void block_right(std::int64_t block);
+    /// Packs the sources of a convolution if their types differ, since they are read through one pointer
+    /// type.
+    void unify_sources();
+    /// Asks for the right operand with `block` columns innermost, and the depth next; see `Layout::Blocking`.
+    void block_right(std::int64_t block, std::int64_t interleave);
     /// Packs each operand that lacks that type or aligned runs of `width`.
     void align_operands(std::int64_t width);
     /// Does so for runs of 16 bytes, or says why there can be none.

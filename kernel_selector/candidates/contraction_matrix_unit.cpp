@@ -91,7 +91,7 @@ Answer contraction_matrix_unit(const Problem& problem) {
 
     std::vector<Offer> offers;
     for (const Tiling& tiling : tilings) {
-        if (tiling.item_sums() > unit.most_sums || tiling.items > problem.device.max_items ||
+        if (tiling.item_sums() > problem.device.item_sums || tiling.items > problem.device.max_items ||
             tiling.local_bytes() > problem.device.local_bytes)
             continue;
         offers.push_back({fmt::format("tile={}x{} items={}", tiling.rows, tiling.columns, tiling.items),

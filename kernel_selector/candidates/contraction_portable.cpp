@@ -1,4 +1,4 @@
-// The tiers of contraction that need no vendor's instructions: plain, tiled for GPUs, vector for CPUs.
+// The tiers of contraction that need no vendor's instructions: plain, and tiled for GPUs.
 
 #include "core/errors.hpp"
 #include "core/utility.hpp"
@@ -27,34 +27,11 @@ struct TiledParameters {
     }
 };
 
-struct VectorParameters {
-    Literal tile_rows, vectors, is_integer;
-    Size run;
-
-    static constexpr std::string_view file = "contraction/vector.cl";
-    static void fields(auto& self, auto&& field) {
-        field("TILE_ROWS", self.tile_rows);
-        field("VECTORS", self.vectors);
-        field("IS_INTEGER", self.is_integer);
-        field("RUN", self.run);
-    }
-};
-
-/// So many products of bytes have a sum that f32 holds exactly.
-constexpr std::int64_t exact_byte_products = 256;
-
 KernelPlan finish(KernelBuilder& builder, const Contraction& contraction, std::int64_t items,
                   const Dimension& tiles, std::int64_t local_bytes = 0) {
     KernelPlan plan = builder.finish(items, tiles, local_bytes);
     plan.operations = contraction.operations();
     return plan;
-}
-
-/// The sources of a convolution are read through one pointer type.
-void unify_sources(Contraction& contraction) {
-    const Problem& problem = contraction.problem();
-    for (const Layout& source : std::span(problem.inputs).first(problem.operation.arity - 1))
-        if (source.element != problem.inputs[0].element) contraction.pack_left();
 }
 
 struct Tiling {
@@ -64,7 +41,8 @@ struct Tiling {
     std::int64_t row_blocks;
     std::int64_t column_blocks;
 
-    std::int64_t items() const { return rows * columns / (16 * row_blocks * column_blocks); }
+    std::int64_t item_sums() const { return 16 * row_blocks * column_blocks; }
+    std::int64_t items() const { return rows * columns / item_sums(); }
     std::int64_t local_bytes() const { return 2 * depth * (rows + columns + 8) * 4; }
 };
 
@@ -77,12 +55,6 @@ constexpr auto tilings = std::to_array<Tiling>({
     {32, 32, 16, 1, 1},
     {16, 32, 32, 1, 1},
 });
-
-/// Intel's GPUs, which alone have sub-groups of 16, give an item too few registers for 64 sums.
-bool spills(const DeviceProfile& device, const Tiling& tiling) {
-    return !device.is_cpu && contains(device.sub_group_sizes, 16) &&
-           tiling.row_blocks * tiling.column_blocks > 2;
-}
 
 double estimate_tiled(const Contraction& contraction, const Tiling& tiling) {
     // All fitted. Small blocks spend more of their time on local memory, and narrow tiles on global memory.
@@ -97,7 +69,7 @@ double estimate_tiled(const Contraction& contraction, const Tiling& tiling) {
     const double rounds = groups_per_unit(device, contraction.tiles(tiling.rows, tiling.columns));
     const double overhead = 1 + block_overhead / tiling.row_blocks + block_overhead / tiling.column_blocks +
                             edge_overhead / tiling.rows + edge_overhead / tiling.columns +
-                            (spills(device, tiling) ? spill_overhead : 0);
+                            (tiling.item_sums() > device.item_sums ? spill_overhead : 0);
     const double step_operations = 2.0 * tiling.rows * tiling.columns * tiling.depth * overhead;
     return steps * rounds * seconds_of_operations(device, step_operations * device.compute_units) +
            (steps + loads_around_the_loop) * device.latency_seconds + contraction.reorder_seconds();
@@ -117,14 +89,11 @@ KernelPlan plan_tiled(const Contraction& contraction, const Tiling& tiling) {
                   tiling.local_bytes());
 }
 
-/// A core starts two multiply-adds, or two loads, in a cycle, and nearly keeps that up.
-constexpr double cycles_per_vector_instruction = 0.6;
-
 }  // namespace
 
 Answer contraction_plain(const Problem& problem) {
     Contraction contraction(problem);
-    unify_sources(contraction);
+    contraction.unify_sources();
     const Dimension results = element_count(problem.output.shape);
     const auto plan = [contraction, results] {
         const std::int64_t items = usual_items(contraction.problem().device);
@@ -139,7 +108,7 @@ Answer contraction_plain(const Problem& problem) {
 
 Answer contraction_tiled(const Problem& problem) {
     Contraction contraction(problem);
-    unify_sources(contraction);
+    contraction.unify_sources();
     if (contraction.is_right_packable()) contraction.pack_right();
     std::vector<Offer> offers;
     for (const Tiling& tiling : tilings) {
@@ -151,46 +120,6 @@ Answer contraction_tiled(const Problem& problem) {
                           [contraction, tiling] { return plan_tiled(contraction, tiling); }});
     }
     if (offers.empty()) return Declined{"no tile fits the device's work-groups and local memory"};
-    return offers;
-}
-
-Answer contraction_vector(const Problem& problem) {
-    if (!problem.device.is_cpu) return Declined{"the device is not a CPU"};
-    Contraction contraction(problem);
-    if (contraction.batches != 1) return Declined{"the right operand differs between batches or groups"};
-    if (contraction.columns == 1) return Declined{"there is only one column"};
-    unify_sources(contraction);
-    if (contraction.is_integer())
-        contraction.pack_left(ElementType::f32);
-    else if (!contraction.is_left_contiguous())
-        contraction.pack_left();
-
-    const std::int64_t width = std::clamp<std::int64_t>(problem.device.vector_width, 4, 16);
-    const std::int64_t registers = width == 16 ? 28 : 12;  // Of 32 or 16, less those for the operands.
-    std::vector<Offer> offers;
-    for (const std::int64_t vectors : {4, 2, 1}) {
-        // More than 8 rows would not have a register each for their addresses.
-        std::int64_t rows = std::min<std::int64_t>((registers - vectors) / vectors, 8);
-        if (contraction.rows == 1) rows = 1;
-        Contraction blocked = contraction;
-        blocked.block_right(vectors * width);
-        const Dimension tiles = blocked.tiles(rows, vectors * width);
-        const double cycles = typical(tiles * blocked.depth) * std::max(rows * vectors, rows + vectors) *
-                              cycles_per_vector_instruction;
-        const auto plan = [blocked, rows, vectors, width, tiles] {
-            KernelBuilder builder(blocked.problem(), "contraction_vector");
-            blocked.define(builder, width);
-            builder.include(
-                VectorParameters{.tile_rows = rows,
-                                 .vectors = vectors,
-                                 .is_integer = blocked.is_integer(),
-                                 .run = blocked.is_integer() ? exact_byte_products : blocked.left_run()});
-            return finish(builder, blocked, 1, tiles);
-        };
-        const double seconds = seconds_of_cycles(problem.device, cycles / problem.device.compute_units);
-        offers.push_back(
-            {fmt::format("tile={}x{}", rows, vectors * width), seconds + blocked.reorder_seconds(), plan});
-    }
     return offers;
 }
 

@@ -14,7 +14,7 @@ struct IndexingParameters {
     Size elements;
     Sizes output_sizes;
     Code output_order, scalar;
-    Literal rank, carries;
+    Literal rank, carries, is_float;
 
     static constexpr std::string_view file = "indexing/indexing.cl";
     static void fields(auto& self, auto&& field) {
@@ -24,6 +24,7 @@ struct IndexingParameters {
         field("SCALAR", self.scalar);
         field("RANK", self.rank);
         field("CARRIES", self.carries);
+        field("IS_FLOAT", self.is_float);
     }
 };
 
@@ -271,7 +272,8 @@ Answer indexing(const Problem& problem) {
                                .output_order = "{" + axes + "0}",
                                .scalar = scalar_type(problem.operation.epilogue.front().element),
                                .rank = order.size(),
-                               .carries = width > 1 && !is_multiple(output.shape[order.back()], width)});
+                               .carries = width > 1 && !is_multiple(output.shape[order.back()], width),
+                               .is_float = is_float(problem.operation.epilogue.front().element)});
         return finish_elementwise(builder, width);
     };
     const bool multiplies = std::holds_alternative<WideMatMul>(problem.operation.primitive);

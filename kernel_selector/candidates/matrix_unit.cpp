@@ -32,10 +32,10 @@ constexpr std::string_view dpas_file = "matrix_unit/dpas.cl";
 
 // clang-format off
 constexpr auto units = std::to_array<MatrixUnit>({
-    {MatrixInstruction::dpas_8,  dpas_file,              8,  8,  8, 32},
-    {MatrixInstruction::dpas_16, dpas_file,             16, 16,  8, 32},
-    {MatrixInstruction::wmma,    "matrix_unit/wmma.cl", 32, 16, 16, 64},
-    {MatrixInstruction::mfma,    "matrix_unit/mfma.cl", 64, 16, 16, 64},
+    {MatrixInstruction::dpas_8,  dpas_file,              8,  8,  8},
+    {MatrixInstruction::dpas_16, dpas_file,             16, 16,  8},
+    {MatrixInstruction::wmma,    "matrix_unit/wmma.cl", 32, 16, 16},
+    {MatrixInstruction::mfma,    "matrix_unit/mfma.cl", 64, 16, 16},
 });
 // clang-format on
 

@@ -14,8 +14,6 @@ struct MatrixUnit {
     /// Of a fragment.
     std::int64_t rows;
     std::int64_t columns;
-    /// What an item can keep beside its operands before the vendor's compiler spills.
-    std::int64_t most_sums;
 
     std::int64_t own_sums() const { return rows * columns / lanes; }
 };

@@ -2,6 +2,7 @@
 
 #include "kernel_selector/candidates/window.hpp"
 
+#include "core/element_type.hpp"
 #include "core/errors.hpp"
 #include "core/utility.hpp"
 #include "kernel_selector/candidates/candidates.hpp"
@@ -42,7 +43,7 @@ struct PoolingParameters {
 
 struct DepthwiseParameters {
     Size images, channels;
-    Literal block_y, block_x;
+    Literal block_y, block_x, is_integer;
 
     static constexpr std::string_view file = "window/depthwise.cl";
     static void fields(auto& self, auto&& field) {
@@ -50,6 +51,7 @@ struct DepthwiseParameters {
         field("CHANNELS", self.channels);
         field("BLOCK_Y", self.block_y);
         field("BLOCK_X", self.block_x);
+        field("IS_INTEGER", self.is_integer);
     }
 };
 
@@ -86,9 +88,11 @@ KernelPlan plan_depthwise(const Problem& problem, const DepthwiseBlock& block) {
     const Shape& output = problem.output.shape;
     const Shape& filters = problem.inputs[1].shape;
     const Integers taps = axis_range(1, filters.size());
+    const bool is_integer = is_byte(input.element);
     Integers order = taps;
     order.push_back(0);
-    const Layout weights = Layout::dense({problem.operation.precision, filters}, order);
+    const Layout weights =
+        Layout::dense({is_integer ? problem.inputs[1].element : problem.operation.precision, filters}, order);
 
     KernelBuilder builder(problem, "depthwise");
     builder.demand(1, weights);
@@ -96,8 +100,11 @@ KernelPlan plan_depthwise(const Problem& problem, const DepthwiseBlock& block) {
     builder.read("weights", 1, weights, {taps, {0}});
     include_window(builder, std::get<Convolution>(problem.operation.primitive).window, input.shape, filters,
                    output);
-    builder.include(DepthwiseParameters{
-        .images = output[0], .channels = output[1], .block_y = block.down, .block_x = block.across});
+    builder.include(DepthwiseParameters{.images = output[0],
+                                        .channels = output[1],
+                                        .block_y = block.down,
+                                        .block_x = block.across,
+                                        .is_integer = is_integer});
     builder.epilogue(pixels_by_channels(problem.output), block.width);
     const std::int64_t items = usual_items(problem.device);
     KernelPlan plan = builder.finish(items, ceil_divide(depthwise_items(output, block), items));
@@ -184,6 +191,9 @@ Answer depthwise(const Problem& problem) {
     if (filters.size() > 4) return Declined{"the image has three spatial axes"};
     if (filters.back().value() * convolution.window.dilations.back() > longest_window_row)
         return Declined{"a row of the window would not fit in registers"};
+    if (is_byte(problem.inputs[0].element) &&
+        extent(filters, axis_range(1, filters.size())).value() > exact_byte_products)
+        return Declined{"the sums of so many products of bytes would not be exact"};
 
     const std::int64_t widest =
         widest_vector(problem.inputs[0], image_groups(filters.size()), usual_width(problem));

@@ -1,5 +1,6 @@
 // A contraction computes, for each of BATCHES, ROWS x COLUMNS sums over DEPTH: the M, N and K of a GEMM. Each
-// adds up left(row, depth) * right[RIGHT_AT(batch, column, depth)].
+// adds up left(row, depth) * right[RIGHT_AT(batch, column, depth)] in the type ACCUMULATOR, which is i32 for
+// bytes and otherwise f32.
 //
 // Every tier finds the left operand through two functions, of matrix_rows.cl or of image_rows.cl:
 //     Row locate_row(PARAMETERS, index_t batch, index_t row)

@@ -7,11 +7,12 @@ FUNCTION void run_tile(PARAMETERS, index_t tile, local uchar* scratch) {
     if (batch >= BATCHES) return;
 
     const Row located = locate_row(ARGUMENTS, batch, row);
-    float sum = 0;
+    ACCUMULATOR sum = 0;
     for (index_t depth = 0; depth < DEPTH; ++depth) {
         global const LEFT_TYPE* address;
         if (locate_left(ARGUMENTS, located, depth, &address))
-            sum += LOAD(LEFT_TYPE, 1, address) * LOAD(RIGHT_TYPE, 1, right + RIGHT_AT(batch, column, depth));
+            sum += (ACCUMULATOR)LOAD(LEFT_TYPE, 1, address) *
+                   (ACCUMULATOR)LOAD(RIGHT_TYPE, 1, right + RIGHT_AT(batch, column, depth));
     }
     store_result(ARGUMENTS, batch, row, column, sum);
 }

@@ -3,12 +3,17 @@
 // ROW_BLOCKS x COLUMN_BLOCKS blocks of 4 x 4 sums, spread so that neighbours read neighbouring vectors.
 // The operands are aligned runs of LEFT_WIDTH and RIGHT_WIDTH along the depth.
 
+#define SUMS VECTOR(ACCUMULATOR, 4)
+#define MULTIPLY_ADD PASTE(multiply_add_, ACCUMULATOR)
+#define multiply_add_f32(factor, values, sums) ((factor) * (values) + (sums))
+#define multiply_add_i32(factor, values, sums) mad24((int4)(factor), values, sums)
+
 #define ITEMS_ACROSS (TILE_COLUMNS / 4 / COLUMN_BLOCKS)
 #define ITEMS_DOWN (ITEMS / ITEMS_ACROSS)
 // A K tile is stored depth by depth. The padding spreads its transposing stores over the banks.
 #define LEFT_PITCH (TILE_ROWS + 4)
 #define RIGHT_PITCH (TILE_COLUMNS + 4)
-#define K_TILE_FLOATS (TILE_DEPTH * (LEFT_PITCH + RIGHT_PITCH))
+#define K_TILE_ELEMENTS (TILE_DEPTH * (LEFT_PITCH + RIGHT_PITCH))
 // The vectors that an item fetches for one K tile, and where in the K tile each belongs.
 #define FETCHES(lines, width) CEIL_DIVIDE(lines* TILE_DEPTH / width, ITEMS)
 #define FETCH_LINE(fetch, width) ((fetch * ITEMS + ITEM) / (TILE_DEPTH / width))
@@ -23,20 +28,28 @@
             (k_tile)[(FETCH_DEPTH(width) + lane) * pitch + FETCH_LINE(fetch, width)] = lanes[lane];          \
     }
 
-FUNCTION void multiply_k_tile(local const float* k_tile, int down, int across, float4 sums[][COLUMN_BLOCKS]) {
-    local const float4* lefts = (local const float4*)k_tile + down;
-    local const float4* rights = (local const float4*)(k_tile + TILE_DEPTH * LEFT_PITCH) + across;
+FUNCTION void multiply_k_tile(local const ACCUMULATOR* k_tile, int down, int across,
+                              SUMS sums[][COLUMN_BLOCKS]) {
+    local const SUMS* lefts = (local const SUMS*)k_tile + down;
+    local const SUMS* rights = (local const SUMS*)(k_tile + TILE_DEPTH * LEFT_PITCH) + across;
     UNROLL
     for (int depth = 0; depth < TILE_DEPTH; ++depth) {
-        float factors[ROW_BLOCKS * 4];
+        SUMS factors[ROW_BLOCKS];
         UNROLL
         for (int block = 0; block < ROW_BLOCKS; ++block)
-            to_lanes_4(lefts[depth * LEFT_PITCH / 4 + block * ITEMS_DOWN], factors + block * 4);
+            factors[block] = lefts[depth * LEFT_PITCH / 4 + block * ITEMS_DOWN];
         UNROLL
         for (int block = 0; block < COLUMN_BLOCKS; ++block) {
-            const float4 values = rights[depth * RIGHT_PITCH / 4 + block * ITEMS_ACROSS];
+            const SUMS values = rights[depth * RIGHT_PITCH / 4 + block * ITEMS_ACROSS];
             UNROLL
-            for (int i = 0; i < ROW_BLOCKS * 4; ++i) sums[i][block] += factors[i] * values;
+            for (int i = 0; i < ROW_BLOCKS * 4; ++i) {
+                const SUMS four = factors[i / 4];
+                const ACCUMULATOR factor = i % 4 == 0   ? four.x
+                                           : i % 4 == 1 ? four.y
+                                           : i % 4 == 2 ? four.z
+                                                        : four.w;
+                sums[i][block] = MULTIPLY_ADD(factor, values, sums[i][block]);
+            }
         }
     }
 }
@@ -55,7 +68,7 @@ FUNCTION void run_tile(PARAMETERS, index_t tile, local uchar* scratch) {
         rows[fetch] =
             locate_row(ARGUMENTS, batch, min(first_row + FETCH_LINE(fetch, LEFT_WIDTH), (index_t)ROWS - 1));
 
-    float4 sums[ROW_BLOCKS * 4][COLUMN_BLOCKS] = {0};
+    SUMS sums[ROW_BLOCKS * 4][COLUMN_BLOCKS] = {0};
     const index_t steps = CEIL_DIVIDE(DEPTH, TILE_DEPTH);
     NO_UNROLL
     for (index_t step = 0; step <= steps; ++step) {
@@ -77,9 +90,9 @@ FUNCTION void run_tile(PARAMETERS, index_t tile, local uchar* scratch) {
         }
 
         if (step > 0)
-            multiply_k_tile((local float*)scratch + (~step & 1) * K_TILE_FLOATS, down, across, sums);
+            multiply_k_tile((local ACCUMULATOR*)scratch + (~step & 1) * K_TILE_ELEMENTS, down, across, sums);
 
-        local float* k_tile = (local float*)scratch + (step & 1) * K_TILE_FLOATS;
+        local ACCUMULATOR* k_tile = (local ACCUMULATOR*)scratch + (step & 1) * K_TILE_ELEMENTS;
         PUT(k_tile, LEFT_PITCH, TILE_ROWS, LEFT_TYPE, LEFT_WIDTH, lefts)
         PUT(k_tile + TILE_DEPTH * LEFT_PITCH, RIGHT_PITCH, TILE_COLUMNS, RIGHT_TYPE, RIGHT_WIDTH, rights)
         barrier(CLK_LOCAL_MEM_FENCE);

@@ -27,5 +27,9 @@ FUNCTION void run_tile(PARAMETERS, index_t tile, local uchar* scratch) {
         at[order[RANK - 2]] += wraps;
 #endif
     }
+#if IS_FLOAT
     store_result(ARGUMENTS, 0, 0, element, FROM_LANES(WIDTH, lanes));
+#else
+    store_result(ARGUMENTS, 0, 0, element, FROM_INTEGER_LANES(WIDTH, lanes));
+#endif
 }

@@ -80,8 +80,7 @@ FUNCTION void run_tile(PARAMETERS, index_t tile, local uchar* scratch) {
         for (int j = 0; j < COLUMN_FRAGMENTS; ++j) {
             const index_t row = first_row + FRAGMENT_ROW(i) + OWN_ROW;
             const index_t column = first_column + FRAGMENT_COLUMN(j) + OWN_COLUMN;
-            if (row < ROWS && column < COLUMNS)
-                store_result(ARGUMENTS, batch, row, column, PASTE(as_float, OWN_SUMS)(sums[i][j]));
+            if (row < ROWS && column < COLUMNS) store_result(ARGUMENTS, batch, row, column, sums[i][j]);
         }
     }
 }

@@ -7,7 +7,6 @@
 // An operand in local memory is rows of 128 bytes, whose 16-byte chunks are permuted by the row's number:
 // the 128-byte swizzle that wgmma reads, and that spares ldmatrix its bank conflicts.
 
-// The sums of bytes are integers, and reach the epilogue as the bits of floats.
 #if IS_INTEGER
 #define SUM_TYPE int
 #define SUM_CONSTRAINT(sum) "+r"(sum)
@@ -32,8 +31,9 @@
 #define BLOCKS (WARP_COLUMNS / 32)
 #define BLOCK_COLUMN(block) (WARP_COLUMN + (block) * 32 + LANE % 4 * 8)
 
-FUNCTION float8 block_results(const SUM_TYPE* band, int lower, int block) {
+#define RESULTS PASTE(SUM_TYPE, 8)
+
+FUNCTION RESULTS block_results(const SUM_TYPE* band, int lower, int block) {
     const SUM_TYPE* sums = band + block * 16 + lower * 2;
-    return as_float8(
-        (PASTE(SUM_TYPE, 8))(sums[0], sums[1], sums[4], sums[5], sums[8], sums[9], sums[12], sums[13]));
+    return (RESULTS)(sums[0], sums[1], sums[4], sums[5], sums[8], sums[9], sums[12], sums[13]);
 }

@@ -1,6 +1,13 @@
 // A convolution over Y and X with one filter for each channel. An item makes WIDTH channels of a block of
 // BLOCK_Y x BLOCK_X pixels, and loads each input of the block once. Follows window.cl.
 
+// The products of bytes are so few that their sum is exact in f32.
+#if IS_INTEGER
+#define RESULT(sums) TO_INTEGERS(WIDTH, sums)
+#else
+#define RESULT(sums) (sums)
+#endif
+
 #define BLOCKS_X CEIL_DIVIDE(OUTPUT_X, BLOCK_X)
 #define BLOCKS_Y CEIL_DIVIDE(OUTPUT_Y, BLOCK_Y)
 #define SPAN(axis) ((BLOCK_##axis - 1) * STRIDE_##axis + (KERNEL_##axis - 1) * DILATION_##axis + 1)
@@ -49,7 +56,7 @@ FUNCTION void run_tile(PARAMETERS, index_t tile, local uchar* scratch) {
             const index_t y = first_y + down, x = first_x + across;
             if ((OUTPUT_Y % BLOCK_Y == 0 || y < OUTPUT_Y) && (OUTPUT_X % BLOCK_X == 0 || x < OUTPUT_X))
                 store_result(ARGUMENTS, 0, (image * OUTPUT_Y + y) * OUTPUT_X + x, channel,
-                             sums[down][across]);
+                             RESULT(sums[down][across]));
         }
     }
 }

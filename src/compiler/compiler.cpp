@@ -29,6 +29,7 @@ constexpr auto rewriting = std::to_array<Pass>({
     {"sink_broadcasts",  sink_broadcasts,   "sink_broadcasts"},
     {"fold_constants",   fold_constants,    "fold_constants"},
     {"raise",            raise,             "raise"},
+    {"fold_quantization", fold_quantization, "fold_quantization"},
     {"hoist_slices",     hoist_slices,      "hoist_slices"},
     {"fold_layer_norm",  fold_layer_norm,   "fold_layer_norm"},
     {"merge_matmuls",    merge_matmuls,     "merge_matmuls"},

@@ -1,6 +1,7 @@
 #include "compiler/graph.hpp"
 
 #include "compiler/dependencies.hpp"
+#include "core/element_type.hpp"
 #include "core/errors.hpp"
 #include "core/shape_rules.hpp"
 #include "core/utility.hpp"
@@ -21,8 +22,7 @@ bool widens_quantized_weights(const Node& node) {
     constexpr std::int64_t fewest_elements = 4096;
     if (!node.is<Reorder>()) return node.is<Dequantize>();
     const Layout& input = node.inputs[0]->layout;
-    return (input.element == ElementType::i8 || input.element == ElementType::u8) &&
-           size_of(node.output().layout.element) > 1 &&
+    return is_byte(input.element) && size_of(node.output().layout.element) > 1 &&
            (element_count(input.shape) - fewest_elements).is_non_negative();
 }
 

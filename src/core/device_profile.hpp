@@ -21,6 +21,8 @@ struct DeviceProfile {
     /// What the groups on one compute unit share. 0 where that is unknown.
     std::int64_t unit_local_bytes = 0;
     std::int64_t unit_registers = 0;
+    /// The sums of 32 bits that a work-item can keep beside their operands before the compiler spills.
+    std::int64_t item_sums = 64;
     std::int64_t max_allocation = 1 << 30;
     /// Floats in one vector register.
     std::int64_t vector_width = 1;
@@ -50,6 +52,8 @@ struct DeviceProfile {
     bool has_tma = false;
     /// The groups of one launch may wait for each other, as those of a megakernel do.
     bool groups_may_wait = false;
+    /// Kernels may hold inline assembly for the products of bytes in AVX-512 VNNI.
+    bool has_vnni = false;
 
     /// For tests: plain OpenCL C stands in for Intel's or AMD's matrix instruction.
     bool emulates_matrix_unit = false;
@@ -59,7 +63,7 @@ struct DeviceProfile {
     bool has(MatrixInstruction instruction) const { return matrix_instructions.contains(instruction); }
     void drop_vendor_features() {
         matrix_instructions.clear();
-        has_inline_ptx = has_tma = groups_may_wait = false;
+        has_inline_ptx = has_tma = groups_may_wait = has_vnni = false;
     }
 
     static void fields(auto& self, auto&& field) {
@@ -69,6 +73,7 @@ struct DeviceProfile {
         field("local_bytes", self.local_bytes);
         field("unit_local_bytes", self.unit_local_bytes);
         field("unit_registers", self.unit_registers);
+        field("item_sums", self.item_sums);
         field("max_allocation", self.max_allocation);
         field("vector_width", self.vector_width);
         field("sub_group_sizes", self.sub_group_sizes);
@@ -83,6 +88,7 @@ struct DeviceProfile {
         field("has_inline_ptx", self.has_inline_ptx);
         field("has_tma", self.has_tma);
         field("groups_may_wait", self.groups_may_wait);
+        field("has_vnni", self.has_vnni);
     }
 };
 

@@ -10,5 +10,6 @@ inline bool is_float(ElementType type) {
 }
 inline bool is_real(ElementType type) { return is_float(type) || type == ElementType::f64; }
 inline bool is_integer(ElementType type) { return !is_real(type) && type != ElementType::boolean; }
+inline bool is_byte(ElementType type) { return type == ElementType::i8 || type == ElementType::u8; }
 
 }  // namespace clarion

@@ -10,6 +10,9 @@ struct Layout {
     struct Blocking {
         std::int64_t axis = 0;
         std::int64_t size = 1;
+        /// So many neighbours along the next axis out, whose stride is `size`, lie side by side for each
+        /// index of a block. That suits instructions that take several steps of a sum from one word.
+        std::int64_t interleave = 1;
         bool operator==(const Blocking&) const = default;
     };
 

@@ -1,21 +1,35 @@
 #include "core/operation.hpp"
 
 #include "core/element_type.hpp"
+#include "core/utility.hpp"
 
 #include <algorithm>
+#include <array>
 
 namespace clarion {
 
-/// Conditions that are made of floats and only select among floats count too, since kernels hold them as
-/// masks.
-bool is_all_float(const Expression& expression) {
-    return std::ranges::all_of(expression, [&](const Term& term) {
-        if (term.kind == Term::Kind::convert && !is_float(expression[term.arguments[0]].element))
-            return false;
-        const bool is_condition = term.element == ElementType::boolean && term.kind == Term::Kind::apply &&
-                                  &term != &expression.back();
-        return is_float(term.element) || is_condition;
-    });
+namespace {
+
+bool has_vectors(ElementType element) {
+    return is_float(element) || is_byte(element) || element == ElementType::i32;
+}
+
+bool is_vectorizable(const Expression& expression, const Term& term) {
+    if (term.kind != Term::Kind::apply)
+        return has_vectors(term.element) &&
+               (term.kind != Term::Kind::convert || has_vectors(expression[term.arguments[0]].element));
+    if (is_integer(expression[term.arguments.back()].element))
+        return term.element == ElementType::i32 &&
+               contains(std::array{Function::add, Function::subtract, Function::multiply}, term.function);
+    // Kernels hold a condition as a mask, which can select among floats but not be stored.
+    return is_float(term.element) || (term.element == ElementType::boolean && &term != &expression.back());
+}
+
+}  // namespace
+
+bool is_vectorizable(const Expression& expression) {
+    return std::ranges::all_of(expression,
+                               [&](const Term& term) { return is_vectorizable(expression, term); });
 }
 
 Operation copy_of(ElementType element) {

@@ -26,7 +26,8 @@ struct Term {
 /// Pointwise arithmetic whose result is its last term. Floating-point terms are computed in f32.
 using Expression = std::vector<Term>;
 
-bool is_all_float(const Expression& expression);
+/// Whether kernels can compute it on vectors.
+bool is_vectorizable(const Expression& expression);
 
 /// How a contraction may multiply f32 operands.
 enum class Products { exact, split, tf32 };

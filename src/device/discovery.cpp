@@ -37,6 +37,17 @@ std::int64_t most_items(const cl::Device& device) {
                     query<CL_DEVICE_MAX_WORK_GROUP_SIZE>(device));
 }
 
+/// PoCL passes inline assembly on to the host's processor, which vouches for the instruction itself.
+bool takes_vnni([[maybe_unused]] const cl::Device& device) {
+#ifdef __x86_64__
+    const cl::Platform platform(query<CL_DEVICE_PLATFORM>(device));
+    return query<CL_PLATFORM_NAME>(platform) == "Portable Computing Language" &&
+           __builtin_cpu_supports("avx512vnni");
+#else
+    return false;
+#endif
+}
+
 DeviceProfile read_profile(const cl::Device& device, bool is_cpu, std::string_view extensions) {
     const auto has = [&](std::string_view extension) {
         return extensions.find(extension) != std::string_view::npos;
@@ -61,7 +72,9 @@ DeviceProfile read_profile(const cl::Device& device, bool is_cpu, std::string_vi
         for (const std::size_t size :
              query<std::vector<std::size_t>>(device, CL_DEVICE_SUB_GROUP_SIZES_INTEL))
             profile.sub_group_sizes.push_back(size);
+    if (!is_cpu && contains(profile.sub_group_sizes, 16)) profile.item_sums = intel_item_sums;
     if (has("cl_intel_subgroup_matrix_multiply_accumulate") && !is_cpu) add_intel_matrix_unit(profile);
+    profile.has_vnni = is_cpu && profile.vector_width == 16 && takes_vnni(device);
     if (has("cl_amd_device_attribute_query") && !is_cpu) {
         profile.sub_group_sizes = {query<cl_uint>(device, CL_DEVICE_WAVEFRONT_WIDTH_AMD)};
         add_amd_matrix_unit(profile, query<CL_DEVICE_NAME>(device));

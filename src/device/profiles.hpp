@@ -6,6 +6,9 @@
 
 namespace clarion {
 
+/// Beyond this, Intel's compiler spills for its GPUs.
+constexpr std::int64_t intel_item_sums = 32;
+
 /// Replaces the rates that are assumed of a GPU's compute unit with those of a processor's core.
 void assume_cpu_rates(DeviceProfile& profile);
 

@@ -25,11 +25,17 @@ DeviceTensor::DeviceTensor(const Location& place, const Layout& layout, const Bi
     span_bytes_ = size;
     for (std::size_t axis = 0; axis < type_.shape.size(); ++axis) {
         const std::int64_t stride = layout.strides[axis].substitute(bindings).value();
-        const std::int64_t block =
-            layout.blocking && layout.blocking->axis == axis ? layout.blocking->size : 1;
+        const Layout::Blocking blocking = layout.blocking.value_or(Layout::Blocking{.axis = -1});
+        const std::int64_t block = blocking.size;
+        const std::int64_t interleave = blocking.interleave;
+        const auto distance_of = [&](std::int64_t index) {
+            if (blocking.axis == axis) return index / block * stride + index % block * interleave;
+            return stride == block ? index / interleave * interleave * stride + index % interleave
+                                   : index * stride;
+        };
         Integers& distances = distances_.emplace_back();
         for (std::int64_t index = 0; index < type_.shape[axis].value(); ++index)
-            distances.push_back((index / block * stride + index % block) * size);
+            distances.push_back(distance_of(index) * size);
         const auto [lowest, highest] = std::ranges::minmax(distances);
         for (std::int64_t& distance : distances) distance -= lowest;
         span_begin_ += lowest;

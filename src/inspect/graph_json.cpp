@@ -89,7 +89,9 @@ Json result_json(const Result& result) {
               {"strides", json_of(layout.strides)},
               {"offset", json_of(layout.offset)}};
     if (layout.blocking)
-        json["blocking"] = {{"axis", layout.blocking->axis}, {"size", layout.blocking->size}};
+        json["blocking"] = {{"axis", layout.blocking->axis},
+                            {"size", layout.blocking->size},
+                            {"interleave", layout.blocking->interleave}};
     if (result.storage) json["storage"] = *result.storage;
     return json;
 }

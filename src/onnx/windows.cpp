@@ -129,7 +129,7 @@ Operand convolve_patches(const Operand& patches, const Operand& weights, std::in
     const Dimension& outputs = weights.shape()[0];
     const Dimension depth = element_count(axes_of(weights.shape(), 1));
     return matrix_product(weights.reshape({groups, floor_divide(outputs, groups), depth}),
-                          patches.reshape({batch, groups, depth, element_count(places)}), ElementType::i32)
+                          patches.reshape({batch, groups, depth, element_count(places)}))
         .reshape(joined({batch, outputs}, places));
 }
 

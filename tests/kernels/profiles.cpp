@@ -41,6 +41,7 @@ DeviceProfile rtx_3060() {
 /// Intel's driver counts each vector engine, with its 8 lanes and 7 or 8 threads, as a compute unit.
 DeviceProfile intel_gpu(DeviceProfile profile, double bandwidth) {
     profile.local_bytes = 64 * kibibyte;
+    profile.item_sums = intel_item_sums;
     profile.sub_group_sizes = {8, 16, 32};
     profile.unit_operations_per_cycle = 16;
     profile.unit_items = 128;
@@ -60,6 +61,7 @@ DeviceProfile max_1100() {
     DeviceProfile profile{.compute_units = 448,
                           .max_items = 1024,
                           .local_bytes = 128 * kibibyte,
+                          .item_sums = intel_item_sums,
                           .max_allocation = 45 * gibibyte,
                           .sub_group_sizes = {16, 32},
                           .has_f64 = true,
@@ -98,6 +100,7 @@ DeviceProfile cpu() {
     DeviceProfile profile{
         .is_cpu = true, .compute_units = 8, .max_items = 4096, .vector_width = 16, .has_f64 = true};
     assume_cpu_rates(profile);
+    profile.has_vnni = true;
     return profile;
 }
 

@@ -2,6 +2,7 @@
 
 #include "compiler/passes/half_tensor_cores.hpp"
 #include "compiler/passes/rewriting.hpp"
+#include "core/element_type.hpp"
 #include "core/utility.hpp"
 
 #include <numeric>
@@ -9,8 +10,10 @@
 namespace clarion {
 namespace {
 
-/// Eight halves are the 16 bytes that a tensor-core kernel copies at once.
-constexpr std::int64_t channel_multiple = 8;
+/// A tensor-core kernel copies 16 bytes at once, and floats may become halves.
+std::int64_t channel_multiple(const Node& convolution) {
+    return is_byte(convolution.inputs[0]->layout.element) ? 16 : 8;
+}
 
 bool is_dense_convolution(const Node& node) {
     return node.is<Convolution>() && node.as<Convolution>()->groups == 1 && !node.is_constant;
@@ -87,8 +90,8 @@ void align_by_merging(Graph& graph, Node& node) {
     Result& image = *node.inputs[0];
     Result& weights = *node.inputs[1];
     const std::int64_t stride = window.strides.back();
-    const std::int64_t channels =
-        round_up(weights.shape()[1].value(), channel_multiple / std::gcd(channel_multiple, stride));
+    const std::int64_t multiple = channel_multiple(node);
+    const std::int64_t channels = round_up(weights.shape()[1].value(), multiple / std::gcd(multiple, stride));
     const std::int64_t taps = ceil_divide(weights.shape().back().value(), stride);
     const Dimension pixels = node.output().shape().back() + taps - 1;
     const Dimension before = window.pads_begin.back();
@@ -140,21 +143,20 @@ void align_channels(Compilation& compilation) {
     compilation.graph.for_each([&](Node& node) {
         if (!is_dense_convolution(node)) return;
         const auto sources = std::span(node.inputs).first(node.inputs.size() - 1);
-        const auto is_aligned = [](const Result* each) {
-            return is_multiple(each->shape()[1], channel_multiple);
-        };
+        const std::int64_t multiple = channel_multiple(node);
+        const auto is_aligned = [&](const Result* each) { return is_multiple(each->shape()[1], multiple); };
         if (!std::ranges::all_of(sources, has_constant_channels) || std::ranges::all_of(sources, is_aligned))
             return;
 
         const Window& window = node.as<Convolution>()->window;
         const std::int64_t stride = window.strides.back();
         if (stride == 1 || window.dilations.back() != 1 || node.operation.upsampling != Integers{1})
-            align_by_padding(compilation.graph, node, channel_multiple, padded);
-        else if (is_multiple(node.inputs[1]->shape().back(), stride) ||
+            align_by_padding(compilation.graph, node, multiple, padded);
+        else if (is_multiple(node.inputs[1]->shape().back(), stride) || is_byte(sources[0]->layout.element) ||
                  meets_half_tensor_cores(compilation, *sources[0]))
             align_by_merging(compilation.graph, node);
         else  // Four floats are 16 bytes too.
-            align_by_padding(compilation.graph, node, channel_multiple / 2, padded);
+            align_by_padding(compilation.graph, node, multiple / 2, padded);
     });
 }
 

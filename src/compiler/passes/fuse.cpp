@@ -57,9 +57,11 @@ bool can_absorb(const Node& node, const Result& input) {
     if (node.inputs.size() + producer.inputs.size() > most_inputs ||
         node.operation.epilogue.size() + producer.operation.epilogue.size() > most_terms)
         return false;
-    // Other kernels hand their epilogue vectors of floats.
-    return producer.is<Pointwise>() ||
-           (is_all_float(node.operation.epilogue) && is_all_float(producer.operation.epilogue));
+    if (producer.is<Pointwise>()) return true;
+    // Other kernels hand their epilogue vectors, and only these have vectors of integers.
+    return (is_float(producer.operation.epilogue.front().element) ||
+            producer.is<Convolution, WideMatMul, Gather, Pad>()) &&
+           is_vectorizable(node.operation.epilogue) && is_vectorizable(producer.operation.epilogue);
 }
 
 /// The pointwise node takes over the producer's work and stays in its place, where all its operands exist.

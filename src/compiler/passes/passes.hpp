@@ -31,6 +31,8 @@ void sink_broadcasts(Compilation& compilation);
 void fold_constants(Compilation& compilation);
 /// Recognises GELU, RMS norm and attention as exporters write them.
 void raise(Compilation& compilation);
+/// Has convolutions, matmuls and pooling read the bytes that their operands are dequantised from.
+void fold_quantization(Compilation& compilation);
 /// Has matmuls, and the nodes after them, compute only the rows that a later slice keeps.
 void hoist_slices(Compilation& compilation);
 /// Folds the scale and shift of a normalisation into the matmuls after it.

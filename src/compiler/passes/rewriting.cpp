@@ -65,7 +65,7 @@ std::optional<BiasedConvolution> match_biased_convolution(const Result& result) 
     if (!result.sole_user()) return {};
     const auto biased = match_with_constant(*result.producer, Function::add);
     Node* convolution = sole_producer<Convolution>(biased ? *biased->data : result);
-    if (!convolution || !convolution->inputs[1]->is_constant()) return {};
+    if (!convolution || !convolution->inputs[1]->is_constant() || !is_float(result.layout.element)) return {};
     return BiasedConvolution{convolution, biased ? biased->constant : nullptr};
 }
 

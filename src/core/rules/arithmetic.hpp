@@ -11,7 +11,9 @@ public:
     using Checks::Checks;
 
     TensorType operator()(Convolution& convolution) {
-        expect_floats(2, 3);
+        const bool takes_bytes =
+            inputs.size() == 2 && is_byte(inputs[0].element) && is_byte(inputs[1].element);
+        if (!takes_bytes) expect_floats(2, 3);
         const Shape& weights = shape(1);
         require(shape(0).size() >= 3 && weights.size() == shape(0).size() && is_constant(weights),
                 "weights {} do not suit the image {}", weights, shape(0));
@@ -22,7 +24,8 @@ public:
             shape(0)[1], channels,
             fmt::format("the image has {} channels, but the weights take {}", shape(0)[1], channels));
         if (inputs.size() == 3) expect_shape(2, "bias", {weights[0]});
-        return like_first(slide(convolution.window, {weights.begin() + 2, weights.end()}, weights[0], false));
+        return {takes_bytes ? ElementType::i32 : inputs[0].element,
+                slide(convolution.window, {weights.begin() + 2, weights.end()}, weights[0], false)};
     }
 
     TensorType operator()(MatMul& /*matmul*/) {

@@ -1,4 +1,4 @@
-// Quantised operators. Matrix products keep their 8-bit weights, and sum in i32.
+// Quantised operators. Those that are spelt here in floats become integer kernels in `fold_quantization`.
 
 #include "core/element_type.hpp"
 #include "onnx/operators.hpp"
@@ -23,6 +23,13 @@ Operand spread(Call& call, const Operand& parameter, const Operand& data) {
     return parameter.then(Gather{axis}, {places / static_cast<double>(block)});
 }
 
+bool is_known_zero(const Operand& tensor) {
+    const std::optional<ShapeValue> known = tensor.known();
+    return known && std::ranges::all_of(known->items, [](const ShapeValue::Item& item) {
+               return item == ShapeValue::Item(Dimension(0));
+           });
+}
+
 /// Rounds a number of steps to the nearest value of the zero point's type.
 Operand to_levels(const Operand& steps, const Operand& zero_point) {
     const ElementType element = zero_point.element();
@@ -41,12 +48,18 @@ Results lower_quantize(Call& call) {
                                 : data.scalar(0).cast(type == 0 ? ElementType::u8 : element_type(type)));
 }
 
+/// `align` shapes the scale and the zero point to broadcast against the levels.
+Operand to_values(const Operand& levels, const Operand& scale, const std::optional<Operand>& zero_point,
+                  const auto& align) {
+    Operand steps = levels.cast(real);
+    if (zero_point && !is_known_zero(*zero_point)) steps = steps - align(*zero_point).cast(real);
+    return steps * align(scale).cast(real);
+}
+
 Results lower_dequantize(Call& call) {
-    Operand steps = call.input(0).cast(real);
-    if (const auto zero_point = call.optional_input(2))
-        steps = steps - spread(call, *zero_point, steps).cast(real);
     const std::int64_t type = call.integer("output_dtype", 0);
-    return (steps * spread(call, call.input(1), steps).cast(real))
+    const auto align = [&](const Operand& parameter) { return spread(call, parameter, call.input(0)); };
+    return to_values(call.input(0), call.input(1), call.optional_input(2), align)
         .cast(type == 0 ? call.input(1).element() : element_type(type));
 }
 
@@ -69,13 +82,6 @@ Operand centered(const Operand& levels, const std::optional<Operand>& zero_point
     const Operand aligned =
         zero_point->rank() > 1 ? *zero_point : along_axis(*zero_point, axis, levels.rank());
     return levels.cast(ElementType::i16) - aligned.cast(ElementType::i16);
-}
-
-bool is_known_zero(const Operand& tensor) {
-    const std::optional<ShapeValue> known = tensor.known();
-    return known && std::ranges::all_of(known->items, [](const ShapeValue::Item& item) {
-               return item == ShapeValue::Item(Dimension(0));
-           });
 }
 
 /// The zero points are taken off after the product, so that its factors stay bytes.
@@ -113,26 +119,40 @@ Results lower_quantized_matmul(Call& call) {
     return to_levels(product.cast(real) * scale, by_row(7));
 }
 
+/// As with matrices, the zero points are taken off afterwards. The padding has none.
 Results lower_integer_convolution(Call& call) {
-    const Operand image = centered(call.input(0), call.optional_input(2), 1);
-    const Operand weights = centered(call.input(1), call.optional_input(3), 0);
-    const auto [window, groups] = convolution_of(call, image, weights);
-    const Shape plane = axes_of(image.shape(), 2);
-    const Shape kernel = axes_of(weights.shape(), 2);
-    const Shape places = window_places(window, plane, kernel);
-    const Operand taps = tap_positions(call.builder(), window, plane, kernel, places);
-    return convolve_patches(merge_axes(image, 2, image.rank()).then(Gather{2}, {taps}), weights, groups,
-                            places);
+    const Operand image = call.input(0);
+    const Operand weights = call.input(1);
+    const Convolution convolution = convolution_of(call, image, weights);
+    const auto centered_sums = [&](const Operand& filters) {
+        const Operand sums = image.then(convolution, {filters});
+        const auto zero_point = call.optional_input(2);
+        if (!zero_point || is_known_zero(*zero_point)) return sums;
+        const Operand ones = image.scalar(1).then(Broadcast{joined({1}, axes_of(image.shape(), 1))});
+        return sums - zero_point->reshape({}).cast(ElementType::i32) * ones.then(convolution, {filters});
+    };
+    const Operand sums = centered_sums(weights);
+    const auto zero_point = call.optional_input(3);
+    if (!zero_point || is_known_zero(*zero_point)) return sums;
+    // Among groups, each output has a window of its own.
+    const Dimension outputs = convolution.groups == 1 ? 1 : weights.shape()[0];
+    const Operand ones = weights.scalar(1).then(Broadcast{joined({outputs}, axes_of(weights.shape(), 1))});
+    return sums - along_axis(*zero_point, 1, sums.rank()).cast(ElementType::i32) * centered_sums(ones);
 }
 
-/// In floating point, which has the fast convolutions. The scales go into the weights, to keep sums in range.
 Results lower_quantized_convolution(Call& call) {
-    const Operand image = centered(call.input(0), call.input(2), 1).cast(real);
-    const Operand scale = call.input(1) * call.input(4) / call.input(6);
-    const Operand weights = centered(call.input(3), call.input(5), 0).cast(real);
-    std::vector others{weights * along_axis(scale, 0, weights.rank())};
-    if (const auto bias = call.optional_input(8)) others.push_back(bias->cast(real) * scale);
-    return to_levels(image.then(convolution_of(call, image, weights), others), call.input(7).reshape({}));
+    const auto values_at = [&](std::size_t index, std::int64_t axis) {
+        const auto align = [&](const Operand& each) {
+            return along_axis(each, axis, call.input(index).rank());
+        };
+        return to_values(call.input(index), call.input(index + 1), call.input(index + 2), align);
+    };
+    const Operand image = values_at(0, 1);
+    std::vector others{values_at(3, 0)};
+    if (const auto bias = call.optional_input(8))
+        others.push_back(bias->cast(real) * (call.input(1) * call.input(4)));
+    const Operand values = image.then(convolution_of(call, image, others[0]), others);
+    return to_levels(values / call.input(6).reshape({}), call.input(7).reshape({}));
 }
 
 }  // namespace

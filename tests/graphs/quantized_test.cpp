@@ -1,0 +1,85 @@
+// Scales are powers of two, so that floats and integers round alike and every level must match.
+
+#include "graph.hpp"
+
+namespace clarion::testing {
+namespace {
+
+using enum Function;
+
+constexpr ElementType i8 = ElementType::i8;
+constexpr ElementType u8 = ElementType::u8;
+
+Value levels(Graph& graph, const Shape& shape, ElementType element, Spread spread = {-100, 100}) {
+    return graph.constant(random_tensor({element, shape}, spread, shape.size()));
+}
+
+Value dequantize(Graph& graph, Value levels, float zero, Value scale) {
+    const Value steps = graph.add(Reorder{ElementType::f32}, {levels});
+    return graph.apply(multiply,
+                       {zero == 0 ? steps : graph.apply(subtract, {steps, graph.scalar(zero)}), scale});
+}
+
+Value quantize(Graph& graph, Value values, float zero, float scale, ElementType element) {
+    const float lowest = element == i8 ? -128 : 0;
+    const Value steps = graph.apply(round, {graph.apply(divide, {values, graph.scalar(scale)})});
+    return graph.add(Reorder{element},
+                     {graph.apply(clamp, {graph.apply(add, {steps, graph.scalar(zero)}), graph.scalar(lowest),
+                                          graph.scalar(lowest + 255)})});
+}
+
+/// With a scale for each of the first axis.
+Value weights(Graph& graph, const Shape& shape) {
+    std::vector<float> scales(shape[0].value());
+    for (std::size_t index = 0; index < scales.size(); ++index) scales[index] = 1.0F / (256 << index % 3);
+    Shape by_output(shape.size(), 1);
+    by_output[0] = shape[0];
+    return dequantize(graph, levels(graph, shape, i8), 0, graph.constant(Tensor(by_output, scales)));
+}
+
+GRAPH_TEST(Types, ConvolutionsOfBytes) {
+    graph.kernels = {"contraction_emulated"};
+    const Value image = graph.input({2, 48, 9, 7}, {200, 255}, u8);
+    graph.check("mixed",
+                graph.add(Convolution{square_window(1)}, {image, levels(graph, {45, 48, 3, 3}, i8)}));
+    graph.check("unsigned", graph.add(Convolution{square_window(2, 2, 2)},
+                                      {image, levels(graph, {32, 48, 3, 3}, u8, {200, 255})}));
+    const Value few = graph.input({1, 3, 13, 11}, {-128, 127}, i8);
+    graph.check("strided",
+                graph.add(Convolution{square_window(3, 2)}, {few, levels(graph, {20, 3, 7, 7}, i8)}));
+    graph.check("depthwise",
+                graph.add(Convolution{square_window(1), 48}, {image, levels(graph, {48, 1, 3, 3}, i8)}));
+
+    const Value line = graph.given(Tensor::of_integers({1, 1, 3}, {255, 1, 200}).convert(u8));
+    const Value taps = graph.constant(Tensor::of_integers({1, 1, 2}, {-128, 127}).convert(i8));
+    graph.expect("known", graph.add(Convolution{}, {line, taps}), {-32513, 25272});
+}
+
+GRAPH_TEST(Types, AQuantizedResidualBlock) {
+    graph.kernels = {"contraction_emulated"};
+    const Value eighth = graph.scalar(0.125);
+    const auto requantize = [&](Value values, float zero, ElementType element) {
+        return dequantize(graph, quantize(graph, values, zero, 0.125, element), zero, eighth);
+    };
+    const Value input = dequantize(graph, graph.input({2, 32, 9, 7}, {90, 150}, u8), 120, eighth);
+    const Value wide = graph.add(Convolution{square_window(1)}, {input, weights(graph, {48, 32, 3, 3})});
+    const Value hidden = requantize(graph.apply(relu, {wide}), -128, i8);
+    const Value each = graph.add(Convolution{square_window(1), 48}, {hidden, weights(graph, {48, 1, 3, 3})});
+    const Value narrow = graph.add(Convolution{}, {requantize(each, -3, i8), weights(graph, {32, 48, 1, 1})});
+    const Value sum = requantize(graph.apply(add, {requantize(narrow, 7, u8), input}), 100, u8);
+    graph.check("pooled",
+                quantize(graph, graph.add(Pooling{PoolingMode::max, {3, 3}, square_window(1, 2)}, {sum}), 5,
+                         0.25, i8));
+}
+
+GRAPH_TEST(Types, AQuantizedLayer) {
+    graph.kernels = {"contraction_emulated"};
+    const Dimension rows = Dimension::symbol("rows");
+    graph.runs = {{{"rows", 1}}, {{"rows", 37}}};
+    const Value data = dequantize(graph, graph.input({rows, 80}, {-128, 127}, i8), -9, graph.scalar(0.03125));
+    graph.check("levels", quantize(graph, graph.add(FullyConnected{}, {data, weights(graph, {45, 80})}), 128,
+                                   0.0625, u8));
+}
+
+}  // namespace
+}  // namespace clarion::testing
