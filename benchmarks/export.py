@@ -24,6 +24,7 @@ def arguments_of(inputs: Inputs) -> tuple[torch.Tensor, ...]:
 
 
 def write_onnx(network: nn.Module, files: ModelFiles, batch: int) -> None:
+    options: dict[str, object]
     if files.fixes_batch:
         example = batch_of(MODELS[files.model], batch)
         arguments = arguments_of(example)

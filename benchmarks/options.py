@@ -81,9 +81,7 @@ def make_parser() -> argparse.ArgumentParser:
     add("--symbolic-batch", action="store_true", help="compile for any batch size instead of pinning it")
     add("--timeout", type=float, default=240, help="seconds for each step of each process (default: 240)")
     add("--at-once", type=int, default=16, help="workloads that are prepared together (default: 16)")
-    add(
-        "--keep-peers", type=absolute_path, help="an earlier results.json, whose times of PyTorch still count"
-    )
+    add("--keep-peers", type=absolute_path, help="an earlier results.json, for its times of PyTorch")
     add("--output-dir", type=absolute_path, default=ROOT / "build/benchmarks/results")
     add("--work-dir", type=absolute_path, default=ROOT / "build/benchmarks/work", help="keeps the exports")
     add("--runner", type=absolute_path, default=ROOT / "build/release/bin/clarion_benchmark")

@@ -1,8 +1,8 @@
 """Times a workload as ONNX Runtime quantises it, beside its float form, on CLARION_DEVICE.
 
 Usage: python -m benchmarks.quantized [WORKLOAD] [PRECISION] [WORK_FOLDER]
-with PyTorch and the package clarion on the path. The precision is that of the float form. A model of images is
-quantised to QDQ and to QOperator, and any other dynamically.
+with PyTorch and the package clarion on the path. The precision is that of the float form. A model of
+images is quantised to QDQ and to QOperator, and any other dynamically.
 """
 
 import sys
@@ -62,10 +62,8 @@ def main(name: str = "bert-32", precision: str = "f16", work_folder: str = "buil
         program = clarion.Program(engine, clarion.load_onnx(path), precision=precision, shapes=shapes)
         result = clarion.Network(program).run(inputs)["output"]
         require_close(result, reference, tolerance)
-        error = f"error {worst_error(result, reference):.3g} of at most {tolerance:.3g}"
-        print(
-            f"{path.stem} in {precision}: {device_milliseconds(program, inputs):.3f} ms, {error}", flush=True
-        )
+        time, error = device_milliseconds(program, inputs), worst_error(result, reference)
+        print(f"{path.stem} in {precision}: {time:.3f} ms, error {error:.3g} of at most {tolerance:.3g}")
 
     print(f"{name} on {engine.device.name}")
     report(files.onnx, precision, TOLERANCES[precision])

@@ -85,9 +85,8 @@ def furthest_from_floor(results: list[Result], count: int = 30) -> list[str]:
             cells = [result.workload, kernel, str(len(excess)), f"{share:.0%}", f"{most / whole:.0%}", node]
             ranking.append((share, cells))
     header = ["Workload", "Kernel", "Launches", "Above the floor", "In the worst", "Its node"]
-    return (
-        ["", *table(header, [cells for _, cells in sorted(ranking, reverse=True)[:count]])] if ranking else []
-    )
+    rows = [cells for _, cells in sorted(ranking, reverse=True)[:count]]
+    return ["", *table(header, rows)] if rows else []
 
 
 def to_markdown(results: list[Result], options: Options) -> str:

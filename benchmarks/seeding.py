@@ -1,4 +1,4 @@
-"""Makes a library's model fit for a check: weights under which all layers count, and one tensor as a result."""
+"""Makes a library's model fit for a check: weights under which all layers count, and one result."""
 
 from collections.abc import Callable
 from typing import Any

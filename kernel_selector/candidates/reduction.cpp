@@ -12,7 +12,7 @@ namespace {
 
 struct ReduceParameters {
     Size reduced, kept;
-    Literal lanes, loads, across_kept, mean;
+    Literal lanes, loads, across_kept, mean, squares, has_centers;
     Code combine;
     Number neutral;
 
@@ -24,6 +24,8 @@ struct ReduceParameters {
         field("LOADS", self.loads);
         field("ACROSS_KEPT", self.across_kept);
         field("MEAN", self.mean);
+        field("SQUARES", self.squares);
+        field("HAS_CENTERS", self.has_centers);
         field("COMBINE", self.combine);
         field("NEUTRAL", self.neutral);
     }
@@ -140,6 +142,8 @@ Answer offer_reduce(const Problem& problem, bool shared) {
 
         KernelBuilder builder(problem, "reduce");
         builder.read("input", 0, input, {reduced, kept});
+        const bool has_centers = problem.operation.arity == 2;
+        if (has_centers) builder.read("centers", 1, problem.inputs[1].broadcast(space.shape), {kept});
         const auto [combine, neutral] = combination_of(reduce.reduction);
         builder.include(
             ReduceParameters{.reduced = extent(input.shape, reduced),
@@ -148,6 +152,8 @@ Answer offer_reduce(const Problem& problem, bool shared) {
                              .loads = loads_at_once(problem, typical(extent(input.shape, reduced)) / lanes),
                              .across_kept = is_across,
                              .mean = reduce.reduction == Reduction::mean,
+                             .squares = problem.operation.squares,
+                             .has_centers = has_centers,
                              .combine = combine,
                              .neutral = neutral});
         builder.epilogue(space, width);

@@ -1,7 +1,8 @@
 // Reduces REDUCED elements into each of KEPT results, with COMBINE starting from NEUTRAL; a MEAN is then
 // divided by the count. LANES items, a power of two, share one vector of results. Neighbouring items
 // take neighbouring results if ACROSS_KEPT, else neighbouring elements, whichever coalesces.
-// An item has LOADS loads under way together.
+// An item has LOADS loads under way together. The elements may be taken as SQUARES, and if it HAS_CENTERS, as
+// those of their distances from one for each result.
 
 #define VECTORS (ITEMS / LANES)
 #define ADD(a, b) ((a) + (b))
@@ -13,6 +14,12 @@ FUNCTION void run_tile(PARAMETERS, index_t tile, local uchar* scratch) {
 
     FLOATS(WIDTH) result = NEUTRAL;
     if (kept < KEPT) {
+#if HAS_CENTERS
+        float lanes[WIDTH];
+        UNROLL
+        for (int i = 0; i < WIDTH; ++i) lanes[i] = READ_CENTERS(CENTERS_AT(kept + i));
+        const FLOATS(WIDTH) center = FROM_LANES(WIDTH, lanes);
+#endif
         NO_UNROLL
         for (index_t first = lane; first < REDUCED; first += LOADS * LANES) {
             VECTOR(INPUT_TYPE, WIDTH) stored[LOADS];
@@ -22,7 +29,11 @@ FUNCTION void run_tile(PARAMETERS, index_t tile, local uchar* scratch) {
                                    input + INPUT_AT(min(first + i * LANES, (index_t)REDUCED - 1), kept));
             UNROLL
             for (int i = 0; i < LOADS; ++i) {
-                const FLOATS(WIDTH) value = WIDEN(INPUT_TYPE, WIDTH, stored[i]);
+                FLOATS(WIDTH) value = WIDEN(INPUT_TYPE, WIDTH, stored[i]);
+#if HAS_CENTERS
+                value -= center;
+#endif
+                if (SQUARES) value *= value;
                 if (first + i * LANES < REDUCED) result = COMBINE(result, value);
             }
         }

@@ -31,9 +31,9 @@
 #define BLOCKS (WARP_COLUMNS / 32)
 #define BLOCK_COLUMN(block) (WARP_COLUMN + (block) * 32 + LANE % 4 * 8)
 
-#define RESULTS PASTE(SUM_TYPE, 8)
+#define BLOCK_SUMS PASTE(SUM_TYPE, 8)
 
-FUNCTION RESULTS block_results(const SUM_TYPE* band, int lower, int block) {
+FUNCTION BLOCK_SUMS block_results(const SUM_TYPE* band, int lower, int block) {
     const SUM_TYPE* sums = band + block * 16 + lower * 2;
-    return (RESULTS)(sums[0], sums[1], sums[4], sums[5], sums[8], sums[9], sums[12], sums[13]);
+    return (BLOCK_SUMS)(sums[0], sums[1], sums[4], sums[5], sums[8], sums[9], sums[12], sums[13]);
 }

@@ -40,6 +40,7 @@ constexpr auto rewriting = std::to_array<Pass>({
     {"spread_lines",     spread_lines,      "spread_lines"},
     {"hoist_pointwise",  hoist_pointwise,   "hoist_pointwise"},
     {"fold_upsampling",  fold_upsampling,   "fold_upsampling"},
+    {"nest_concats",     nest_concats,      "nest_concats"},
     {"align_channels",   align_channels,    "align_channels"},
     {"fuse_prologues",   fuse_prologues,    "fuse_prologues"},
     {"form_expressions", form_expressions},

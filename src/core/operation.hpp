@@ -60,6 +60,9 @@ struct Operation {
     Products products = Products::exact;
     std::optional<Prologue> prologue;
     CacheWork cache_work = CacheWork::both;
+    /// A reduction takes the squares of its first input, less a second one that is the same for all terms of
+    /// a result, if there is one.
+    bool squares = false;
 };
 
 /// Copies one input of this type into whatever layout the output has.

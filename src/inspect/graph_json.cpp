@@ -38,6 +38,7 @@ Json attributes_json(const Node& node) {
         json[name] = map(items, [](const Item& item) { return json_of(item); });
     if (node.is<Convolution>() && node.operation.upsampling != Integers{1})
         json["upsampling"] = node.operation.upsampling;
+    if (node.operation.squares) json["squares"] = true;
     if (const auto& prologue = node.operation.prologue) {
         if (prologue->epsilon) json["epsilon"] = *prologue->epsilon;
         json["has_factors"] = prologue->has_factors;

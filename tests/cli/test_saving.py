@@ -115,7 +115,10 @@ def test_a_killed_process_damages_nothing(tmp_path, x, kills):
 
     delays = random.Random(0)
     interrupted = 0
-    for _ in range(kills):
+    # On a busy machine a write can end before its kill, so go on until one has not.
+    for attempt in range(100):
+        if attempt >= kills and interrupted > 0:
+            break
         for entry in cache.glob("*-kernels"):
             entry.unlink()
         interrupted += kill_once_writing(arguments, cache, 0)

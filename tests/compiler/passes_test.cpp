@@ -235,13 +235,66 @@ TEST(Passes, AGroupNormBetweenConvolutionsNeedsNoReorder) {
     const Value rows = graph.add(Normalize{{2}}, {graph.add(Reshape{{1, 32, 2 * 256 * 256}}, {image})});
     const Value activated = graph.apply(Function::swish, {graph.add(Reshape{{1, 64, 256, 256}}, {rows})});
     graph.check("result", graph.convolve(activated, {64, 64, 3, 3}, {square_window(1)}));
-    // Beside the input's reorder, only the squares and the result are made by a pass over a whole image.
+    // Beside the input's reorder, only the result is made by a pass over a whole image.
     const auto is_large_pass = [](const Step& step) {
         return !step.selected.info.kernel.starts_with("contraction") &&
                typical(element_count(step.selected.problem->output.shape)) > 1e6;
     };
     EXPECT_EQ(
-        std::ranges::count_if(compile(graph.topology, hopper(), halves({"chain"})).steps, is_large_pass), 3);
+        std::ranges::count_if(compile(graph.topology, hopper(), halves({"chain"})).steps, is_large_pass), 2);
+}
+
+Names primitives_on_hopper(const Graph& graph) {
+    return map(compile(graph.topology, hopper(), halves({"chain"})).steps,
+               [](const Step& step) { return step.selected.info.primitive; });
+}
+
+TEST(Passes, DenselyConnectedLayersCopyNothing) {
+    Graph graph;
+    std::vector parts{graph.apply(Function::relu, {graph.input({8, 32, 28, 28})})};
+    for (std::int64_t channels = 32; channels <= 128; channels += 32)
+        parts.push_back(
+            graph.convolve(graph.add(Concat{1}, parts), {32, channels, 3, 3}, {square_window(1)}));
+    graph.check("result", parts.back());
+    EXPECT_EQ(primitives_on_hopper(graph),
+              (Names{"pointwise", "convolution", "convolution", "convolution", "convolution"}));
+}
+
+TEST(Passes, OddChannelsArePaddedOnlyAtTheInput) {
+    Graph graph;
+    const Value first = graph.convolve(graph.input({8, 3, 28, 28}), {18, 3, 3, 3}, {square_window(1)});
+    const Value second =
+        graph.convolve(graph.apply(Function::swish, {first}), {18, 18, 3, 3}, {square_window(1)});
+    const Value sum = graph.apply(Function::add, {first, second});
+    graph.check("result", graph.convolve(sum, {36, 18, 3, 3}, {square_window(1, 2)}));
+    EXPECT_EQ(std::ranges::count(primitives_on_hopper(graph), "pad"), 1);
+}
+
+TEST(Passes, OddDepthsAndHeadsReachTensorCores) {
+    Graph graph;
+    graph.check("product", graph.add(MatMul{}, {graph.input({4096, 415}), graph.weights({415, 256})}));
+    const Shape heads{8, 4, 256, 36};
+    graph.check("heads",
+                graph.add(Attention{}, {graph.input(heads), graph.input(heads), graph.input(heads)}));
+    for (const Precision precision : {Precision::f16, Precision::model})
+        for (const std::string& kernel :
+             kernels_of(compile(graph.topology, hopper(),
+                                {.precision = precision, .disabled_optimizations = {"chain"}})
+                            .steps))
+            EXPECT_FALSE(kernel.ends_with("_tiled") || kernel.ends_with("_plain")) << kernel;
+}
+
+TEST(Passes, SeveralMasksAndReshapesLeaveOneAttention) {
+    Graph graph;
+    const Shape heads{12, 3, 49, 32};
+    const Value keys = graph.add(Permute{{0, 1, 3, 2}}, {graph.input(heads)});
+    const Value scores = graph.apply(
+        Function::add, {graph.add(MatMul{}, {graph.input(heads), keys}), graph.weights({3, 49, 49})});
+    const Value by_window = graph.add(Reshape{{3, 4, 3, 49, 49}}, {scores});
+    const Value masked = graph.apply(Function::add, {by_window, graph.weights({4, 1, 49, 49})});
+    const Value weights = graph.add(Softmax{}, {graph.add(Reshape{{12, 3, 49, 49}}, {masked})});
+    graph.check("result", graph.add(MatMul{}, {weights, graph.input(heads)}));
+    EXPECT_EQ(primitives_on_hopper(graph), Names{"attention"});
 }
 
 TEST(Selection, Tf32IsOptIn) {

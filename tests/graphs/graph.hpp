@@ -52,6 +52,9 @@ public:
     std::vector<std::string> kernels;
     /// Every contraction and attention in the graph must take a tensor-core kernel under f16.
     bool suits_tensor_cores = false;
+    /// Even a quick sweep on a CPU compiles it as for a GPU with a matrix unit, since only then do some
+    /// passes act.
+    bool is_rewritten_for_gpus = false;
 
 private:
     std::map<std::string, std::function<Tensor(const Sizes&, std::size_t)>> feeders_;

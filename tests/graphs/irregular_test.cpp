@@ -68,6 +68,7 @@ GRAPH_TEST(Ranking, SortsZerosNansAndUnsignedBytes) {
 
 // On a GPU, these take two steps. 20,011 is a prime.
 GRAPH_TEST(Large, FewLongLines) {
+    graph.is_rewritten_for_gpus = true;
     for (const std::int64_t length : {20011, 24576}) {
         const Value reals = graph.input({2, length}, {0, 1});
         const Value counts = graph.input({length, 3}, {-9, 9}, ElementType::i32);

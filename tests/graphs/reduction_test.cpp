@@ -73,6 +73,7 @@ GRAPH_TEST(Rows, InstanceNormOverManyValues) {
 
 // On a GPU, these become statistics and pointwise nodes.
 GRAPH_TEST(Large, GroupAndInstanceNorms) {
+    graph.is_rewritten_for_gpus = true;
     const Dimension batch = Dimension::symbol("batch");
     const Value image = graph.convolve(graph.input({batch, 8, 93, 91}, {2, 3}), {12, 8, 1, 1});
     const Value rows = graph.add(Normalize{{2}}, {graph.add(Reshape{{batch, 3, 4 * 93 * 91}}, {image})});

@@ -109,6 +109,9 @@ public:
                 expect_family_uses(check_forced("contraction_emulated", {.precision = precision}),
                                    "contraction", {"contraction_emulated"});
         }
+        if (graph_.is_rewritten_for_gpus && fits_tile_ && !is_nvidia_)
+            for (const Precision precision : {Precision::f16, Precision::model})
+                check({.precision = precision}, emulating_engine(MatrixInstruction::wmma));
         if (sweep_ == Sweep::quick) {
             if (graph_.kernels.empty() && !emulates) check({});
             if (!graph_.kernels.empty()) check(halves);
@@ -264,6 +267,7 @@ const Engine& emulating_engine(MatrixInstruction unit) {
     if (!engines->contains(unit)) {
         FoundDevice found = test_engine().impl()->device.found();
         found.profile.drop_vendor_features();
+        found.profile.is_cpu = false;
         found.profile.matrix_instructions[unit] = 16 * found.profile.unit_operations_per_cycle;
         found.profile.emulates_matrix_unit = true;
         engines->emplace(unit, Engine(std::make_shared<Engine::Impl>(found, test_engine().impl()->options)));

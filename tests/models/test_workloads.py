@@ -5,16 +5,32 @@ import pytest
 
 from benchmarks.accuracy import TOLERANCES, worst_error
 from benchmarks.inputs import batch_of
+from benchmarks.sweep.architectures import ARCHITECTURES
 from benchmarks.workloads import MODELS
+from scripts.compile_kernels import WRITER, run
+
+pytestmark = pytest.mark.slow
 
 BATCH = 2
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(
     "model", [model for model in MODELS if model not in {"mobilenetv2", "unet", "unet256"}]
 )
 def test_matches_pytorch(model, seeded, clarion, execute):
     files = seeded(model, BATCH)
-    result, _ = execute([clarion, "run"], files.onnx, batch_of(MODELS[model], BATCH))
+    result, _ = execute([clarion, "run"], files.onnx_for(BATCH), batch_of(MODELS[model], BATCH))
     assert worst_error(result, np.load(files.reference(BATCH))) <= TOLERANCES["f32"]
+
+
+@pytest.mark.parametrize("model", ARCHITECTURES)
+def test_the_sweep_would_multiply_on_tensor_cores_alone(model, seeded):
+    files = seeded(model, BATCH)
+    batch = BATCH if files.fixes_batch else ARCHITECTURES[model].large_batch
+    flags = ["--profile", "h200", "--precision", "f16", "--disable", "chain"]
+    for name, array in MODELS[model](0).items():
+        flags += ["--shape", f"{name}={'x'.join(map(str, (batch, *array.shape)))}"]
+    launches = run(WRITER, "launches", files.onnx_for(BATCH), *flags).splitlines()[1:]
+    kernels = {launch.split("\t")[2].split()[0] for launch in launches}
+    assert kernels & {"contraction_wgmma", "contraction_mma_sync", "contraction_persistent"}
+    assert not kernels & {"contraction_plain", "contraction_tiled", "attention_plain", "attention_tiled"}

@@ -1,5 +1,6 @@
 // Changes to how a convolution reads its image. They go beyond the shape rules, and keep its output's type.
 
+#include "compiler/passes/channel_widener.hpp"
 #include "compiler/passes/half_tensor_cores.hpp"
 #include "compiler/passes/rewriting.hpp"
 #include "core/element_type.hpp"
@@ -106,29 +107,44 @@ void align_by_merging(Graph& graph, Node& node) {
     window.pads_begin.back() = window.pads_end.back() = 0;
 }
 
-/// The sources that convolutions have had padded, by their new channels.
-using PaddedSources = std::map<std::pair<const Result*, std::int64_t>, Result*>;
+/// Gives the sources of convolutions more channels, each once.
+class SourcePadder {
+public:
+    explicit SourcePadder(Compilation& compilation)
+        : compilation_(compilation), widener_(compilation.graph) {}
 
-void align_by_padding(Graph& graph, Node& node, std::int64_t multiple, PaddedSources& padded) {
-    Rewriter rewriter(graph, node);
-    std::vector<Result*> inputs = node.inputs;
-    std::vector<Result*> weights;
-    std::int64_t first_channel = 0;
-    for (Result*& source : std::span(inputs).first(inputs.size() - 1)) {
-        const std::int64_t channels = source->shape()[1].value();
-        const std::int64_t aligned = round_up(channels, multiple);
-        Result& part =
-            rewriter.add(Slice{.axis = 1, .start = first_channel, .count = channels}, {inputs.back()});
-        weights.push_back(&pad(rewriter, part, aligned));
-        first_channel += channels;
-        if (aligned == channels) continue;
-        Result*& known = padded[{source, aligned}];
-        if (!known) known = &pad(rewriter, *source, aligned);
-        source = known;
+    void align(Node& node, std::int64_t multiple) {
+        Rewriter rewriter(compilation_.graph, node);
+        std::vector<Result*> weights;
+        std::int64_t first_channel = 0;
+        for (std::size_t source = 0; source + 1 < node.inputs.size(); ++source) {
+            const std::int64_t channels = node.inputs[source]->shape()[1].value();
+            const std::int64_t aligned = round_up(channels, multiple);
+            Result& part = rewriter.add(Slice{.axis = 1, .start = first_channel, .count = channels},
+                                        {node.inputs.back()});
+            weights.push_back(&pad(rewriter, part, aligned));
+            first_channel += channels;
+            if (aligned != channels)
+                compilation_.graph.set_input(node, source, padded(rewriter, *node.inputs[source], aligned));
+        }
+        compilation_.graph.set_input(node, node.inputs.size() - 1,
+                                     weights.size() == 1 ? *weights[0] : rewriter.add(Concat{1}, weights));
     }
-    inputs.back() = weights.size() == 1 ? weights[0] : &rewriter.add(Concat{1}, weights);
-    graph.set_inputs(node, inputs);
-}
+
+private:
+    Result& padded(Rewriter& rewriter, Result& source, std::int64_t channels) {
+        if (is_float(source.layout.element) && meets_half_tensor_cores(compilation_, source))
+            if (Result* const wide = widener_.widen(source, channels)) return *wide;
+        // A node's number, unlike its address, is never used again.
+        Result*& known = padded_[{source.producer->id, &source - source.producer->outputs.data(), channels}];
+        if (!known) known = &pad(rewriter, source, channels);
+        return *known;
+    }
+
+    Compilation& compilation_;
+    ChannelWidener widener_;
+    std::map<std::tuple<std::size_t, std::ptrdiff_t, std::int64_t>, Result*> padded_;
+};
 
 }  // namespace
 
@@ -139,7 +155,7 @@ void fold_upsampling(Compilation& compilation) {
 }
 
 void align_channels(Compilation& compilation) {
-    PaddedSources padded;
+    SourcePadder padder(compilation);
     compilation.graph.for_each([&](Node& node) {
         if (!is_dense_convolution(node)) return;
         const auto sources = std::span(node.inputs).first(node.inputs.size() - 1);
@@ -150,13 +166,15 @@ void align_channels(Compilation& compilation) {
 
         const Window& window = node.as<Convolution>()->window;
         const std::int64_t stride = window.strides.back();
-        if (stride == 1 || window.dilations.back() != 1 || node.operation.upsampling != Integers{1})
-            align_by_padding(compilation.graph, node, multiple, padded);
+        const bool has_many_channels = sources[0]->shape()[1].value() > 2 * multiple;
+        if (stride == 1 || has_many_channels || window.dilations.back() != 1 ||
+            node.operation.upsampling != Integers{1})
+            padder.align(node, multiple);
         else if (is_multiple(node.inputs[1]->shape().back(), stride) || is_byte(sources[0]->layout.element) ||
                  meets_half_tensor_cores(compilation, *sources[0]))
             align_by_merging(compilation.graph, node);
         else  // Four floats are 16 bytes too.
-            align_by_padding(compilation.graph, node, multiple / 2, padded);
+            padder.align(node, multiple / 2);
     });
 }
 

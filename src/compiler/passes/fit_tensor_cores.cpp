@@ -1,7 +1,9 @@
-// Reshapes work that is too narrow or too wide for the tiles of tensor cores.
+// Reshapes work that is too narrow, too wide or too odd for the tiles of tensor cores.
 
 #include "compiler/passes/half_tensor_cores.hpp"
 #include "compiler/passes/rewriting.hpp"
+#include "core/decoding.hpp"
+#include "core/element_type.hpp"
 #include "core/utility.hpp"
 
 namespace clarion {
@@ -10,6 +12,9 @@ namespace {
 /// The narrowest tile, and the widest that a flash attention keeps sums for.
 constexpr std::int64_t tile_channels = 32;
 constexpr std::int64_t widest_head = 128;
+constexpr std::int64_t head_multiple = 8;
+/// Fewer take less time without tensor cores than a launch that pads them would.
+constexpr double many_products = 1 << 22;
 
 /// Makes one group of several, whose weights then lie on a diagonal among zeros.
 void merge_groups(Graph& graph, Node& node) {
@@ -70,14 +75,71 @@ void split_head(Graph& graph, Node& node) {
     rewriter.finish(rewriter.reshape(rewriter.add(Permute{swap}, {&heads}), node.output().shape()));
 }
 
+/// Adds zeros along an axis, counted from the end, up to a multiple.
+Result* padded(Rewriter& rewriter, Result* operand, std::int64_t axis, std::int64_t multiple) {
+    const std::int64_t size = operand->shape().end()[axis].value();
+    if (size % multiple == 0) return operand;
+    Pad padding{Shape(operand->rank(), 0), Shape(operand->rank(), 0)};
+    padding.pads_end.end()[axis] = round_up(size, multiple) - size;
+    return &rewriter.add(padding, {operand});
+}
+
+/// Zeros in both operands change no sum, and cost far less than a product without tensor cores.
+void pad_depth(Graph& graph, Node& node, std::int64_t chunk) {
+    Result* const left = node.inputs[0];
+    Result* const right = node.inputs[1];
+    if (left->rank() < 2 || right->rank() < 2) return;
+    const Dimension& depth = left->shape().back();
+    const double results = typical(element_count(node.output().shape()));
+    const double columns = typical(right->shape().back());
+    if (!depth.is_constant() || right->shape().end()[-2] != depth || is_multiple(depth, chunk) ||
+        results * typical(depth) < many_products || std::min(columns, results / columns) <= most_matvec_rows)
+        return;
+    Rewriter rewriter(graph, node);
+    graph.set_inputs(node, {padded(rewriter, left, -1, chunk), padded(rewriter, right, -2, chunk)});
+}
+
+/// Says whether it has replaced the node.
+bool pad_heads(Graph& graph, Node& node) {
+    std::vector<Result*> inputs = node.inputs;
+    const auto operands = std::span(inputs).first(3);
+    const auto is_fit = [](const Result* each) { return each->shape().back().is_constant(); };
+    const auto is_odd = [](const Result* each) { return !is_multiple(each->shape().back(), head_multiple); };
+    if (!std::ranges::all_of(operands, is_fit) || std::ranges::none_of(operands, is_odd)) return false;
+    Rewriter rewriter(graph, node);
+    for (Result*& operand : operands) operand = padded(rewriter, operand, -1, head_multiple);
+    Result& heads = rewriter.add(node.operation.primitive, inputs);
+    heads.producer->absorb_name(node);
+    rewriter.finish(rewriter.add(Slice{.axis = -1, .count = node.output().shape().back()}, {&heads}));
+    return true;
+}
+
+/// The elements in the 16 bytes that tensor cores would copy of this operand, or 0 if they would not take it.
+std::int64_t chunk_of(const Compilation& compilation, const Result& operand) {
+    const DeviceProfile& device = compilation.target.device;
+    const ElementType element = operand.layout.element;
+    if (is_byte(element)) return device.matrix_instructions.empty() ? 0 : 16;
+    if (!is_float(element)) return 0;
+    if (meets_half_tensor_cores(compilation, operand)) return 8;
+    // Only on Hopper is f32 always faster in parts.
+    return compilation.options.precision != Precision::f32 && device.has(MatrixInstruction::wgmma) ? 4 : 0;
+}
+
 }  // namespace
 
 void fit_tensor_cores(Compilation& compilation) {
-    compilation.graph.for_each([&](Node& node) {
-        if (node.is_constant || !node.is<Convolution, Attention>() ||
-            !meets_half_tensor_cores(compilation, *node.inputs[0]))
-            return;
-        (node.is<Convolution>() ? merge_groups : split_head)(compilation.graph, node);
+    Graph& graph = compilation.graph;
+    graph.for_each([&](Node& node) {
+        if (node.is_constant || !node.is<Convolution, MatMul, WideMatMul, Attention>()) return;
+        const std::int64_t chunk = chunk_of(compilation, *node.inputs[0]);
+        const bool is_half = chunk == 8;
+        if (chunk == 0) return;
+        if (node.is<MatMul, WideMatMul>())
+            pad_depth(graph, node, chunk);
+        else if (node.is<Convolution>() && is_half)
+            merge_groups(graph, node);
+        else if (node.is<Attention>() && !pad_heads(graph, node) && is_half)
+            split_head(graph, node);
     });
 }
 

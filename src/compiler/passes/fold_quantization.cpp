@@ -87,7 +87,7 @@ void make_unsigned(Graph& graph, Node& node) {
     Rewriter rewriter(graph, node);
     Result& levels = rewriter.cast(
         rewriter.apply(Function::add, {narrowing->inputs[0], &rewriter.scalar(128)}), ElementType::u8);
-    levels.producer->absorb_name(*narrowing);
+    levels.producer->name = narrowing->name;
     Result& steps = rewriter.cast(levels, real);
     rewriter.finish(
         *zero == -128 ? steps : rewriter.apply(Function::subtract, {&steps, &rewriter.scalar(*zero + 128)}));

@@ -86,6 +86,21 @@ void absorb(Graph& graph, Node& node, const Node& producer) {
     graph.set_inputs(node, inputs);
 }
 
+void absorb_producers(Graph& graph, Node& node, bool crosses_bytes) {
+    const auto is_absorbable = [&](const Result* input) {
+        return (crosses_bytes || !is_byte(input->layout.element)) && can_absorb(node, *input);
+    };
+    while (node.is<Pointwise>()) {
+        // Pointwise producers go first, since a node can take only one of any other kind.
+        std::vector<Result*> inputs = node.inputs;
+        std::ranges::stable_partition(inputs,
+                                      [](const Result* each) { return each->producer->is<Pointwise>(); });
+        const auto input = std::ranges::find_if(inputs, is_absorbable);
+        if (input == inputs.end()) break;
+        absorb(graph, node, *(*input)->producer);
+    }
+}
+
 }  // namespace
 
 void form_expressions(Compilation& compilation) {
@@ -95,18 +110,10 @@ void form_expressions(Compilation& compilation) {
 }
 
 void fuse(Compilation& compilation) {
-    compilation.graph.for_each([&](Node& node) {
-        while (node.is<Pointwise>()) {
-            // Pointwise producers go first, since a node can take only one of any other kind.
-            std::vector<Result*> inputs = node.inputs;
-            std::ranges::stable_partition(inputs,
-                                          [](const Result* each) { return each->producer->is<Pointwise>(); });
-            const auto input =
-                std::ranges::find_if(inputs, [&](const Result* each) { return can_absorb(node, *each); });
-            if (input == inputs.end()) break;
-            absorb(compilation.graph, node, *(*input)->producer);
-        }
-    });
+    // A tensor that must be stored is cheapest as bytes, so a node that widens them first joins its readers.
+    for (const bool crosses_bytes : {false, true})
+        compilation.graph.for_each(
+            [&](Node& node) { absorb_producers(compilation.graph, node, crosses_bytes); });
 }
 
 }  // namespace clarion

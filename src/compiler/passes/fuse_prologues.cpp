@@ -1,5 +1,6 @@
 // A product of a few rows spends its time on its weights. It can afford to repeat, in each of its groups, the
-// little work on its rows that would otherwise be a launch or a phase of its own.
+// little work on its rows that would otherwise be a launch or a phase of its own. A sum reads each term once,
+// so it may as well square it.
 
 #include "compiler/passes/passes.hpp"
 #include "compiler/passes/rewriting.hpp"
@@ -20,6 +21,13 @@ Result& before_casts(Result& result) {
     const Node& node = *result.producer;
     const bool casts = node.is<Reorder>() && is_float(node.inputs[0]->layout.element) && !node.is_constant;
     return casts ? before_casts(*node.inputs[0]) : result;
+}
+
+Result& before_widening(Result& result) {
+    const Node& node = *result.producer;
+    const bool widens = node.is<Reorder>() && is_float(node.inputs[0]->layout.element) &&
+                        result.layout.element == ElementType::f32;
+    return widens ? *node.inputs[0] : result;
 }
 
 /// The node behind a right operand that is the transpose of dequantised rows.
@@ -92,12 +100,37 @@ void fuse_prologue(Graph& graph, Node& node, bool is_cpu) {
     graph.set_inputs(node, inputs);
 }
 
+void fuse_squares(Graph& graph, Node& node) {
+    const Reduce& reduce = *node.as<Reduce>();
+    const Result& squares = *node.inputs[0];
+    Result* const base = squared_by(*squares.producer);
+    if ((reduce.reduction != Reduction::sum && reduce.reduction != Reduction::mean) ||
+        !is_float(squares.layout.element) || !base || !squares.sole_user() ||
+        base->shape() != squares.shape())
+        return;
+    std::vector inputs{&before_widening(*base)};
+    if (const Node& difference = *base->producer;
+        applies(difference, Function::subtract) && base->sole_user()) {
+        const Shape centers = at_rank(difference.inputs[1]->shape(), squares.rank());
+        if (difference.inputs[0]->shape() == squares.shape() &&
+            element_count(pick(centers, reduce.axes)) == 1) {
+            inputs = {&before_widening(*difference.inputs[0]), difference.inputs[1]};
+            node.absorb_name(difference);
+        }
+    }
+    node.absorb_name(*squares.producer);
+    node.operation.squares = true;
+    node.operation.arity = inputs.size();
+    graph.set_inputs(node, inputs);
+}
+
 }  // namespace
 
 void fuse_prologues(Compilation& compilation) {
     compilation.graph.for_each([&](Node& node) {
-        if (node.is<MatMul>() && !node.is_constant)
-            fuse_prologue(compilation.graph, node, compilation.target.device.is_cpu);
+        if (node.is_constant) return;
+        if (node.is<MatMul>()) fuse_prologue(compilation.graph, node, compilation.target.device.is_cpu);
+        if (node.is<Reduce>()) fuse_squares(compilation.graph, node);
     });
 }
 

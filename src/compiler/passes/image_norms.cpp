@@ -66,9 +66,11 @@ void rewrite(Graph& graph, const Node& normalize, const ImageNorm& norm) {
     const auto group_means = [&](Result& values) -> Result& {
         Result& of_lines =
             rewriter.cast(rewriter.add(Reduce{Reduction::mean, {rank - 1}}, {&values}), ElementType::f32);
-        Result& of_channels = rewriter.add(Reduce{Reduction::mean, axis_range(2, rank)}, {&of_lines});
-        return rewriter.add(Reduce{Reduction::mean, {2}},
-                            {&rewriter.reshape(of_channels, {shape[0], norm.groups, members})});
+        const Shape by_group{shape[0], norm.groups, members,
+                             element_count(pick(shape, axis_range(2, rank - 1)))};
+        return rewriter.reshape(
+            rewriter.add(Reduce{Reduction::mean, {2, 3}}, {&rewriter.reshape(of_lines, by_group)}),
+            {shape[0], norm.groups, 1});
     };
 
     // The deviations are computed twice, which is cheaper than storing them.

@@ -3,6 +3,7 @@
 #include "compiler/passes/passes.hpp"
 #include "core/custom_kernel.hpp"
 #include "core/utility.hpp"
+#include "kernel_selector/addressing.hpp"
 
 #include <ranges>
 
@@ -33,6 +34,34 @@ std::optional<Integers> wanted_order(const Result& result) {
     return {};
 }
 
+/// The same, or else what is wanted a few nodes on, behind those that take on their input's order.
+std::optional<Integers> order_wanted_later(const Result& result, int steps = 3) {
+    if (auto wanted = wanted_order(result); wanted || steps == 0) return wanted;
+    for (const Node* user : result.users)
+        if (user->is<Pointwise, Slice, Pad, Resample, Pooling, Concat>() &&
+            user->output().rank() == result.rank())
+            if (auto wanted = order_wanted_later(user->output(), steps - 1)) return wanted;
+    return {};
+}
+
+/// The order of an operand of a product, which has its depth innermost.
+std::optional<Integers> order_as_factor(const Result& result) {
+    const Node* const user = result.sole_user();
+    if (!user || !user->is<MatMul, WideMatMul, Attention>()) return {};
+    Integers order = axis_range(0, result.rank());
+    if (!user->is<Attention>() && user->inputs[1] == &result)
+        std::iter_swap(order.end() - 1, order.end() - 2);
+    return order;
+}
+
+/// The axes that a reduction leaves, in the order that they have in its input.
+Integers order_of_kept_axes(const Node& node) {
+    const Integers kept = other_axes(node.as<Reduce>()->axes, node.inputs[0]->rank());
+    return map(in_memory_order(node.inputs[0]->layout, kept), [&](std::int64_t axis) -> std::int64_t {
+        return std::ranges::find(kept, axis) - kept.begin();
+    });
+}
+
 Integers choose_order(const Node& node) {
     const Result& result = node.output();
     const std::optional<Integers> wanted = wanted_order(result);
@@ -40,9 +69,14 @@ Integers choose_order(const Node& node) {
     // These make rows, and store them well only as rows.
     if (node.is<MatMul, Attention>())
         return wanted && wanted->back() == result.rank() - 1 ? *wanted : axis_range(0, result.rank());
+    // Picking along one axis, as a reflecting pad does, leaves the image an image.
+    if (node.is<Gather>() && node.inputs[1]->rank() == 1)
+        return wanted.value_or(node.inputs[0]->layout.order());
     if (!node.is<Pointwise, Pooling, Reduce, Softmax, Normalize, Concat, Pad, Resample>())
         return axis_range(0, result.rank());
     if (wanted && !node.is<Softmax, Normalize>()) return *wanted;
+    if (const auto as_factor = node.is<Pad>() ? order_as_factor(result) : std::nullopt) return *as_factor;
+    if (node.is<Reduce>() && !node.as<Reduce>()->keep_axes) return order_of_kept_axes(node);
 
     const Result* model = nullptr;
     const auto size = [](const Result* each) { return typical(element_count(each->shape())); };
@@ -51,6 +85,15 @@ Integers choose_order(const Node& node) {
             (!model || size(input) > size(model)))
             model = input;
     return model ? model->layout.order() : axis_range(0, result.rank());
+}
+
+/// A reshape that cannot be a view has its input copied, and then may have any order.
+Layout layout_of_view(const Node& node) {
+    if (const auto view = view_of(node, node.inputs[0]->layout)) return *view;
+    const Result& result = node.output();
+    const auto wanted = order_wanted_later(result);
+    const Layout layout = wanted ? Layout::dense(result.type(), *wanted) : result.layout;
+    return layout.reshaped(node.inputs[0]->shape()) ? layout : result.layout;
 }
 
 class MemoryLayout {
@@ -132,11 +175,21 @@ private:
             if (!result.storage) graph_.allocate(result, result.layout);
     }
 
+    /// The layout of a reshape's input under which its result has the order that was chosen for it.
+    static std::optional<Layout> layout_before(const Node& view) {
+        if (!view.is<Reshape>()) return {};
+        const Layout& chosen = view.output().layout;
+        const auto before = Layout::dense(chosen.type(), chosen.order()).reshaped(view.inputs[0]->shape());
+        if (!before) return {};
+        const Layout dense = Layout::dense(before->type(), before->order());
+        return view_of(view, dense) ? std::optional(dense) : std::nullopt;
+    }
+
     void make_view(Node& node) {
         Result* input = node.inputs[0];
         if (!shares_ || !view_of(node, input->layout)) {
             Result& copy = graph_.add_copy(&node, *input, input->layout.element).output();
-            graph_.allocate(copy, copy.layout);
+            graph_.allocate(copy, layout_before(node).value_or(copy.layout));
             graph_.set_input(node, 0, copy);
             input = &copy;
         }
@@ -157,7 +210,7 @@ void choose_layouts(Compilation& compilation) {
             for (std::size_t index = 0; index < node.outputs.size(); ++index)
                 node.outputs[index].layout = output_layout(*custom, index);
         else if (node.is_view())
-            layout = view_of(node, node.inputs[0]->layout).value_or(layout);
+            layout = layout_of_view(node);
         else if (!node.required_order.empty())
             layout = Layout::dense(layout.type(), node.required_order);
         else if (!node.is<Input, Constant>() && layout.shape.size() > 1)

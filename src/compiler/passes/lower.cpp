@@ -54,7 +54,7 @@ void split_off_peaks(Graph& graph, Node& node) {
 }
 
 bool changes_nothing(const Node& node) {
-    if (applies(node, Function::identity)) return true;
+    if (applies(node, Function::identity) || (node.is<Concat>() && node.inputs.size() == 1)) return true;
     if (const auto* reorder = node.as<Reorder>())
         return reorder->order.empty() && node.output().type() == node.inputs[0]->type();
     return node.is<Reshape, Broadcast>() && node.output().shape() == node.inputs[0]->shape();

@@ -43,7 +43,7 @@ void merge_matmuls(Compilation& compilation);
 void fold_batch_norm(Compilation& compilation);
 /// Makes one convolution of two large 1 x 1 convolutions whose results are added.
 void merge_branches(Compilation& compilation);
-/// Merges narrow groups of a convolution, and splits wide heads of an attention, to suit tensor cores.
+/// Merges narrow groups of a convolution, splits wide heads, and pads odd heads and depths, for tensor cores.
 void fit_tensor_cores(Compilation& compilation);
 /// Spells the group or instance normalisation of a large image as statistics and a pointwise node.
 void spread_image_norms(Compilation& compilation);
@@ -53,9 +53,12 @@ void spread_lines(Compilation& compilation);
 void hoist_pointwise(Compilation& compilation);
 /// Lets a convolution read the inputs of the upsampling and the concat before it.
 void fold_upsampling(Compilation& compilation);
+/// Makes a concat a part of each later one that joins the same tensors and more.
+void nest_concats(Compilation& compilation);
 /// Pads a convolution's channels so that they can be read as whole vectors.
 void align_channels(Compilation& compilation);
 /// Has matrix-vector products unpack their weights, and normalise or gate their vectors, as they read them.
+/// Likewise, sums square their terms.
 void fuse_prologues(Compilation& compilation);
 /// Turns pointwise nodes and reorders into expressions. Later passes add no primitives but copies.
 void form_expressions(Compilation& compilation);

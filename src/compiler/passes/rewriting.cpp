@@ -52,6 +52,25 @@ std::optional<float> float_of(const Result& result) {
     return scalar->to_floats()[0];
 }
 
+Scaled without_factors(Result& result) {
+    const Node& node = *result.producer;
+    const bool divides = applies(node, Function::divide);
+    if (!divides && !applies(node, Function::multiply)) return {&result};
+    for (const int data : {0, 1}) {
+        const std::optional<float> number = float_of(*node.inputs[1 - data]);
+        if (!number || (divides && data == 1) || node.inputs[data]->shape() != result.shape()) continue;
+        const Scaled inner = without_factors(*node.inputs[data]);
+        return {inner.data, divides ? inner.factor / *number : inner.factor * *number};
+    }
+    return {&result};
+}
+
+Result* squared_by(const Node& node) {
+    const bool is_square = (applies(node, Function::multiply) && node.inputs[0] == node.inputs[1]) ||
+                           (applies(node, Function::power) && float_of(*node.inputs[1]) == 2.0F);
+    return is_square ? node.inputs[0] : nullptr;
+}
+
 std::optional<WithConstant> match_with_constant(const Node& node, Function function) {
     if (!applies(node, function)) return {};
     WithConstant operands{node.inputs[0], node.inputs[1]};

@@ -41,6 +41,18 @@ const Result* origin_of(const Result* result);
 std::optional<Tensor> scalar_of(const Result& result);
 std::optional<float> float_of(const Result& result);
 
+/// A tensor times a number.
+struct Scaled {
+    Result* data;
+    float factor = 1;
+};
+
+/// Sees through multiplications and divisions by constant scalars.
+Scaled without_factors(Result& result);
+
+/// The x of x * x or x ^ 2.
+Result* squared_by(const Node& node);
+
 /// A commutative function of a varying operand and a constant one.
 struct WithConstant {
     Result* data;

@@ -8,13 +8,14 @@
 #include "core/element_type.hpp"
 #include "core/utility.hpp"
 
+#include <cmath>
 #include <ranges>
 
 namespace clarion {
 namespace {
 
 struct Hazards {
-    /// Made of squares, powers or sums.
+    /// Made of squares, powers, sums, or numbers such as those that mask scores.
     bool is_large = false;
     /// Made of integers, such as sizes and positions.
     bool is_counted = false;
@@ -43,6 +44,18 @@ bool is_square(const Expression& terms, const Term& term) {
     const Term& right = terms[term.arguments[1]];
     return &left == &right ||
            (left.kind == Term::Kind::operand && right.kind == left.kind && left.input == right.input);
+}
+
+/// True if the term takes on a finite number that f16 cannot hold, not just as a bound or a divisor.
+bool takes_huge_literal(const Expression& terms, const Term& term) {
+    using enum Function;
+    constexpr float largest_half = 65504;
+    return is_one_of(term.function, {select, add, subtract, multiply}) &&
+           std::ranges::any_of(term.arguments, [&](std::size_t argument) {
+               const Term& each = terms[argument];
+               const float value = each.kind == Term::Kind::literal ? each.literal.to_floats()[0] : 0;
+               return std::isfinite(value) && std::abs(value) > largest_half;
+           });
 }
 
 /// True if the term jumps, or swings, where its arguments change little.
@@ -109,7 +122,7 @@ private:
         if (node.is<Softmax, Normalize, RmsNormalize>()) return hazards.bounded();
         const auto* const reduce = node.as<Reduce>();
         hazards.is_large |=
-            node.is<Cumulate>() ||
+            node.is<Cumulate>() || node.operation.squares ||
             (reduce && (reduce->reduction == Reduction::sum || reduce->reduction == Reduction::product));
         return hazards;
     }
@@ -129,8 +142,8 @@ private:
         if (is_one_of(term.function, {sqrt, log, sigmoid, tanh, erf, sin, cos, atan, sign}))
             return hazards.bounded();
         if (term.function == divide) return hazards.bounded() |= known[term.arguments[0]];
-        hazards.is_large |=
-            is_square(terms, term) || is_one_of(term.function, {power, exp, expm1, sinh, cosh});
+        hazards.is_large |= is_square(terms, term) || takes_huge_literal(terms, term) ||
+                            is_one_of(term.function, {power, exp, expm1, sinh, cosh});
         return hazards;
     }
 

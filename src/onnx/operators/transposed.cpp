@@ -9,7 +9,7 @@ namespace {
 Operand zeros(const Operand& like, const Shape& shape) { return like.scalar(0).then(Broadcast{shape}); }
 
 /// Rearranges weights [channels, outputs / groups, kernel...] for a convolution that has an output channel
-/// for each output and each phase within a stride: [outputs * phases, channels / groups, taps...].
+/// for each group, each phase within a stride and each output: [all those, channels / groups, taps...].
 Operand weights_by_phase(const Operand& weights, const Window& window, std::int64_t groups) {
     Operand kernels = merge_axes(weights, 0, 2);
     Shape split{kernels.shape()[0]};
@@ -28,24 +28,31 @@ Operand weights_by_phase(const Operand& weights, const Window& window, std::int6
         order.push_back(2 * axis - 1);
     }
     const Dimension channels = floor_divide(weights.shape()[0], groups);
-    const Dimension outputs =
-        weights.shape()[1] * element_count({window.strides.begin(), window.strides.end()});
-    const Operand grouped =
-        kernels.reshape(split).then(Permute{order}).reshape({groups, channels, outputs, element_count(taps)});
-    return reverse(grouped, 3)
-        .then(Permute{{0, 2, 1, 3}})
-        .reshape(joined({outputs * groups, channels}, taps));
+    const Dimension outputs = weights.shape()[1];
+    const Dimension phases = element_count({window.strides.begin(), window.strides.end()});
+    const Operand grouped = kernels.reshape(split)
+                                .then(Permute{order})
+                                .reshape({groups, channels, outputs, phases, element_count(taps)});
+    return reverse(grouped, 4)
+        .then(Permute{{0, 3, 2, 1, 4}})
+        .reshape(joined({groups * phases * outputs, channels}, taps));
 }
 
-/// Turns [batch, outputs * phases, places...] into [batch, outputs, places * phases...].
-Operand interleave_phases(const Operand& image, const Integers& strides) {
+/// Turns that convolution's result into [batch, groups * outputs, places * phases...]. With its channels
+/// last, the outputs stay side by side, and along one axis nothing moves at all.
+Operand interleave_phases(const Operand& image, const Integers& strides, std::int64_t groups) {
     const Shape phases(strides.begin(), strides.end());
-    Shape shape{image.shape()[0], floor_divide(image.shape()[1], element_count(phases))};
-    const Operand split = image.reshape(joined(joined(shape, phases), axes_of(image.shape(), 2)));
-    Integers order{0, 1};
-    for (std::int64_t axis = 2; axis < image.rank(); ++axis) {
-        order.insert(order.end(), {axis + std::ssize(strides), axis});
-        shape.push_back(image.shape()[axis] * strides[axis - 2]);
+    const Dimension& batch = image.shape()[0];
+    const Dimension outputs = floor_divide(image.shape()[1], groups * element_count(phases));
+    const std::int64_t rank = std::ssize(strides);
+    // The batch and the groups share an axis, which leaves room for three spatial ones.
+    const Operand split =
+        image.reshape(joined(joined({batch * groups}, phases), joined({outputs}, axes_of(image.shape(), 2))));
+    Shape shape{batch, groups * outputs};
+    Integers order{0, rank + 1};
+    for (std::int64_t axis = 0; axis < rank; ++axis) {
+        order.insert(order.end(), {rank + 2 + axis, 1 + axis});
+        shape.push_back(image.shape()[axis + 2] * strides[axis]);
     }
     return split.then(Permute{order}).reshape(shape);
 }
@@ -68,7 +75,7 @@ Results lower_transposed_convolution(Call& call) {
     for (Dimension& border : borders) border = border - 1;
     Operand result = interleave_phases(
         image.then(Convolution{{.pads_begin = borders, .pads_end = borders}, groups}, {weights}),
-        window.strides);
+        window.strides, groups);
     for (std::size_t axis = 0; axis < rank; ++axis) {
         const Dimension& size = image.shape()[axis + 2];
         const Dimension whole =

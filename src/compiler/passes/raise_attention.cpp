@@ -1,0 +1,192 @@
+#include "compiler/passes/raise_attention.hpp"
+
+#include "compiler/passes/half_tensor_cores.hpp"
+#include "compiler/passes/rewriting.hpp"
+#include "core/utility.hpp"
+
+namespace clarion {
+namespace {
+
+/// No score is large enough to change this when it is added.
+constexpr float masking_value = -1e30F;
+/// Between the product and the softmax.
+constexpr int most_steps = 8;
+
+/// Also sees through the permutes and reshapes that split heads, and repeats them without the factors.
+Scaled heads_without_factors(Rewriter& rewriter, Result& result) {
+    const Scaled outer = without_factors(result);
+    const Node& view = *outer.data->producer;
+    if (!view.is<Permute, Reshape>() || !outer.data->sole_user() || !view.inputs[0]->sole_user())
+        return outer;
+    const Scaled inner = heads_without_factors(rewriter, *view.inputs[0]);
+    if (inner.data == view.inputs[0]) return outer;
+    return {&rewriter.add(view.operation.primitive, {inner.data}), outer.factor * inner.factor};
+}
+
+/// The softmax behind attention's weights, which PyTorch guards with select(is_nan(p), 0, p).
+const Node* softmax_behind(const Result& weights) {
+    const Node& node = *weights.producer;
+    if (!weights.sole_user()) return nullptr;
+    if (node.is<Softmax>()) return &node;
+    if (!applies(node, Function::select) || float_of(*node.inputs[1]) != 0.0F) return nullptr;
+    const Node& test = *node.inputs[0]->producer;
+    const Result& guarded = *node.inputs[2];
+    const bool is_guard = applies(test, Function::is_nan) && test.inputs[0] == &guarded;
+    return is_guard && guarded.producer->is<Softmax>() && guarded.shape() == weights.shape()
+               ? guarded.producer
+               : nullptr;
+}
+
+/// What the guard does: a row with a NaN among its scores weighs all values with zero. That is zero, unless
+/// one of them is not finite.
+Result& with_guard(Rewriter& rewriter, Result& attention, Result& value) {
+    Result& means = rewriter.add(Reduce{Reduction::mean, {value.rank() - 2}}, {&value});
+    Result& unweighted = rewriter.apply(Function::subtract, {&means, &means});
+    return rewriter.apply(Function::select,
+                          {&rewriter.apply(Function::is_nan, {&attention}), &unweighted, &attention});
+}
+
+Shape heads_of(const Shape& scores) { return {scores.begin(), scores.end() - 2}; }
+
+/// What the model does to the product of queries and keys before the softmax.
+struct Scores {
+    /// A sum with a mask, or a selection of a masking value, and its input that holds the scores.
+    struct Masking {
+        const Node* node;
+        std::size_t scores;
+    };
+
+    Scaled product;
+    /// One for each head.
+    Result* factors = nullptr;
+    std::vector<Masking> maskings;
+};
+
+class ScoreMatcher {
+public:
+    /// A selection stops a NaN among the masked scores, and a sum does not.
+    explicit ScoreMatcher(bool takes_selections) : takes_selections_(takes_selections) {}
+
+    std::optional<Scores> match(Result& logits, int steps = 0) const {
+        if (auto product = match_product(logits)) return product;
+        if (steps == most_steps || (steps > 0 && !logits.sole_user())) return {};
+        const Node& node = *logits.producer;
+        if (node.is<Reshape>()) {
+            const Shape& before = node.inputs[0]->shape();
+            const bool keeps_rows =
+                before.size() >= 2 && std::equal(before.end() - 2, before.end(), logits.shape().end() - 2);
+            return keeps_rows ? match(*node.inputs[0], steps + 1) : std::nullopt;
+        }
+        for (std::size_t input = 0; input < node.inputs.size(); ++input) {
+            if (!masks(node, input)) continue;
+            std::optional<Scores> scores = match(*node.inputs[input], steps + 1);
+            if (!scores) continue;
+            scores->maskings.push_back({&node, input});
+            return scores;
+        }
+        return {};
+    }
+
+private:
+    static std::optional<Scores> match_product(Result& logits) {
+        Scores scores{without_factors(logits)};
+        const auto by_head = match_with_constant(*scores.product.data->producer, Function::multiply);
+        if (by_head && scores.product.data->sole_user() && by_head->constant->rank() > 2 &&
+            by_head->constant->shape().back() == 1 && by_head->constant->shape().end()[-2] == 1) {
+            scores.product.data = by_head->data;
+            scores.factors = by_head->constant;
+        }
+        const bool is_product =
+            sole_producer<MatMul>(*scores.product.data) && scores.product.data->shape() == logits.shape();
+        return is_product ? std::optional(scores) : std::nullopt;
+    }
+
+    bool masks(const Node& node, std::size_t input) const {
+        if (!node.is<Pointwise>() || node.inputs[input]->shape() != node.output().shape()) return false;
+        return applies(node, Function::add) ||
+               (takes_selections_ && applies(node, Function::select) && input > 0 &&
+                float_of(*node.inputs[3 - input]).value_or(0) <= masking_value);
+    }
+
+    bool takes_selections_;
+};
+
+/// The shape of the scores under which all masks broadcast, where the model reshapes them in between.
+std::optional<Shape> common_shape(const Scores& scores) {
+    Shape common = scores.product.data->shape();
+    for (const Scores::Masking& masking : scores.maskings)
+        if (masking.node->output().rank() >= std::ssize(common)) common = masking.node->output().shape();
+    for (const auto& [node, own] : scores.maskings)
+        for (const Result* mask : node->inputs) {
+            const Shape& shape = node->output().shape();
+            const auto varying =
+                std::ranges::find_if(mask->shape(), [](const Dimension& size) { return size != 1; });
+            const std::ptrdiff_t axes = mask->shape().end() - varying;
+            if (mask != node->inputs[own] &&
+                !std::equal(shape.end() - axes, shape.end(), common.end() - axes))
+                return {};
+        }
+    return common;
+}
+
+/// Does to zeros what the model does to the scores.
+Result* combine_masks(Rewriter& rewriter, const Scores& scores) {
+    Result* mask = nullptr;
+    for (const auto& [node, own] : scores.maskings) {
+        std::vector<Result*> inputs = node->inputs;
+        if (!mask && applies(*node, Function::add)) {
+            mask = inputs[1 - own];
+            continue;
+        }
+        inputs[own] = mask ? mask : &rewriter.scalar(0, node->output().layout.element);
+        mask = &rewriter.add(node->operation.primitive, inputs);
+    }
+    return mask;
+}
+
+}  // namespace
+
+void raise_attention(Compilation& compilation, Node& node) {
+    const Node* softmax = softmax_behind(*node.inputs[0]);
+    const Shape& weights = node.inputs[0]->shape();
+    if (!softmax || weights.size() < 2 || softmax->as<Softmax>()->axis != std::ssize(weights) - 1) return;
+    Result& value = *node.inputs[1];
+    const bool is_half = meets_half_tensor_cores(compilation, value);
+    const std::optional<Scores> scores = ScoreMatcher(is_half).match(*softmax->inputs[0]);
+    const std::optional<Shape> shape = scores ? common_shape(*scores) : std::nullopt;
+    if (!scores || !shape) return;
+    const Node& product = *scores->product.data->producer;
+    const auto has_heads_of = [](const Result* operand, const Shape& all) {
+        return operand->rank() == std::ssize(all) && heads_of(operand->shape()) == heads_of(all);
+    };
+    if (product.output().rank() < 2 || !has_heads_of(&value, weights) ||
+        !has_heads_of(product.inputs[0], product.output().shape()) ||
+        !has_heads_of(product.inputs[1], product.output().shape()))
+        return;
+
+    Rewriter rewriter(compilation.graph, node);
+    const auto with_common_heads = [&](Result& operand) {
+        Shape target = *shape;
+        std::copy(operand.shape().end() - 2, operand.shape().end(), target.end() - 2);
+        return &rewriter.reshape(operand, target);
+    };
+    Scaled query = heads_without_factors(rewriter, *product.inputs[0]);
+    if (scores->factors) query.data = &rewriter.apply(Function::multiply, {query.data, scores->factors});
+    const Scaled transposed_key = heads_without_factors(rewriter, *product.inputs[1]);
+    Integers transposition = axis_range(0, product.output().rank());
+    std::iter_swap(transposition.end() - 1, transposition.end() - 2);
+    std::vector inputs{with_common_heads(*query.data),
+                       with_common_heads(rewriter.add(Permute{transposition}, {transposed_key.data})),
+                       with_common_heads(value)};
+    if (Result* const mask = combine_masks(rewriter, *scores)) inputs.push_back(mask);
+    Result& attention =
+        rewriter.add(Attention{scores->product.factor * query.factor * transposed_key.factor}, inputs);
+    attention.producer->absorb_name(*softmax);
+    attention.producer->absorb_name(product);
+    // The primitive itself gives zeros for a row that is masked whole.
+    const bool is_guarded = node.inputs[0]->producer != softmax && !is_half;
+    Result& heads = is_guarded ? with_guard(rewriter, attention, *inputs[2]) : attention;
+    rewriter.finish(rewriter.reshape(heads, node.output().shape()));
+}
+
+}  // namespace clarion

@@ -1,0 +1,82 @@
+// Shapes and spellings that fast kernels take only after a pass has rewritten them.
+
+#include "graph.hpp"
+
+namespace clarion::testing {
+namespace {
+
+using enum Function;
+
+GRAPH_TEST(Corners, DenselyConnectedLayers) {
+    std::vector parts{graph.apply(relu, {graph.input({2, 8, 5, 6})})};
+    for (std::int64_t channels = 8; channels < 32; channels += 8)
+        parts.push_back(graph.convolve(graph.add(Concat{1}, parts), {8, channels, 3, 3}, {square_window(1)}));
+    graph.check("all", graph.add(Concat{1}, parts));
+    graph.check("with_another_end", graph.add(Concat{1}, {parts[3], parts[0], parts[1], parts[0]}));
+    graph.check("along_another_axis", graph.add(Concat{2}, {parts[0], parts[1], parts[2]}));
+}
+
+GRAPH_TEST(Corners, OddChannelsThroughManyLayers) {
+    graph.is_rewritten_for_gpus = true;
+    const Value stem = graph.apply(sigmoid, {graph.convolve(graph.input({2, 3, 6, 8}), {10, 3, 1, 1})});
+    const Value each = graph.convolve(stem, {10, 1, 3, 3}, {square_window(1), 10});
+    const Value pooled = graph.add(Pooling{PoolingMode::max, {2, 2}, square_window(0, 2)}, {each});
+    const Value enlarged = graph.add(Resample{{2, 10, 6, 8}, Interpolation::linear}, {pooled});
+    const Value gate = graph.input({2, 1, 6, 8});
+    const Value sum = graph.apply(add, {graph.apply(multiply, {enlarged, gate}), stem});
+    graph.check("widened", graph.convolve(sum, {5, 10, 3, 3}, {square_window(1)}));
+    graph.check("means", graph.add(Reduce{Reduction::mean, {1}, false}, {stem}));
+    const Value inverse = graph.apply(reciprocal, {graph.apply(add, {stem, graph.weights({10, 1, 1})})});
+    graph.check("padded", graph.convolve(graph.apply(tanh, {inverse}), {5, 10, 1, 1}));
+}
+
+GRAPH_TEST(Corners, OddDepthsAndHeads) {
+    graph.is_rewritten_for_gpus = true;
+    const Value turned = graph.add(Permute{{0, 2, 1}}, {graph.input({2, 197, 120})});
+    graph.check("mixed", graph.add(FullyConnected{}, {turned, graph.weights({90, 197})}));
+    graph.check("heads", graph.add(Attention{0.3F}, {graph.input({2, 3, 19, 10}), graph.input({2, 3, 21, 10}),
+                                                     graph.input({2, 3, 21, 12})}));
+}
+
+GRAPH_TEST(Corners, AttentionInMaskedWindows) {
+    graph.is_rewritten_for_gpus = true;
+    const Shape heads{6, 2, 9, 8};
+    const Value keys = graph.add(Permute{{0, 1, 3, 2}}, {graph.input(heads)});
+    const Value scores =
+        graph.apply(multiply, {graph.add(MatMul{}, {graph.input(heads), keys}), graph.weights({2, 1, 1})});
+    const Value biased = graph.apply(add, {graph.weights({1, 2, 9, 9}), scores});
+    const Value by_window = graph.add(Reshape{{2, 3, 2, 9, 9}}, {biased});
+    const Value shifted = graph.apply(add, {by_window, graph.input({1, 3, 1, 9, 9}, {-4, 0})});
+    // Some rows are masked whole, and so weigh all values alike.
+    const Value is_masked =
+        graph.apply(less, {graph.input({2, 1, 1, 9, 1}), graph.input({2, 1, 1, 1, 9}, {-0.5, 0.5})});
+    const Value masked = graph.apply(select, {is_masked, graph.scalar(-3.4e38F), shifted});
+    const Value weights = graph.add(Softmax{}, {graph.add(Reshape{{6, 2, 9, 9}}, {masked})});
+    graph.check("result", graph.add(MatMul{}, {weights, graph.input(heads)}));
+}
+
+GRAPH_TEST(Corners, SumsOfSquares) {
+    const Value data = graph.input({3, 37, 16}, {1, 3});
+    const auto sum_of_squares = [&](Value terms, Reduction reduction, const Integers& axes) {
+        return graph.add(Reduce{reduction, axes, false}, {graph.apply(multiply, {terms, terms})});
+    };
+    const auto less = [&](const Shape& shape) { return graph.apply(subtract, {data, graph.input(shape)}); };
+    graph.check("plain", sum_of_squares(data, Reduction::sum, {2}));
+    graph.check("centred", sum_of_squares(less({3, 1, 16}), Reduction::mean, {1}));
+    graph.check("on_one_number", sum_of_squares(less({}), Reduction::sum, {0, 2}));
+    graph.check("distances", sum_of_squares(less({37, 1}), Reduction::sum, {1}));
+    graph.check("largest", sum_of_squares(less({16}), Reduction::max, {0}));
+}
+
+GRAPH_TEST(Corners, ReshapesBetweenConvolutions) {
+    const Value image = graph.convolve(graph.input({2, 8, 3, 5}), {32, 8, 1, 1});
+    const Value phases =
+        graph.add(Permute{{0, 1, 4, 2, 5, 3}}, {graph.add(Reshape{{2, 8, 2, 2, 3, 5}}, {image})});
+    const Value shuffled = graph.apply(relu, {graph.add(Reshape{{2, 8, 6, 10}}, {phases})});
+    const Value reflected =
+        graph.add(Gather{3}, {shuffled, graph.constant(Tensor::of_integers({5}, {1, 0, 1, 9, 8}))});
+    graph.check("result", graph.convolve(reflected, {8, 8, 3, 3}));
+}
+
+}  // namespace
+}  // namespace clarion::testing
