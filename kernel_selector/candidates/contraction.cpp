@@ -63,7 +63,19 @@ Shape split_axis(Shape shape, std::size_t axis, std::int64_t groups) {
 Layout batched(const Layout& matrix, const Shape& result) {
     Shape target = result;
     std::copy(matrix.shape.end() - 2, matrix.shape.end(), target.end() - 2);
-    return matrix.broadcast(target);
+    Layout view = matrix.broadcast(target);
+    if ((view.blocking = matrix.blocking)) view.blocking->axis += target.size() - matrix.shape.size();
+    return view;
+}
+
+/// Splits the first axis of a convolution's weights. If that is blocked, each group is whole blocks.
+Layout by_group(Layout weights, std::int64_t groups) {
+    weights.shape = split_axis(weights.shape, 0, groups);
+    const std::int64_t block = weights.blocking ? weights.blocking->size : 1;
+    weights.strides.insert(weights.strides.begin(),
+                           weights.strides[0] * floor_divide(weights.shape[1], block));
+    if (weights.blocking) weights.blocking->axis = 1;
+    return weights;
 }
 
 bool is_one_by_one(const Window& window, const Shape& weights) {
@@ -127,7 +139,7 @@ Contraction::View Contraction::right_view() const {
         depth_axes.erase(depth_axes.begin());
         if (convolution_->groups == 1) return {right, {{}, {0}, depth_axes}};
         for (std::int64_t& axis : depth_axes) ++axis;
-        return {*right.reshaped(split_axis(right.shape, 0, convolution_->groups)), {{0}, {1}, depth_axes}};
+        return {by_group(right, convolution_->groups), {{0}, {1}, depth_axes}};
     }
     if (rank == 1) return {right, {{}, {}, {0}}};
     if (batches == 1) return {right, {{}, {rank - 1}, {rank - 2}}};

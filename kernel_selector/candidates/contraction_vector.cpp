@@ -41,6 +41,7 @@ struct VectorParameters {
 
 /// A core starts two multiply-adds, or two loads, in a cycle, and nearly keeps that up.
 constexpr double cycles_per_vector_instruction = 0.6;
+constexpr std::int64_t narrowest_vector = 4;
 
 struct Multiplication {
     /// The steps of the depth that one instruction takes, and that one call of `multiply_run` does.
@@ -53,17 +54,24 @@ struct Multiplication {
 
 std::optional<Declined> objection(const Contraction& contraction) {
     if (!contraction.problem().device.is_cpu) return Declined{"the device is not a CPU"};
-    if (contraction.batches != 1) return Declined{"the right operand differs between batches or groups"};
+    if (contraction.has_groups() && !is_multiple(contraction.columns, narrowest_vector))
+        return Declined{"the channels of a group are no multiple of 4"};
     if (contraction.columns == 1) return Declined{"there is only one column"};
     return {};
 }
 
 std::vector<Offer> offers_for(const Contraction& contraction, const Multiplication& multiplication) {
     const DeviceProfile& device = contraction.problem().device;
-    const std::int64_t width = std::clamp<std::int64_t>(device.vector_width, 4, 16);
-    const std::int64_t registers = width == 16 ? 28 : 12;  // Of 32 or 16, less those for the operands.
+    const std::int64_t registers = device.vector_width >= 16 ? 28 : 12;  // Of 32 or 16, less the operands'.
+    // A block of columns may not reach into the next group.
+    const auto fits = [&](std::int64_t block) {
+        return !contraction.has_groups() || is_multiple(contraction.columns, block);
+    };
+    std::int64_t width = std::clamp<std::int64_t>(device.vector_width, narrowest_vector, 16);
+    while (!fits(width)) width /= 2;
     std::vector<Offer> offers;
-    for (const std::int64_t vectors : {4, 2, 1}) {
+    for (const std::int64_t vectors : {4, 3, 2, 1}) {
+        if (!fits(vectors * width) || (vectors == 3 && !contraction.has_groups())) continue;
         const std::int64_t row_vectors = vectors + multiplication.further_vectors;
         // More than 8 rows would not have a register each for their addresses.
         const std::int64_t rows =
@@ -124,6 +132,8 @@ Answer contraction_vnni(const Problem& problem) {
         return Declined{"it needs AVX-512 VNNI on PoCL, with vendor kernels allowed"};
     Contraction contraction(problem);
     if (const auto declined = objection(contraction)) return *declined;
+    if (contraction.has_groups() && !is_multiple(contraction.columns, 16))
+        return Declined{"the channels of a group are no multiple of 16"};
     if (contraction.left_width(word) < word) contraction.pack_left();
     if (contraction.left_width(word) < word)
         return Declined{"the channels, or the depth, are no multiple of 4"};

@@ -50,6 +50,9 @@ GRAPH_TEST(Types, ConvolutionsOfBytes) {
     graph.check("depthwise",
                 graph.add(Convolution{square_window(1), 48}, {image, levels(graph, {48, 1, 3, 3}, i8)}));
 
+    graph.check("groups",
+                graph.add(Convolution{square_window(1), 3}, {image, levels(graph, {96, 16, 3, 3}, i8)}));
+
     const Value line = graph.given(Tensor::of_integers({1, 1, 3}, {255, 1, 200}).convert(u8));
     const Value taps = graph.constant(Tensor::of_integers({1, 1, 2}, {-128, 127}).convert(i8));
     graph.expect("known", graph.add(Convolution{}, {line, taps}), {-32513, 25272});
