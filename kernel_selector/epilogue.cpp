@@ -61,15 +61,16 @@ public:
 
     void write() {
         const Expression& expression = problem_.operation.epilogue;
-        const bool is_rounded = is_half(problem_.output.element) &&
-                                !contains(map(expression, std::mem_fn(&Term::element)), ElementType::f64);
+        const bool has_f64 = contains(map(expression, std::mem_fn(&Term::element)), ElementType::f64);
+        const bool is_rounded = is_half(problem_.output.element) && !has_f64;
+        const std::string precise_gelu = problem_.device.is_cpu && !has_f64 ? "VECTOR_GELU" : "PRECISE_GELU";
         const std::string quality = is_rounded ? "FAST" : "PRECISE";
         builder_.plan_.source.definitions += definitions_of(EpilogueParameters{
             .width = width_,
             .relu = quality + "_RELU",
             .clamp_floats = quality + "_CLAMP_FLOATS",
             .sigmoid = quality + "_SIGMOID",
-            .gelu = is_rounded && !casts_up(expression) ? "FAST_GELU" : "PRECISE_GELU",
+            .gelu = is_rounded && !casts_up(expression) ? "FAST_GELU" : precise_gelu,
             .divide = is_rounded || problem_.device.is_cpu ? "PLAIN_DIVIDE" : "CORRECTED_DIVIDE"});
 
         std::string produced_type = "int";  // Pointwise kernels produce nothing, and pass 0.

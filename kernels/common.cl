@@ -210,6 +210,14 @@ FUNCTION long integer_power(long base, long exponent) {
 #define QUOTIENT_ERROR(a, b) (fma(-(a / b), b, a) / b)
 #define PRECISE_SIGMOID(x) (1.0f / (1.0f + exp(-(x))))
 #define PRECISE_GELU(x) (0.5f * x * (1.0f + erf(x * M_SQRT1_2_F)))
+// A CPU's driver may compute erf one lane at a time. This takes the normal distribution's tail beyond |x| as
+// a power of two, whose exponent is a minimax fit up to 5.9. It is within 4e-8 of GELU, and so no worse.
+#define VECTOR_GELU(x) (x * (x < 0.0f ? NORMAL_TAIL(fabs(x)) : 1.0f - NORMAL_TAIL(fabs(x))))
+#define NORMAL_TAIL(a) (a > 5.9f ? 0.0f : 0.5f * exp2(a * TAIL_SLOPE(a)))
+#define TAIL_SLOPE(a)                                                                                        \
+    (-1.1511048f + a * (-0.45921358f + a * (-0.052469008f + a * (7.0002745e-3f + a * TAIL_REST(a)))))
+#define TAIL_REST(a)                                                                                         \
+    (-5.929841e-5f + a * (-2.3945839e-4f + a * (5.9740345e-5f + a * (-6.8631643e-6f + a * 3.1985547e-7f))))
 #define FAST_SIGMOID(x) FAST_RECIPROCAL(1.0f + FAST_EXP2((x) * -M_LOG2E_F))
 // The logit of the normal distribution function as an odd polynomial: within 3e-5 of GELU everywhere.
 #define FAST_GELU(x) (x * FAST_RECIPROCAL(1.0f + FAST_EXP2(x * GELU_SLOPE(fmin(x * x, 50.0f)))))

@@ -102,8 +102,14 @@ Answer contraction_plain(const Problem& problem) {
         builder.include("contraction/plain.cl");
         return finish(builder, contraction, items, ceil_divide(results, items));
     };
+    // Counted roughly. In a window, each step works out its tap and checks its bounds.
+    const double step_instructions = contraction.has_window() ? 20 : 3;
+    const double depth = typical(contraction.depth);
     return std::vector<Offer>{
-        {"", streaming_seconds(problem, typical(results), typical(contraction.depth)), plan}};
+        {"",
+         streaming_seconds(problem, typical(results), depth) +
+             seconds_of_operations(problem.device, 2 * step_instructions * typical(results) * depth),
+         plan}};
 }
 
 Answer contraction_tiled(const Problem& problem) {

@@ -56,7 +56,7 @@ std::optional<Declined> objection(const Contraction& contraction) {
     if (!contraction.problem().device.is_cpu) return Declined{"the device is not a CPU"};
     if (contraction.has_groups() && !is_multiple(contraction.columns, narrowest_vector))
         return Declined{"the channels of a group are no multiple of 4"};
-    if (contraction.columns == 1) return Declined{"there is only one column"};
+    if (contraction.problem().inputs[1].shape.size() == 1) return Declined{"the right operand is a vector"};
     return {};
 }
 

@@ -13,8 +13,8 @@ namespace {
 struct IndexingParameters {
     Size elements;
     Sizes output_sizes;
-    Code output_order, scalar;
-    Literal rank, carries, is_float;
+    Code output_order, scalar, values, read_run;
+    Literal rank, carries, is_float, makes_runs;
 
     static constexpr std::string_view file = "indexing/indexing.cl";
     static void fields(auto& self, auto&& field) {
@@ -22,9 +22,12 @@ struct IndexingParameters {
         field("OUTPUT_SIZES", self.output_sizes);
         field("OUTPUT_ORDER", self.output_order);
         field("SCALAR", self.scalar);
+        field("VALUES", self.values);
+        field("READ_RUN(offset)", self.read_run);
         field("RANK", self.rank);
         field("CARRIES", self.carries);
         field("IS_FLOAT", self.is_float);
+        field("MAKES_RUNS", self.makes_runs);
     }
 };
 
@@ -157,14 +160,66 @@ CoordinateMap map_coordinates(const Resample& resample, std::size_t axis, const 
     return mapped;
 }
 
+/// As the kernel reads it. A constant table is stored in the type of what is gathered from it, and an image
+/// that is sampled has its channels last if the result has.
+Layout first_input(const Problem& problem) {
+    const Layout& input = problem.inputs[0];
+    const Primitive& primitive = problem.operation.primitive;
+    if (std::holds_alternative<Gather>(primitive) && problem.packable[0] && is_float(input.element) &&
+        is_half(problem.output.element))
+        return Layout::row_major({problem.output.element, input.shape});
+    const bool samples = std::holds_alternative<GridSample>(primitive) ||
+                         std::holds_alternative<RoiAlign>(primitive) ||
+                         std::holds_alternative<RoiPool>(primitive);
+    if (samples && is_multiple(input.shape[1], 8) && problem.output.order().back() == 1 &&
+        input.order().back() != 1)
+        return Layout::dense(input.type(), channels_last(input.shape.size()));
+    return input;
+}
+
+/// The axis of the first input that an axis of the output repeats as it is, if there is one.
+std::optional<std::int64_t> passed_axis(const Problem& problem, std::int64_t axis) {
+    using Found = std::optional<std::int64_t>;
+    const auto same_if = [&](bool is_passed) { return is_passed ? Found(axis) : std::nullopt; };
+    return std::visit(
+        Overloaded{
+            [&](const Pad& pad) { return same_if(pad.pads_begin[axis] == 0 && pad.pads_end[axis] == 0); },
+            [&](const Gather& gather) {
+                const std::int64_t indices = std::ssize(problem.inputs[1].shape);
+                return axis >= gather.axis + indices ? Found(axis - indices + 1)
+                                                     : same_if(axis < gather.axis);
+            },
+            [&](const Resample& resample) {
+                return same_if(map_coordinates(resample, axis, problem.inputs[0].shape[axis]).divisor == 1);
+            },
+            [&](const GridSample&) { return same_if(axis == 1); },
+            [&](const RoiAlign&) { return same_if(axis == 1); },
+            [&](const RoiPool&) { return same_if(axis == 1); }, [](const auto&) { return Found(); }},
+        problem.operation.primitive);
+}
+
+/// The neighbours along the output's innermost axis that can be read as one vector, up to `limit`.
+std::int64_t longest_run(const Problem& problem, std::int64_t limit) {
+    const auto axis = limit > 1 ? passed_axis(problem, problem.output.order().back()) : std::nullopt;
+    if (!axis) return 1;
+    const Layout input = first_input(problem);
+    Grouping groups =
+        map(other_axes({*axis}, input.shape.size()), [](std::int64_t other) { return Integers{other}; });
+    groups.push_back({*axis});
+    return widest_vector(input, groups, limit);
+}
+
 /// Declares the inputs of each indexing primitive, and includes the file with its `produce` function.
 struct IndexingRules {
     KernelBuilder& builder;
     const Problem& problem;
 
     void read_inputs(const std::vector<std::string>& names) const {
-        for (std::size_t input = 0; input < names.size(); ++input)
-            builder.read_strided(names[input], input, problem.inputs[input]);
+        for (std::size_t input = 0; input < names.size(); ++input) {
+            const Layout layout = input == 0 ? first_input(problem) : problem.inputs[input];
+            builder.demand(input, layout);
+            builder.read_strided(names[input], input, layout);
+        }
     }
 
     void operator()(const Pad& pad) const {
@@ -173,12 +228,7 @@ struct IndexingRules {
     }
 
     void operator()(const Gather& gather) const {
-        Layout table = problem.inputs[0];
-        if (problem.packable[0] && is_float(table.element) && is_half(problem.output.element))
-            table = Layout::row_major({problem.output.element, table.shape});
-        builder.demand(0, table);
-        builder.read_strided("input", 0, table);
-        builder.read_strided("indices", 1, problem.inputs[1]);
+        read_inputs({"input", "indices"});
         builder.include(GatherParameters{.axis = gather.axis, .index_rank = problem.inputs[1].shape.size()});
     }
 
@@ -261,19 +311,31 @@ Answer indexing(const Problem& problem) {
     const Integers inner(order.end() - std::min<std::size_t>(order.size(), 2), order.end());
     while (width > 1 && !is_multiple(extent(output.shape, inner), width)) width /= 2;
 
-    const auto plan = [&problem, &output, order, width] {
+    const std::int64_t run = longest_run(problem, width);
+    const bool makes_runs = run > 1 && run >= width / 2;
+    if (makes_runs) width = run;
+
+    const auto plan = [&problem, &output, order, width, makes_runs] {
+        const ElementType produced = problem.operation.epilogue.front().element;
+        const std::string scalar = scalar_type(produced);
+        const std::string vector =
+            fmt::format("{}x{}", is_float(produced) ? ElementType::f32 : produced, width);
+        const std::string load = is_float(produced) ? "LOAD" : "STORED";
         KernelBuilder builder(problem, "indexing");
         std::visit(IndexingRules{builder, problem}, problem.operation.primitive);
         std::string axes;
         for (const std::int64_t axis : order) axes += fmt::format("{}, ", axis);
-        builder.include(
-            IndexingParameters{.elements = element_count(output.shape),
-                               .output_sizes = output.shape,
-                               .output_order = "{" + axes + "0}",
-                               .scalar = scalar_type(problem.operation.epilogue.front().element),
-                               .rank = order.size(),
-                               .carries = width > 1 && !is_multiple(output.shape[order.back()], width),
-                               .is_float = is_float(problem.operation.epilogue.front().element)});
+        builder.include(IndexingParameters{
+            .elements = element_count(output.shape),
+            .output_sizes = output.shape,
+            .output_order = "{" + axes + "0}",
+            .scalar = scalar,
+            .values = makes_runs ? vector : scalar,
+            .read_run = makes_runs ? load + "(INPUT_TYPE, WIDTH, input + (offset))" : "READ_INPUT(offset)",
+            .rank = order.size(),
+            .carries = width > 1 && !is_multiple(output.shape[order.back()], width),
+            .is_float = is_float(produced),
+            .makes_runs = makes_runs});
         return finish_elementwise(builder, width);
     };
     const bool multiplies = std::holds_alternative<WideMatMul>(problem.operation.primitive);

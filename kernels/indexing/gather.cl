@@ -1,6 +1,6 @@
 // Looks the input's AXIS up in `indices`, whose INDEX_RANK axes stand in its place in the output.
 
-FUNCTION SCALAR produce(PARAMETERS, const index_t* at) {
+FUNCTION VALUES produce(PARAMETERS, const index_t* at) {
     const index_t sizes[] = INPUT_SIZES, strides[] = INPUT_STRIDES, index_strides[] = INDICES_STRIDES;
     index_t offset = INPUT_OFFSET, index_offset = INDICES_OFFSET;
     UNROLL
@@ -14,5 +14,5 @@ FUNCTION SCALAR produce(PARAMETERS, const index_t* at) {
     }
     const INDICES_TYPE given = indices[index_offset];
     const long index = given < 0 ? (long)given + sizes[AXIS] : (long)given;
-    return index >= 0 && index < sizes[AXIS] ? READ_INPUT(offset + (index_t)index * strides[AXIS]) : 0;
+    return index >= 0 && index < sizes[AXIS] ? READ_RUN(offset + (index_t)index * strides[AXIS]) : (VALUES)0;
 }

@@ -18,7 +18,7 @@ FUNCTION float tap_weight(float distance) {
                          : -0.75f * (((distance - 5) * distance + 8) * distance - 4);
 }
 
-FUNCTION SCALAR produce(PARAMETERS, const index_t* at) {
+FUNCTION VALUES produce(PARAMETERS, const index_t* at) {
     const index_t sizes[] = INPUT_SIZES, strides[] = INPUT_STRIDES, grid_strides[] = GRID_STRIDES;
     index_t place = GRID_OFFSET + at[0] * grid_strides[0];
     UNROLL
@@ -36,7 +36,7 @@ FUNCTION SCALAR produce(PARAMETERS, const index_t* at) {
         corners *= TAPS;
     }
 
-    float sum = 0;
+    VALUES sum = 0;
     for (int corner = 0; corner < corners; ++corner) {
         index_t offset = INPUT_OFFSET + at[0] * strides[0] + at[1] * strides[1];
         float weight = 1;
@@ -51,7 +51,7 @@ FUNCTION SCALAR produce(PARAMETERS, const index_t* at) {
             inside &= pixel >= 0 && pixel < sizes[axis + 2];
             offset += inside ? (index_t)pixel * strides[axis + 2] : 0;
         }
-        if (inside) sum += weight * READ_INPUT(offset);
+        if (inside) sum += weight * READ_RUN(offset);
     }
     return sum;
 }

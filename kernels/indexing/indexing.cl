@@ -1,6 +1,9 @@
 // Makes each of ELEMENTS from its coordinates, with the `produce` function of the file before this one.
 // OUTPUT_ORDER lists the RANK axes from the outside of memory in; WIDTH divides the innermost or, if it
 // CARRIES, the innermost two.
+//
+// Where the innermost axis is only passed through, as an image's channels are, `produce` MAKES_RUNS: it works
+// out its places once for WIDTH neighbours, which READ_RUN loads together. VALUES is then a vector of SCALAR.
 
 FUNCTION void run_tile(PARAMETERS, index_t tile, local uchar* scratch) {
     const index_t element = (tile * ITEMS + ITEM) * WIDTH;
@@ -16,6 +19,9 @@ FUNCTION void run_tile(PARAMETERS, index_t tile, local uchar* scratch) {
         rest /= sizes[order[position]];
     }
 
+#if MAKES_RUNS
+    store_result(ARGUMENTS, 0, 0, element, produce(ARGUMENTS, at));
+#else
     SCALAR lanes[WIDTH];
     UNROLL
     for (int lane = 0; lane < WIDTH; ++lane) {
@@ -31,5 +37,6 @@ FUNCTION void run_tile(PARAMETERS, index_t tile, local uchar* scratch) {
     store_result(ARGUMENTS, 0, 0, element, FROM_LANES(WIDTH, lanes));
 #else
     store_result(ARGUMENTS, 0, 0, element, FROM_INTEGER_LANES(WIDTH, lanes));
+#endif
 #endif
 }

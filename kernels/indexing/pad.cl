@@ -1,6 +1,6 @@
 // The input, moved by PADS_BEGIN and surrounded by FILL.
 
-FUNCTION SCALAR produce(PARAMETERS, const index_t* at) {
+FUNCTION VALUES produce(PARAMETERS, const index_t* at) {
     const index_t pads[] = PADS_BEGIN, sizes[] = INPUT_SIZES, strides[] = INPUT_STRIDES;
     index_t offset = INPUT_OFFSET;
     bool inside = true;
@@ -10,5 +10,5 @@ FUNCTION SCALAR produce(PARAMETERS, const index_t* at) {
         inside &= source >= 0 && source < sizes[axis];
         offset += source * strides[axis];
     }
-    return inside ? READ_INPUT(offset) : (SCALAR)FILL;
+    return inside ? READ_RUN(offset) : (VALUES)((SCALAR)FILL);
 }

@@ -2,7 +2,7 @@
 // input; integers keep the rounding exact on every device. Without LINEAR that position is rounded down,
 // the host having put the rounding mode into SHIFTS. RESIZED has a bit for each axis that changes.
 
-FUNCTION SCALAR produce(PARAMETERS, const index_t* at) {
+FUNCTION VALUES produce(PARAMETERS, const index_t* at) {
     const index_t sizes[] = INPUT_SIZES, strides[] = INPUT_STRIDES;
     const long slopes[] = SLOPES, shifts[] = SHIFTS, divisors[] = DIVISORS;
     index_t offset = INPUT_OFFSET;
@@ -14,9 +14,9 @@ FUNCTION SCALAR produce(PARAMETERS, const index_t* at) {
         offset += (index_t)(position / divisors[axis]) * strides[axis];
         fractions[axis] = (float)(position % divisors[axis]) / divisors[axis];
     }
-    if (!LINEAR) return READ_INPUT(offset);
+    if (!LINEAR) return READ_RUN(offset);
 
-    float sum = 0;
+    VALUES sum = 0;
     UNROLL
     for (int corner = 0; corner < 1 << RANK; ++corner) {
         if (corner & ~RESIZED) continue;
@@ -28,7 +28,7 @@ FUNCTION SCALAR produce(PARAMETERS, const index_t* at) {
             weight *= upper ? fractions[axis] : 1 - fractions[axis];
             neighbour += upper ? strides[axis] : 0;
         }
-        if (weight > 0) sum += weight * READ_INPUT(neighbour);  // Beyond the edge the weight is 0.
+        if (weight > 0) sum += weight * READ_RUN(neighbour);  // Beyond the edge the weight is 0.
     }
     return sum;
 }

@@ -6,7 +6,7 @@
 // Bounds the work that a wild box can ask for.
 #define MOST_SAMPLES 1024.0f
 
-FUNCTION float sample_plane(PARAMETERS, index_t plane, float y, float x) {
+FUNCTION VALUES sample_plane(PARAMETERS, index_t plane, float y, float x) {
     const index_t sizes[] = INPUT_SIZES, strides[] = INPUT_STRIDES;
     if (!(y >= -1 && y <= sizes[2] && x >= -1 && x <= sizes[3])) return 0;
     y = clamp(y, 0.0f, sizes[2] - 1.0f);
@@ -15,11 +15,11 @@ FUNCTION float sample_plane(PARAMETERS, index_t plane, float y, float x) {
     const index_t upper = plane + top * strides[2], lower = upper + (top + 1 < sizes[2]) * strides[2];
     const index_t near = left * strides[3], far = near + (left + 1 < sizes[3]) * strides[3];
     const float down = y - top, across = x - left;
-    return POOL((1 - down) * POOL((1 - across) * READ_INPUT(upper + near), across * READ_INPUT(upper + far)),
-                down * POOL((1 - across) * READ_INPUT(lower + near), across * READ_INPUT(lower + far)));
+    return POOL((1 - down) * POOL((1 - across) * READ_RUN(upper + near), across * READ_RUN(upper + far)),
+                down * POOL((1 - across) * READ_RUN(lower + near), across * READ_RUN(lower + far)));
 }
 
-FUNCTION SCALAR produce(PARAMETERS, const index_t* at) {
+FUNCTION VALUES produce(PARAMETERS, const index_t* at) {
     const index_t sizes[] = INPUT_SIZES, strides[] = INPUT_STRIDES, bins[] = OUTPUT_SIZES;
     const index_t box_strides[] = BOXES_STRIDES, place_strides[] = PLACES_STRIDES;
     const long image = READ_PLACES(PLACES_OFFSET + at[0] * place_strides[0]);
@@ -41,10 +41,10 @@ FUNCTION SCALAR produce(PARAMETERS, const index_t* at) {
     if (counts[0] == 0 || counts[1] == 0) return 0;
 
     const index_t plane = INPUT_OFFSET + (index_t)image * strides[0] + at[1] * strides[1];
-    float result = MAXIMUM ? -INFINITY : 0;
+    VALUES result = MAXIMUM ? -INFINITY : 0;
     for (int row = 0; row < counts[0]; ++row)
         for (int column = 0; column < counts[1]; ++column)
             result = POOL(result, sample_plane(ARGUMENTS, plane, first[0] + row * spacing[0],
                                                first[1] + column * spacing[1]));
-    return MAXIMUM ? result : result / (counts[0] * counts[1]);
+    return MAXIMUM ? result : result / (float)(counts[0] * counts[1]);
 }

@@ -1,7 +1,7 @@
 // The maximum over each bin of a box. SCALE turns a box into pixels, and its corners are rounded to whole
 // ones, both of which belong to it. Bins are rounded outward, so neighbours may overlap.
 
-FUNCTION SCALAR produce(PARAMETERS, const index_t* at) {
+FUNCTION VALUES produce(PARAMETERS, const index_t* at) {
     const index_t sizes[] = INPUT_SIZES, strides[] = INPUT_STRIDES, bins[] = OUTPUT_SIZES;
     const index_t box_strides[] = BOXES_STRIDES, place_strides[] = PLACES_STRIDES;
     const long image = READ_PLACES(PLACES_OFFSET + at[0] * place_strides[0]);
@@ -21,9 +21,9 @@ FUNCTION SCALAR produce(PARAMETERS, const index_t* at) {
     if (begin[0] >= end[0] || begin[1] >= end[1]) return 0;
 
     const index_t plane = INPUT_OFFSET + (index_t)image * strides[0] + at[1] * strides[1];
-    float result = -INFINITY;
+    VALUES result = -INFINITY;
     for (index_t row = begin[0]; row < end[0]; ++row)
         for (index_t column = begin[1]; column < end[1]; ++column)
-            result = fmax(result, READ_INPUT(plane + row * strides[2] + column * strides[3]));
+            result = fmax(result, READ_RUN(plane + row * strides[2] + column * strides[3]));
     return result;
 }

@@ -68,6 +68,19 @@ GRAPH_TEST(Corners, SumsOfSquares) {
     graph.check("largest", sum_of_squares(less({16}), Reduction::max, {0}));
 }
 
+GRAPH_TEST(Corners, SamplingAllChannelsAtOnce) {
+    const Value image = graph.convolve(graph.input({2, 8, 5, 7}), {24, 8, 1, 1});
+    const Value boxes = graph.given(Tensor({2, 4}, {0, 1, 4, 3, 2.5, 0, 9, 4}));
+    const Value places = graph.given(Tensor::of_integers({2}, {1, 0}));
+    // An output would have its channels first.
+    const auto mixed = [&](Value samples) { return graph.convolve(samples, {8, 24, 1, 1}); };
+    graph.check("grid", mixed(graph.add(GridSample{}, {image, graph.input({2, 3, 4, 2}, {-1.2, 1.2})})));
+    graph.check("aligned", mixed(graph.add(RoiAlign{2, 3}, {graph.input({2, 24, 5, 7}), boxes, places})));
+    graph.check("pooled", mixed(graph.add(RoiPool{2, 3}, {image, boxes, places})));
+    graph.check("rows", graph.add(Gather{0},
+                                  {graph.input({9, 16}), graph.input({3, 2}, {-12, 12}, ElementType::i64)}));
+}
+
 GRAPH_TEST(Corners, ReshapesBetweenConvolutions) {
     const Value image = graph.convolve(graph.input({2, 8, 3, 5}), {32, 8, 1, 1});
     const Value phases =

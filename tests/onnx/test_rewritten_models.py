@@ -76,6 +76,42 @@ def test_a_classifier_of_quantized_operators(tmp_path):
     )  # One level of the result.
 
 
+def residual_network():
+    graph = """(float[n, 4, 6, 6] x) => (float[n, 5] y) {
+        a = Conv<pads = [1, 1, 1, 1], strides = [2, 1]>(x, k, shift)  b = Relu(a)
+        c = MaxPool<kernel_shape = [2, 2], pads = [1, 1, 0, 0]>(b)
+        d = Conv<pads = [1, 1, 1, 1], group = 16>(c, each)  e = Conv<pads = [1, 1, 1, 1]>(d, mix)
+        f = Add(e, c)  g = Flatten(f)  y = Gemm<transB = 1>(g, w, bias)
+    }"""
+    filters = {"k": noise(16, 4, 3, 3) / 6, "each": noise(16, 1, 3, 3) / 3, "mix": noise(16, 16, 3, 3) / 12}
+    return model_of(graph, **filters, shift=noise(16), w=noise(5, 288) / 17, bias=noise(5))
+
+
+@pytest.mark.parametrize(
+    ("form", "activations", "weights"),
+    [
+        ("QDQ", "QInt8", "QInt8"),
+        pytest.param("QDQ", "QUInt8", "QUInt8", marks=pytest.mark.slow),
+        pytest.param("QOperator", "QUInt8", "QInt8", marks=pytest.mark.slow),
+        pytest.param("QOperator", "QInt8", "QInt8", marks=pytest.mark.slow),
+    ],
+)
+def test_a_quantized_residual_network(tmp_path, form, activations, weights):
+    path = tmp_path / "quantized.onnx"
+    quantization.quantize_static(
+        save_model(tmp_path, residual_network()),
+        path,
+        Calibration(),
+        quantization.QuantFormat[form],
+        activation_type=quantization.QuantType[activations],
+        weight_type=quantization.QuantType[weights],
+        per_channel=True,
+    )
+    (expected,) = reference_session(path).run(None, IMAGES)
+    level = (expected.max() - expected.min()) / 255
+    np.testing.assert_allclose(*results_of(path, IMAGES), expected, atol=1.01 * level)
+
+
 def export_bert(folder):
     """Gives the file, and inputs of two sizes. It is spelt as the optimiser's patterns expect."""
     import torch

@@ -98,7 +98,6 @@ void rewrite(Graph& graph, const Node& normalize, const ImageNorm& norm) {
 }  // namespace
 
 void spread_image_norms(Compilation& compilation) {
-    if (compilation.target.device.is_cpu) return;
     // A rewrite removes later nodes and can replace the next one's image, so each is matched in its turn.
     std::vector<Node*> norms;
     for (Node& node : compilation.graph.nodes)

@@ -19,6 +19,8 @@ std::optional<Layout> view_of(const Node& node, const Layout& input) {
 }
 
 bool is_image_of(const Result& result, const Node& user) {
+    if (user.is<GridSample, RoiAlign, RoiPool>()) return user.inputs[0] == &result;
+    if (!user.is<Convolution>()) return false;
     const auto sources = std::span(user.inputs).first(user.operation.arity - 1);
     return contains(sources, &result);
 }
@@ -26,7 +28,7 @@ bool is_image_of(const Result& result, const Node& user) {
 /// The order in which the result's readers want it, if they care.
 std::optional<Integers> wanted_order(const Result& result) {
     for (const Node* user : result.users)
-        if (user->is<Convolution>() && is_image_of(result, *user)) return channels_last(result.rank());
+        if (is_image_of(result, *user)) return channels_last(result.rank());
     // Written in the permuted order, it can be reshaped in place.
     const Node* permute = result.sole_user();
     const Node* reshape = permute && permute->is<Permute>() ? permute->output().sole_user() : nullptr;
@@ -69,6 +71,9 @@ Integers choose_order(const Node& node) {
     // These make rows, and store them well only as rows.
     if (node.is<MatMul, Attention>())
         return wanted && wanted->back() == result.rank() - 1 ? *wanted : axis_range(0, result.rank());
+    // These work out each place once for the channels that lie side by side.
+    if (node.is<GridSample, RoiAlign, RoiPool>() && is_multiple(result.shape()[1], 8))
+        return channels_last(result.rank());
     // Picking along one axis, as a reflecting pad does, leaves the image an image.
     if (node.is<Gather>() && node.inputs[1]->rank() == 1)
         return wanted.value_or(node.inputs[0]->layout.order());
