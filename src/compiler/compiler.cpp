@@ -35,6 +35,7 @@ constexpr auto rewriting = std::to_array<Pass>({
     {"merge_matmuls",    merge_matmuls,     "merge_matmuls"},
     {"fold_batch_norm",  fold_batch_norm,   "fold_batch_norm"},
     {"merge_branches",   merge_branches,    "merge_branches"},
+    {"spell_attention",  spell_attention,   "spell_attention"},
     {"fit_tensor_cores", fit_tensor_cores,  "fit_tensor_cores"},
     {"spread_norms",     spread_image_norms, "spread_norms"},
     {"spread_lines",     spread_lines,      "spread_lines"},

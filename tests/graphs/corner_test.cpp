@@ -38,6 +38,11 @@ GRAPH_TEST(Corners, OddDepthsAndHeads) {
                                                      graph.input({2, 3, 21, 12})}));
 }
 
+GRAPH_TEST(Corners, AHeadThatNoFlashKernelTakes) {
+    const Value keys = graph.input({2, 11, 520});
+    graph.check("result", graph.add(Attention{0.1F}, {graph.input({2, 9, 520}), keys, keys}));
+}
+
 GRAPH_TEST(Corners, AttentionInMaskedWindows) {
     graph.is_rewritten_for_gpus = true;
     const Shape heads{6, 2, 9, 8};

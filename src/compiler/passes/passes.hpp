@@ -43,6 +43,8 @@ void merge_matmuls(Compilation& compilation);
 void fold_batch_norm(Compilation& compilation);
 /// Makes one convolution of two large 1 x 1 convolutions whose results are added.
 void merge_branches(Compilation& compilation);
+/// Spells an attention whose heads are too wide for its kernels as two matmuls and a softmax.
+void spell_attention(Compilation& compilation);
 /// Merges narrow groups of a convolution, splits wide heads, and pads odd heads and depths, for tensor cores.
 void fit_tensor_cores(Compilation& compilation);
 /// Spells the group or instance normalisation of a large image as statistics and a pointwise node.
