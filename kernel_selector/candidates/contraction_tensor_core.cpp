@@ -96,9 +96,14 @@ Pipeline with_residents(const Method& method, Pipeline pipeline) {
     // 16 for each band, and some more, in which f32 is converted.
     const std::int64_t fragments =
         method.converts() || method.arithmetic.is_split ? 8 * tiling.halves() + 8 : 0;
-    const std::int64_t registers =
-        tiling.sums_per_item() * (pipeline.run_steps > 0 ? 2 : 1) + addresses + fragments + loop_registers +
-        (pipeline.fetch_early ? operand_registers(problem, tiling, tiling.halves()) : 0);
+    // Fetched late, the epilogue's operands take over the loop's registers. Only the several vectors that
+    // dequantise outgrow those.
+    const std::int64_t operands = pipeline.fetch_early ? operand_registers(problem, tiling, tiling.halves())
+                                  : contraction.is_integer()
+                                      ? operand_registers(problem, tiling, 1) - addresses
+                                      : 0;
+    const std::int64_t registers = tiling.sums_per_item() * (pipeline.run_steps > 0 ? 2 : 1) + addresses +
+                                   fragments + loop_registers + std::max<std::int64_t>(operands, 0);
     const bool suits_megakernel = tiling.items() == megakernel_items &&
                                   pipeline.local_bytes() <= most_stage_local_bytes(problem.device);
     if (registers <= most_registers && (suits_megakernel || !problem.in_megakernel))

@@ -4,6 +4,11 @@
 // The instruction takes one unsigned and one signed operand. Where both are alike it FLIPS_RIGHT by 128, and
 // makes up for that with the sum of each row.
 
+// A refusal now lets another kernel stand in. One at the first launch, when PoCL makes the code, would not.
+#ifndef __AVX512F__
+#error "the driver does not compile for AVX-512"
+#endif
+
 typedef struct {
     int16 products[TILE_ROWS][VECTORS];
     int16 rows[TILE_ROWS];

@@ -20,7 +20,12 @@ bool keeps_finite(Function function) {
 
 /// True if each channel of the result comes from the same one of its images.
 bool works_by_channel(const Node& node) {
-    if (const auto* pointwise = node.as<Pointwise>()) return keeps_finite(pointwise->function);
+    // A symbolic size might be all channels, or one that is repeated.
+    const auto has_known_channels = [&](const Result* input) {
+        return at_rank(input->shape(), node.output().rank())[1].is_constant();
+    };
+    if (const auto* pointwise = node.as<Pointwise>())
+        return keeps_finite(pointwise->function) && std::ranges::all_of(node.inputs, has_known_channels);
     if (const auto* resample = node.as<Resample>())
         return resample->shape[1] == node.inputs[0]->shape()[1] &&
                (resample->scales.empty() || resample->scales[1] == 1);
@@ -94,11 +99,11 @@ Result& ChannelWidener::rebuild(Result& image, std::int64_t channels) {
         convolution->groups = channels;
     TensorType type = image.type();
     type.shape[1] = channels;
-    Node& wide = graph_.add(&node, node.name, operation, inputs, {type});
+    Node& wide = graph_.add(&node, node.name + "/wide", operation, inputs, {type});
     wide.absorbed = node.absorbed;
     Result& slice = rewriter.add(Slice{.axis = 1, .count = true_channels}, {&wide.output()});
     slices_.insert(slice.producer->id);
-    graph_.replace(node, slice);
+    rewriter.finish(slice);
     return wide.output();
 }
 

@@ -34,7 +34,9 @@ void form_expression(Graph& graph, Node& node) {
         last.arguments.push_back(expression.size());
         Term& term =
             expression.emplace_back(Term{.kind = Term::Kind::operand, .element = input->layout.element});
-        if (const auto scalar = scalar_of(*input); scalar && term.element != ElementType::u64) {
+        // Nodes that run once share their kernels, unless each has its own numbers in its code.
+        if (const auto scalar = scalar_of(*input);
+            scalar && !node.is_constant && term.element != ElementType::u64) {
             term.kind = Term::Kind::literal;
             term.literal = *scalar;
         } else {
