@@ -7,6 +7,7 @@ import pytest
 from onnxruntime import quantization
 
 import clarion
+from benchmarks.quantized import Calibration
 from tests.cli.command import save_model
 from tests.onnx.reference import (
     assert_matches_onnx_runtime,
@@ -48,21 +49,13 @@ def test_an_optimized_classifier(tmp_path):
     assert_matches_onnx_runtime(path, IMAGES, symbolic=True)
 
 
-class Calibration(quantization.CalibrationDataReader):
-    def __init__(self):
-        self.batches = iter([IMAGES])
-
-    def get_next(self):
-        return next(self.batches, None)
-
-
 @pytest.mark.slow
 def test_a_classifier_of_quantized_operators(tmp_path):
     path = tmp_path / "quantized.onnx"
     quantization.quantize_static(
         save_model(tmp_path, classifier()),
         path,
-        Calibration(),
+        Calibration([IMAGES]),
         quantization.QuantFormat.QOperator,
         activation_type=quantization.QuantType.QUInt8,
         weight_type=quantization.QuantType.QUInt8,
@@ -101,7 +94,7 @@ def test_a_quantized_residual_network(tmp_path, form, activations, weights):
     quantization.quantize_static(
         save_model(tmp_path, residual_network()),
         path,
-        Calibration(),
+        Calibration([IMAGES]),
         quantization.QuantFormat[form],
         activation_type=quantization.QuantType[activations],
         weight_type=quantization.QuantType[weights],
