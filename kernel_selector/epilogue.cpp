@@ -5,6 +5,7 @@
 #include "core/functions.hpp"
 #include "core/utility.hpp"
 #include "kernel_selector/kernel_builder.hpp"
+#include "kernel_selector/quantization.hpp"
 
 #include <cstring>
 
@@ -42,6 +43,11 @@ std::string_view lane_type(ElementType element) {
 }
 
 std::string term_name(std::size_t term) { return fmt::format("value_{}", term); }
+
+std::string arguments_of(const Quantization& levels) {
+    return fmt::format("{} * {}, {}", term_name(levels.values), float_literal(1 / levels.scale),
+                       float_literal(levels.zero));
+}
 
 std::string literal_code(const Tensor& literal) {
     if (is_float(literal.type().element)) return float_literal(literal.to_floats()[0]);
@@ -148,6 +154,12 @@ private:
 
     std::string conversion_code(const Term& term, bool is_last) const {
         const std::size_t argument = term.arguments[0];
+        const Expression& expression = problem_.operation.epilogue;
+        if (const auto levels = match_quantization(expression, term))
+            return fmt::format("QUANTIZE({}, {}, {})", term.element, width_, arguments_of(*levels));
+        if (const auto levels = match_quantization(expression, expression[argument]);
+            levels && term.element == ElementType::f32)
+            return fmt::format("LEVELS({}, {})", expression[argument].element, arguments_of(*levels));
         if (term.element == ElementType::boolean) return term_name(argument) + " != 0";
         std::string value = value_as(argument, term.element);
         const bool store_rounds = is_last && problem_.output.element == term.element;

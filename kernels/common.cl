@@ -185,6 +185,42 @@ DEFINE_LANES(4, 2)
 DEFINE_LANES(8, 4)
 DEFINE_LANES(16, 8)
 
+// The nearest levels of a byte type, as floats and as bytes. Adding 1.5 * 2^23 rounds at the rate of any sum.
+#define ROUNDED(steps, zero) ((steps) + 12582912.0f + ((zero) - 12582912.0f))
+#define LEVELS(type, steps, zero) fmin(fmax(ROUNDED(steps, zero), lowest_##type), lowest_##type + 255.0f)
+#define QUANTIZE(type, width, steps, zero) quantize_##width(type, steps, zero)
+#define lowest_i8 (-128.0f)
+#define lowest_u8 0.0f
+#define bytes_i8(width) convert_char##width
+#define bytes_u8(width) convert_uchar##width
+#define quantize_1 LEVELS
+#define quantize_2(type, steps, zero) bytes_##type(2)(convert_int2(LEVELS(type, steps, zero)))
+#define quantize_16(type, steps, zero) bytes_##type(16)(convert_int16(LEVELS(type, steps, zero)))
+#if USE_PTX
+// The assembler makes one instruction of two conversions and their packing.
+#define DEFINE_PACKING(type, lane, name)                                                                     \
+    FUNCTION type##x4 pack_##type##x4(float4 levels) {                                                       \
+        uint word;                                                                                           \
+        asm("{ .reg .s32 x, y, z, w; .reg .b32 high; cvt.rni.s32.f32 x, %1; cvt.rni.s32.f32 y, %2; "         \
+            "cvt.rni.s32.f32 z, %3; cvt.rni.s32.f32 w, %4; cvt.pack.sat." name ".s32.b32 high, w, z, 0; "    \
+            "cvt.pack.sat." name ".s32.b32 %0, y, x, high; }"                                                \
+            : "=r"(word)                                                                                     \
+            : "f"(levels.x), "f"(levels.y), "f"(levels.z), "f"(levels.w));                                   \
+        return as_##lane##4(word);                                                                           \
+    }                                                                                                        \
+    FUNCTION type##x8 pack_##type##x8(float8 levels) {                                                       \
+        return as_##lane##8(                                                                                 \
+            (uint2)(as_uint(pack_##type##x4(levels.lo)), as_uint(pack_##type##x4(levels.hi))));              \
+    }
+DEFINE_PACKING(i8, char, "s8")
+DEFINE_PACKING(u8, uchar, "u8")
+#define quantize_4(type, steps, zero) pack_##type##x4(zero == 0 ? steps : ROUNDED(steps, zero))
+#define quantize_8(type, steps, zero) pack_##type##x8(zero == 0 ? steps : ROUNDED(steps, zero))
+#else
+#define quantize_4(type, steps, zero) bytes_##type(4)(convert_int4(LEVELS(type, steps, zero)))
+#define quantize_8(type, steps, zero) bytes_##type(8)(convert_int8(LEVELS(type, steps, zero)))
+#endif
+
 // For the formulas of pointwise functions. Unlike fmin and fmax, comparisons let a NaN through.
 #define CLAMP(x, low, high) ((x < low ? low : x) > high ? high : (x < low ? low : x))
 #define LARGER(a, b) ((a) > (b) || isnan(a) ? (a) : (b))

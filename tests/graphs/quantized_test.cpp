@@ -58,6 +58,16 @@ GRAPH_TEST(Types, ConvolutionsOfBytes) {
     graph.expect("known", graph.add(Convolution{}, {line, taps}), {-32513, 25272});
 }
 
+GRAPH_TEST(Types, QuantizingRoundsTiesToEvenAndSaturates) {
+    const Value values =
+        graph.given(Tensor({8}, std::vector{-1e30F, -700.0F, -1.0F, 1.0F, 3.0F, 5.2F, 6e4F, 3e7F}));
+    graph.expect("no zero point", quantize(graph, values, 0, 2, u8), {0, 0, 0, 0, 2, 3, 255, 255});
+    graph.expect("odd", quantize(graph, values, 3, 2, u8), {0, 0, 3, 3, 5, 6, 255, 255});
+    graph.expect("signed", quantize(graph, values, -5, 2, i8), {-128, -128, -5, -5, -3, -2, 127, 127});
+    graph.expect("and back", dequantize(graph, quantize(graph, values, -7, 2, i8), -7, graph.scalar(2)),
+                 {-242, -242, 0, 0, 4, 6, 268, 268});
+}
+
 GRAPH_TEST(Types, AQuantizedResidualBlock) {
     graph.kernels = {"contraction_emulated"};
     const Value eighth = graph.scalar(0.125);
