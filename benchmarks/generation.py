@@ -17,6 +17,7 @@ import clarion
 from benchmarks.accuracy import TOLERANCES, require_close
 from benchmarks.decoders import SIZES, Decoder
 from benchmarks.peer_decoder import TorchDecoder
+from benchmarks.timing import lock
 
 TIMED_TOKENS = 128
 ROUNDS = 3
@@ -29,6 +30,10 @@ class Bench:
 
     def prompt(self, length: int) -> list[int]:
         return list(self.random.integers(0, self.reference.sizes.vocabulary, length).tolist())
+
+    def warm_up(self) -> None:
+        """Builds the program for several sequences."""
+        list(zip(*(self.model.generate(self.prompt(2), 8) for _ in range(8)), strict=True))
 
     def check_logits(self, length: int) -> None:
         """After a prompt, and after one token more."""
@@ -87,10 +92,10 @@ def main(size: str, form: str, peer: str = "") -> None:
         print(
             f"{size} in {form} on {model.engine.device.name}, ready after {time.perf_counter() - began:.1f} s"
         )
-        report(
-            Bench(model, TorchDecoder(decoder, torch.float32)),
-            sum(each.nbytes for each in decoder.weights.values()),
-        )
+        bench = Bench(model, TorchDecoder(decoder, torch.float32))
+        bench.warm_up()
+        with lock("device"):
+            report(bench, sum(each.nbytes for each in decoder.weights.values()))
     if peer:
         rate = TorchDecoder(decoder, torch.float16).compiled_rate(512, TIMED_TOKENS)
         print(f"  torch.compile after 512: {rate:.0f}")

@@ -8,6 +8,7 @@ import torch
 from torch.nn import functional
 
 from benchmarks.decoders import BLOCK, EPSILON, Array, Decoder
+from benchmarks.timing import lock
 
 # From a layer, and the new tokens' rotated queries, keys and values, to its attention.
 Attend = Callable[[int, torch.Tensor, torch.Tensor, torch.Tensor], torch.Tensor]
@@ -93,8 +94,9 @@ class TorchDecoder:
                 token.copy_(step())
                 position += 1
         torch.cuda.synchronize()
-        began = time.perf_counter()
-        for _ in range(count):
-            graph.replay()
-            token.item()
-        return count / (time.perf_counter() - began)
+        with lock("device"):
+            began = time.perf_counter()
+            for _ in range(count):
+                graph.replay()
+                token.item()
+            return count / (time.perf_counter() - began)
