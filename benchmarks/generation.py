@@ -3,6 +3,7 @@
 Usage: python -m benchmarks.generation SIZE f16|4-bit [--peer]    SIZE is 1B or 8B, say.
 """
 
+import fcntl
 import itertools
 import statistics
 import sys
@@ -88,12 +89,14 @@ def main(size: str, form: str, peer: str = "") -> None:
     with tempfile.TemporaryDirectory() as folder:
         decoder = Decoder(Path(folder), SIZES[size], is_4_bit=form == "4-bit")
         began = time.perf_counter()
-        model = clarion.LanguageModel(folder)
+        with lock("device", fcntl.LOCK_SH):
+            model = clarion.LanguageModel(folder)
         print(
             f"{size} in {form} on {model.engine.device.name}, ready after {time.perf_counter() - began:.1f} s"
         )
-        bench = Bench(model, TorchDecoder(decoder, torch.float32))
-        bench.warm_up()
+        with lock("device", fcntl.LOCK_SH):
+            bench = Bench(model, TorchDecoder(decoder, torch.float32))
+            bench.warm_up()
         with lock("device"):
             report(bench, sum(each.nbytes for each in decoder.weights.values()))
     if peer:

@@ -6,7 +6,7 @@
 // fills the ring before it waits for its inputs.
 //
 // Packed weights are unpacked to f16 with the f16 scale of their block of BLOCK_CHUNKS chunks, and its zero
-// if it HAS_ZEROS. Follows copy_ptx.cl and stage_rows.cl.
+// if it HAS_ZEROS. Follows copy_ptx.cl and rows.cl.
 
 #define LINE_CHUNKS (DEPTH / 8 / CHUNK_VECTORS)
 #define LINE_BLOCKS (LINE_CHUNKS / BLOCK_CHUNKS)
@@ -16,7 +16,7 @@
 #define PLACES (RING * BANDS * BAND_PLACES)
 // Within a band. Neighbouring columns have their halves swapped, since a warp reads half of each at once.
 #define PLACE_OF(column, chunk) (WARP * 64 + (column) * 8 + ((chunk) ^ (column) % 2 * 4))
-#define CHUNKS (SLAB + ROWS * SLAB_PITCH)
+#define CHUNKS ((local uint4*)scratch + ROWS_VECTORS)
 // Each warp's sums, as [warp][row][column].
 #define PARTIALS ((local float2*)(CHUNKS + PLACES))
 #define RESULT_PAIRS (ROWS * TILE_COLUMNS / 2)
@@ -121,15 +121,13 @@ FUNCTION void unpack_chunk(uint4 chunk, uint column, uint number, local uchar* s
 
 // A vector of a row is a whole left operand, whose even words form its upper 8 rows and whose odd words the
 // lower. So of a band's two sets of sums, the first is right in the upper rows and the second in the lower.
-FUNCTION void multiply_step(uint place, uint pass, uint step, uint slab_step, local uchar* scratch,
+FUNCTION void multiply_step(uint place, uint pass, uint step, const StepRows* rows, local uchar* scratch,
                             float sums[][8]) {
-    local const uint4* row =
-        SLAB + min(LANE / 4, ROWS - 1) * SLAB_PITCH + slab_step * STEP_DEPTH / 8 + LANE % 4;
     UNROLL
     for (int first = 0; first < 8; first += 4) {
         uint4 lefts[CHUNK_VECTORS];
         UNROLL
-        for (int i = 0; i < CHUNK_VECTORS; ++i) lefts[i] = row[(WARP * 8 + first) * CHUNK_VECTORS + i * 4];
+        for (int i = 0; i < CHUNK_VECTORS; ++i) lefts[i] = left_vector(rows, first * CHUNK_VECTORS / 4 + i);
         UNROLL
         for (int band = 0; band < BANDS; ++band) {
             uint pairs[4 * CHUNK_VECTORS];
@@ -145,21 +143,19 @@ FUNCTION void multiply_step(uint place, uint pass, uint step, uint slab_step, lo
     }
 }
 
-FUNCTION void multiply_tile(PARAMETERS, Cursor cursor, float norm, local uchar* scratch) {
+FUNCTION void multiply_tile(PARAMETERS, Cursor cursor, Rows* rows, local uchar* scratch) {
     NO_UNROLL
     for (uint pass = 0, place = 0; pass < PASSES; ++pass) {
         float sums[BANDS][8] = {0};
         NO_UNROLL
         for (int first = 0; first < STEPS; first += SLAB_STEPS) {
-            if (SLAB_STEPS < STEPS) {
-                if (pass + first > 0) barrier(CLK_LOCAL_MEM_FENCE);
-                stage_rows(ARGUMENTS, first * STEP_DEPTH, norm, scratch);
-                barrier(CLK_LOCAL_MEM_FENCE);
-            }
-            _Pragma("unroll 2") for (int step = 0; step < min(SLAB_STEPS, STEPS - first); ++step) {
+            begin_slab(ARGUMENTS, rows, pass, first, scratch);
+            STEP_LOOP
+            for (int step = 0; step < min(SLAB_STEPS, STEPS - first); ++step) {
+                const StepRows own = take_step(ARGUMENTS, rows, step, scratch);
                 AWAIT_COPIES(RING - 1);
                 await_warp();
-                multiply_step(place, pass, first + step, step, scratch, sums);
+                multiply_step(place, pass, first + step, &own, scratch, sums);
                 await_warp();
                 fetch_step(ARGUMENTS, &cursor, scratch);
                 place = next_place(place);
@@ -200,16 +196,15 @@ FUNCTION void run_tile(PARAMETERS, index_t tile, local uchar* scratch) {
     for (int i = 0, pair = ITEM; i < CEIL_DIVIDE(RESULT_PAIRS, ITEMS); ++i, pair += ITEMS)
         operands[i] = fetch_operands(ARGUMENTS, 0, IS_RESULT(pair) ? ROW_OF(pair) : 0,
                                      IS_RESULT(pair) ? COLUMN_OF(pair) : 0);
-    const float norm = NORMALIZES ? measure_row(ARGUMENTS, (local float*)PARTIALS) : 1;
-    if (SLAB_STEPS == STEPS) stage_rows(ARGUMENTS, 0, norm, scratch);
+    Rows rows = open_rows(ARGUMENTS, (local float*)PARTIALS, scratch);
     AWAIT_COPIES(RING);
     barrier(CLK_LOCAL_MEM_FENCE);
-    multiply_tile(ARGUMENTS, cursor, norm, scratch);
+    multiply_tile(ARGUMENTS, cursor, &rows, scratch);
 
     barrier(CLK_LOCAL_MEM_FENCE);
     UNROLL
     for (int i = 0, pair = ITEM; i < CEIL_DIVIDE(RESULT_PAIRS, ITEMS); ++i, pair += ITEMS) {
-        if (!IS_RESULT(pair)) break;
+        if (!IS_RESULT(pair)) continue;
         local const float2* parts = PARTIALS + pair;
         const float2 sum =
             parts[0] + parts[RESULT_PAIRS] + (parts[2 * RESULT_PAIRS] + parts[3 * RESULT_PAIRS]);

@@ -1,14 +1,13 @@
-// Brings the rows of mma_sync.cl into local memory as halves, in slabs of SLAB_STEPS steps. ROW_ITEMS items
-// share a row. A step meets 32 chunks of a column's weights, each 16 bytes of weights of BITS bits. It
-// ONLY_COPIES rows that are halves already, and have no prologue. Follows matvec.cl and warp_halves.cl.
+// Brings the rows into local memory as halves, in slabs of SLAB_STEPS steps, and applies their prologue on
+// the way. ROW_ITEMS items share a row. It ONLY_COPIES rows that are halves already, and have none. Follows
+// rows.cl.
 
-#define CHUNK_VECTORS (16 / BITS)
-#define STEP_DEPTH (32 * CHUNK_VECTORS * 8)
-#define STEPS CEIL_DIVIDE(DEPTH, STEP_DEPTH)
 #define SLAB_VECTORS (SLAB_STEPS * STEP_DEPTH / 8)
 // Half a line of banks lies between two rows.
 #define SLAB_PITCH (SLAB_VECTORS + 4)
 #define SLAB ((local uint4*)scratch)
+#define ROWS_VECTORS (ROWS * SLAB_PITCH)
+#define STEP_LOOP _Pragma("unroll 2")
 
 #define OWN_ROW min(ITEM / ROW_ITEMS, ROWS - 1)
 // An item starts the loads of a batch together. The last batch may reach beyond the count.
@@ -56,14 +55,6 @@ FUNCTION uint4 load_halves(PARAMETERS, int depth, float norm) {
 #endif
 }
 
-// The even words will meet the first two pairs of weights that a chunk gives, and the odd words the next two.
-FUNCTION uint4 in_order(uint4 words) {
-    const uint4 lows = words & 0xffff, highs = words & 0xffff0000;
-    if (BITS == 4) return (uint4)(lows.xy | words.zw << 16, words.xy >> 16 | highs.zw);
-    if (BITS == 8) return (uint4)(lows.xz | words.yw << 16, words.xz >> 16 | highs.yw);
-    return words.xzyw;
-}
-
 // The vectors that four neighbouring lanes read at once lie side by side.
 FUNCTION void stage_rows(PARAMETERS, int first_depth, float norm, local uchar* scratch) {
     FOR_BATCHES(first, SLAB_VECTORS) {
@@ -87,3 +78,32 @@ FUNCTION void stage_rows(PARAMETERS, int first_depth, float norm, local uchar* s
         }
     }
 }
+
+typedef struct {
+    float norm;
+} Rows;
+
+typedef struct {
+    local const uint4* first;
+} StepRows;
+
+FUNCTION Rows open_rows(PARAMETERS, local float* spare, local uchar* scratch) {
+    const Rows rows = {NORMALIZES ? measure_row(ARGUMENTS, spare) : 1};
+    if (SLAB_STEPS == STEPS) stage_rows(ARGUMENTS, 0, rows.norm, scratch);
+    return rows;
+}
+
+FUNCTION void begin_slab(PARAMETERS, const Rows* rows, uint pass, int first_step, local uchar* scratch) {
+    if (SLAB_STEPS == STEPS) return;
+    if (pass + first_step > 0) barrier(CLK_LOCAL_MEM_FENCE);
+    stage_rows(ARGUMENTS, first_step * STEP_DEPTH, rows->norm, scratch);
+    barrier(CLK_LOCAL_MEM_FENCE);
+}
+
+FUNCTION StepRows take_step(PARAMETERS, Rows* rows, int slab_step, local uchar* scratch) {
+    const StepRows own = {SLAB + LANE_ROW * SLAB_PITCH + slab_step * STEP_DEPTH / 8 +
+                          WARP * 8 * CHUNK_VECTORS + LANE % 4};
+    return own;
+}
+
+FUNCTION uint4 left_vector(const StepRows* own, int number) { return own->first[number * 4]; }

@@ -43,6 +43,7 @@ BUILDER_FORMS = {
     "f32": ["fp32", "cpu"],
     "f16": ["fp16", "cuda"],
     "int4": ["int4", "cpu", "accuracy_level=0"],
+    "int4-level4": ["int4", "cpu", "accuracy_level=4"],
     "int4-f16": ["int4", "cuda"],
 }
 

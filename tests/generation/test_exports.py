@@ -12,7 +12,7 @@ import pytest
 import clarion
 from benchmarks.decoders import SIZES, Decoder
 from tests.generation.exports import ROOT, SEEDED, exported, source_of
-from tests.generation.reference import Reference, assert_agrees
+from tests.generation.reference import Reference, assert_agrees, error_of
 from tests.generation.test_generation import probabilities
 
 pytestmark = pytest.mark.slow
@@ -97,6 +97,15 @@ def test_smollm2_gives_the_greedy_tokens_of_transformers(size, form):
     found = [list(model.generate(prompts[0], 64, stop_tokens=[]))]
     found += map(list, [model.generate(prompt, 64, stop_tokens=[]) for prompt in prompts[1:]])
     assert found == list(wanted)
+
+
+def test_accuracy_level_4_gives_the_logits_of_level_0():
+    """At that level ONNX Runtime rounds the activations to 8 bits, and Clarion does not."""
+    exact, rounded = exported("135M/int4", "135M/int4-level4")
+    text = [token for part in greedy_texts("135M")[2] for token in part]
+    found = clarion.LanguageModel(rounded).logits(text)
+    errors = [error_of(found, Reference(folder, 64).logits(text)[-1]) for folder in (exact, rounded)]
+    assert errors[0] <= min(1e-2, errors[1]), errors
 
 
 @pytest.mark.parametrize("form", ["f16", "int4"])

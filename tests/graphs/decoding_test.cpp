@@ -94,6 +94,14 @@ GRAPH_TEST(Large, MatrixTimesVectorInPassesAndSlabs) {
     }
 }
 
+GRAPH_TEST(Large, MatrixTimesManyRowsWithoutPrologue) {
+    // A product leaves its results in the type in which the next one reads them.
+    Value rows = graph.add(MatMul{}, {graph.input({7, 32}), graph.weights({32, 1120})});
+    rows = graph.add(MatMul{}, {rows, packed(graph, 1120, 14080, {4, 32}, true)});
+    rows = graph.add(MatMul{}, {rows, packed(graph, 14080, 80, {8, 64})});
+    graph.check("result", graph.add(MatMul{}, {rows, graph.weights({80, 21})}));
+}
+
 GRAPH_TEST(Tiles, PagedAttention) {
     graph.check("token", attend(graph, {0.3F}, {4, 2, 16, 8}, 1, {65, -1, 0}, 2));
     graph.check("prompt", attend(graph, {0.4F, 2, 5, true}, {2, 1, 16, 6}, 3, {62}, 2));
