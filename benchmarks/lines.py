@@ -28,6 +28,12 @@ SUPPRESSION = """
     most = Constant<value = int64 {MOST}>()  bound = Constant<value = float {0.5}>()
     y = NonMaxSuppression(boxes, scores, most, bound)
 """
+# Distinct places all over the line, since the factor is a prime.
+SCATTER = """
+    zero = Constant<value = int64 {0}>()  one = Constant<value = int64 {1}>()  size = Size(x)
+    order = Range(zero, size, one)  prime = Constant<value = int64 {7919}>()  far = Mul(order, prime)
+    places = Mod(far, size)  y = ScatterElements(x, places, x)
+"""
 # A step for every tenth element.
 LOOP = """
     size = Size(x)  ten = Constant<value = int64 {10}>()  steps = Div(size, ten)
@@ -42,6 +48,7 @@ OPERATORS = {
     "ReduceSum of integers": "y = ReduceSum(whole)",
     "CumSum of integers": "axis = Constant<value = int64 {0}>()  y = CumSum(whole, axis)",
     "NonZero": "y = NonZero(whole)",
+    "ScatterElements": SCATTER,
     "TopK of all": "count = Shape(x)  best, y = TopK(x, count)",
     "Unique": "y = Unique(whole)",
     "NonMaxSuppression, 100 kept": SUPPRESSION.replace("MOST", "100"),

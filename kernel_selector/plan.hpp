@@ -80,6 +80,9 @@ struct KernelPlan {
     Dimension workspace_bytes;
     /// 32-bit words that are 0 before the first launch, and that nothing else touches.
     std::int64_t counters = 0;
+    /// It serves only the sizes for which this is at least 0. Only a problem `in_megakernel` gets such a
+    /// limit.
+    Dimension headroom;
     /// The arithmetic that the node must do, for profiles.
     Dimension operations;
 };
@@ -90,8 +93,8 @@ struct Offer {
     /// An estimate, good for ranking offers for the same node.
     double seconds = 0;
     std::function<KernelPlan()> plan;
-    /// As a stage of a megakernel it would load much of its weights while it waits, however long it is.
-    bool streams_weights = false;
+    /// However long it is, it gains by being a stage of a megakernel, say by loading weights while it waits.
+    bool wants_megakernel = false;
 };
 
 /// A candidate's reason for making no offer.

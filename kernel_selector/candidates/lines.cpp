@@ -95,6 +95,13 @@ struct ScatterLastParameters {
     static void fields(auto& self, auto&& field) { field("UPDATES", self.updates); }
 };
 
+struct ScatterPiecesParameters {
+    Literal piece;
+
+    static constexpr std::string_view file = "irregular/scatter_pieces.cl";
+    static void fields(auto& self, auto&& field) { field("PIECE", self.piece); }
+};
+
 /// A barrier and a step through local memory, in latencies of a load. As in reduction.cpp.
 constexpr double exchange = 0.4;
 constexpr std::int64_t largest_scalar_bytes = 8;
@@ -116,6 +123,12 @@ struct Lines {
 
     KernelPlan finish_in_groups(KernelBuilder& builder, const auto& parameters, const Shape& result,
                                 std::int64_t lanes, std::int64_t items, std::int64_t local_bytes) const {
+        define(builder, parameters, result, lanes);
+        return builder.finish(items, ceil_divide(count, items / lanes), local_bytes);
+    }
+
+    void define(KernelBuilder& builder, const auto& parameters, const Shape& result,
+                std::int64_t lanes) const {
         builder.read("input", 0, problem.inputs[0], groups);
         builder.include(LinesParameters{.scalar = scalar_type(problem.inputs[0].element),
                                         .lines = count,
@@ -123,7 +136,6 @@ struct Lines {
                                         .lanes = lanes});
         builder.include(parameters);
         builder.epilogue({result, {{}, groups[0], groups[1]}}, 1);
-        return builder.finish(items, ceil_divide(count, items / lanes), local_bytes);
     }
 
     double seconds(std::int64_t lanes, double steps) const {
@@ -210,6 +222,14 @@ KernelPlan plan_scatter(const Lines& lines, std::int64_t lanes) {
     const ScatterParameters parameters{.updates = updates.shape[scatter.axis],
                                        .combine = combinations.at(static_cast<std::size_t>(scatter.mode))};
     return lines.finish(builder, parameters, problem.output.shape, lanes);
+}
+
+KernelBuilder begin_scatter_last(const Lines& lines, const Dimension& updates, std::int64_t lanes) {
+    KernelBuilder builder(lines.problem, "scatter_last");
+    read_updates(builder, lines);
+    builder.share_partials(lines.count * lines.length);
+    lines.define(builder, ScatterLastParameters{.updates = updates}, lines.problem.output.shape, lanes);
+    return builder;
 }
 
 Answer offer_reduce(const Problem& problem, bool shared) {
@@ -306,14 +326,39 @@ Answer scatter_last(const Problem& problem) {
     const Lines lines(problem, {scatter.axis});
     const Dimension updates = problem.inputs[2].shape[scatter.axis];
     const std::int64_t lanes = lines.whole_group(lines.length + updates);
-    const auto plan = [&problem, lines, updates, lanes] {
-        KernelBuilder builder(problem, "scatter_last");
-        read_updates(builder, lines);
-        builder.share_partials(lines.count * lines.length);
-        return lines.finish(builder, ScatterLastParameters{.updates = updates}, problem.output.shape, lanes);
+    const auto plan = [lines, updates, lanes] {
+        KernelBuilder builder = begin_scatter_last(lines, updates, lanes);
+        builder.include("irregular/scatter_line.cl");
+        return builder.finish(lanes, lines.count);
     };
     const double steps = 3 * std::ceil(typical(lines.length) / lanes) + std::ceil(typical(updates) / lanes);
     return std::vector<Offer>{{fmt::format("lanes={}", lanes), lines.shared_seconds(lanes, steps), plan}};
+}
+
+Answer scatter_pieces(const Problem& problem) {
+    const auto& scatter = std::get<Scatter>(problem.operation.primitive);
+    if (scatter.mode != ScatterMode::replace) return Declined{"it only replaces"};
+    if (!problem.device.groups_may_wait) return Declined{"the device's groups may not wait for each other"};
+    const Lines lines(problem, {scatter.axis});
+    const Dimension updates = problem.inputs[2].shape[scatter.axis];
+    const std::int64_t lanes = usual_items(problem.device);
+    constexpr std::int64_t turns = 16;
+    const Dimension tickets =
+        lines.count * (2 * ceil_divide(lines.length, turns * lanes) + ceil_divide(updates, turns * lanes));
+    const auto plan = [lines, updates, lanes, tickets] {
+        constexpr std::int64_t two_cache_lines = 64;
+        KernelBuilder builder = begin_scatter_last(lines, updates, lanes);
+        builder.keep_counters(two_cache_lines);
+        builder.report_faults();
+        builder.include(ScatterPiecesParameters{.piece = turns * lanes});
+        return builder.finish(lanes, tickets, 4);
+    };
+    // Each step also draws its ticket, and waits.
+    constexpr double least_loads = 3 * (turns + 4);
+    const double loads =
+        least_loads *
+        (1 + typical(tickets) * lanes / (3 * problem.device.compute_units * problem.device.unit_items));
+    return std::vector<Offer>{{"", streaming_seconds(problem, lanes, loads), plan}};
 }
 
 Answer scatter(const Problem& problem) {

@@ -1,17 +1,24 @@
-// A scatter that replaces, with a group for each line. Its lanes share the UPDATES, and note in `partials`
-// the last one that goes to each place, counting from 1. Follows lines.cl.
+// A scatter that replaces. Lanes share the UPDATES, and note in `partials` the last one that goes to each
+// place, counting from 1. One of scatter_line.cl and scatter_pieces.cl takes the three steps. Follows
+// lines.cl.
 
-FUNCTION void run_tile(PARAMETERS, index_t line, local uchar* scratch) {
-    volatile global uint* const latest = (global uint*)partials + (long)line * LENGTH;
-    for (index_t index = LANE; index < LENGTH; index += LANES) latest[index] = 0;
-    barrier(CLK_GLOBAL_MEM_FENCE);
-    for (index_t update = LANE; update < UPDATES; update += LANES) {
+#define LATEST(line) ((volatile global uint*)partials + (long)(line) * LENGTH)
+#define FOR_RANGE(index) _Pragma("unroll 4") for (index_t index = begin + LANE; index < end; index += LANES)
+
+FUNCTION void clear_places(PARAMETERS, index_t line, index_t begin, index_t end) {
+    FOR_RANGE(index) LATEST(line)[index] = 0;
+}
+
+FUNCTION void note_updates(PARAMETERS, index_t line, index_t begin, index_t end) {
+    FOR_RANGE(update) {
         const long index = PLACE_OF(indices[INDICES_AT(line, update)], LENGTH);
-        if (index >= 0) atomic_max(latest + index, (uint)update + 1);
+        if (index >= 0) atomic_max(LATEST(line) + index, (uint)update + 1);
     }
-    barrier(CLK_GLOBAL_MEM_FENCE);
-    for (index_t index = LANE; index < LENGTH; index += LANES) {
-        const index_t update = (long)latest[index] - 1;
+}
+
+FUNCTION void fill_places(PARAMETERS, index_t line, index_t begin, index_t end) {
+    FOR_RANGE(index) {
+        const index_t update = (long)LATEST(line)[index] - 1;
         store_result(ARGUMENTS, 0, line, index,
                      update < 0 ? ELEMENT(line, index) : READ_UPDATES(UPDATES_AT(line, update)));
     }

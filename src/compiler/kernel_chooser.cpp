@@ -57,7 +57,7 @@ double KernelChooser::estimate(const Problem& problem) {
     if (!is_new) return known->second;
     try {
         const Offer best = select_kernel(problem, {}).offers.front().offer;
-        known->second = best.streams_weights ? 0 : best.seconds;
+        known->second = best.wants_megakernel ? 0 : best.seconds;
     } catch (const Error&) {
         return 0;  // `choose` will report it, with the node's name.
     }

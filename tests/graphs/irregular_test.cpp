@@ -1,5 +1,7 @@
 // Rankings, running sums, scatters, sampling, recurrent cells, and the types that are not computed as f32.
 
+#include "core/enum_names.hpp"
+#include "core/functions.hpp"
 #include "graph.hpp"
 
 #include <cmath>
@@ -56,6 +58,15 @@ GRAPH_TEST(Tiles, LinesThatAGroupShares) {
     graph.check("ascending", graph.add(TopIndices{1, length, false}, {counts}));
     graph.check("descending", graph.add(TopIndices{1, length, true}, {reals}));
     graph.runs = {{{"length", 5}}, {{"length", 141}}};
+}
+
+// NVIDIA's cards take these in pieces.
+GRAPH_TEST(Large, ScatterAlongLongLines) {
+    const Dimension count = Dimension::symbol("count");
+    const Value places = graph.input({3, count}, {-90000, 90000}, ElementType::i64);
+    graph.check("scattered",
+                graph.add(Scatter{1}, {graph.input({3, 70001}), places, graph.input({3, count})}));
+    graph.runs = {{{"count", 300007}}, {{"count", 0}}, {{"count", 5}}};
 }
 
 GRAPH_TEST(Ranking, SortsZerosNansAndUnsignedBytes) {
@@ -170,6 +181,24 @@ GRAPH_TEST(Large, RecurrentCells) {
                     graph.add(Recurrent{Cell::lstm},
                               {graph.input({3, 2, 4 * hidden}), graph.weights({4 * hidden, hidden}),
                                graph.input({2, 2 * hidden}), graph.given(Tensor::of_integers({2}, {3, 2}))}));
+}
+
+// On NVIDIA's cards, teams of groups share these, and take the sequences in several blocks.
+GRAPH_TEST(Large, RecurrentCellsOfManyUnevenSequences) {
+    constexpr std::int64_t hidden = 203, sequences = 37;
+    Integers ends(sequences);
+    for (std::int64_t sequence = 0; sequence < sequences; ++sequence) ends[sequence] = sequence * 5 % 13;
+    const Value lengths = graph.given(Tensor::of_integers({sequences}, ends));
+    const Dimension steps = Dimension::symbol("steps");
+    for (const Cell cell : {Cell::rnn, Cell::gru, Cell::gru_reset_after, Cell::lstm}) {
+        const CellInfo info = info_of(cell);
+        graph.check(std::string(enum_name(cell)),
+                    graph.add(Recurrent{cell, info.gates == 3},
+                              {graph.input({steps, sequences, info.gates * hidden}),
+                               graph.weights({info.gates * hidden, hidden}),
+                               graph.input({sequences, info.states * hidden}), lengths}));
+    }
+    graph.runs = {{{"steps", 11}}, {{"steps", 1}}, {{"steps", 6}}};
 }
 
 GRAPH_TEST(Types, BytesAreMultipliedExactly) {

@@ -1,0 +1,72 @@
+// One unit of a recurrent cell, which runs over STEPS steps of SEQUENCES, perhaps in REVERSE. It is an LSTM
+// (perhaps with COUPLED_GATES), a GRU (perhaps RESET_AFTER), or else a plain RNN, and has HIDDEN units.
+// ACTIVATION_0, _1 and _2 are its activations, and CLIP bounds their arguments.
+
+#define GATES (LSTM ? 4 : GRU ? 3 : 1)
+#define STATES (LSTM ? 2 : 1)
+// The last gate's rows of the weights meet the state behind its reset gate, and so take a second product.
+#define RESETS_BEFORE (GRU && !RESET_AFTER)
+#define BOUNDED(x) (CLIP > 0 ? clamp(x, -CLIP, CLIP) : (x))
+#if HAS_EXTRA
+#define EXTRA(part) READ_EXTRA(EXTRA_AT((part) * HIDDEN + unit))
+#else
+#define EXTRA(part) 0.0f
+#endif
+
+// For each gate, what the input gives it, and the product of its weights with the state.
+typedef struct {
+    float given[4], products[4];
+} Gates;
+
+#define BOTH(gate) (own->given[gate] + own->products[gate])
+
+FUNCTION index_t length_of(PARAMETERS, index_t sequence) {
+    return clamp((long)lengths[LENGTHS_AT(sequence)], 0L, (long)STEPS);
+}
+
+FUNCTION void read_given(PARAMETERS, index_t step, index_t sequence, int unit, Gates* own) {
+    UNROLL
+    for (int gate = 0; gate < GATES; ++gate)
+        own->given[gate] = READ_GATES(GATES_AT(step, sequence, gate * HIDDEN + unit));
+}
+
+FUNCTION float open_gate(float x) {
+    x = BOUNDED(x);
+    return ACTIVATION_0(x);
+}
+
+FUNCTION float candidate(float x) {
+    x = BOUNDED(x);
+    return ACTIVATION_1(x);
+}
+
+FUNCTION float reset_gate(const Gates* own) { return open_gate(BOTH(1)); }
+
+// A unit's state is its output and, in an LSTM, its memory.
+FUNCTION float2 next_state(PARAMETERS, int unit, const Gates* own, float2 state) {
+#if LSTM
+    const float admit = open_gate(BOTH(0) + EXTRA(0) * state.y);
+    const float keep = COUPLED_GATES ? 1 - admit : open_gate(BOTH(2) + EXTRA(2) * state.y);
+    const float memory = keep * state.y + admit * candidate(BOTH(3));
+    return (float2)(open_gate(BOTH(1) + EXTRA(1) * memory) * (ACTIVATION_2(memory)), memory);
+#elif GRU
+    const float keep = open_gate(BOTH(0));
+    const float recalled = RESET_AFTER ? reset_gate(own) * (own->products[2] + EXTRA(0)) : own->products[2];
+    return (float2)(keep * state.x + (1 - keep) * candidate(own->given[2] + recalled), 0);
+#else
+    return (float2)(open_gate(BOTH(0)), 0);
+#endif
+}
+
+FUNCTION void store_state(PARAMETERS, index_t step, index_t sequence, int unit, float2 state) {
+    store_result(ARGUMENTS, step, sequence, unit, state.x);
+    if (LSTM) store_result(ARGUMENTS, step, sequence, HIDDEN + unit, state.y);
+}
+
+// Gives the first state, and stores the zeros beyond the sequence's end.
+FUNCTION float2 begin_unit(PARAMETERS, index_t sequence, int unit) {
+    for (index_t step = length_of(ARGUMENTS, sequence); step < STEPS; ++step)
+        store_state(ARGUMENTS, step, sequence, unit, 0);
+    return (float2)(READ_FIRST(FIRST_AT(sequence, unit)),
+                    LSTM ? READ_FIRST(FIRST_AT(sequence, HIDDEN + unit)) : 0);
+}
