@@ -117,6 +117,7 @@ class Trial:
             fallbacks
             and self.options.precision in ("f16", "bf16")
             and is_nvidia(self.result.clarion["device"])
+            and "--no-vendor-kernels" not in self.options.runner_flags
         ):
             raise ValueError(f"{' and '.join(fallbacks)} ran instead of the tensor cores")
 

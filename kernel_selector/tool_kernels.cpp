@@ -8,6 +8,13 @@
 namespace clarion {
 namespace {
 
+struct LocalMemoryParameters {
+    Literal words;
+
+    static constexpr std::string_view file = "local_memory.cl";
+    static void fields(auto& self, auto&& field) { field("LOCAL_WORDS", self.words); }
+};
+
 struct ImageParameters {
     Literal to_image, is_nv12, is_buffer, channels, channels_last, full_range;
     Code element, tensor_order, mean, scale;
@@ -66,6 +73,14 @@ std::vector<KernelCode> tuning_kernels(std::int64_t items) {
 
 KernelCode rates_kernel(std::int64_t items) {
     return {.entry_point = "work", .text = quoted_file("rates.cl"), .items = items, .stands_alone = true};
+}
+
+KernelCode local_memory_kernel(std::int64_t items, std::int64_t words) {
+    return {.entry_point = "count_kept_words",
+            .text = definitions_of(LocalMemoryParameters{.words = words}) +
+                    quoted_file(LocalMemoryParameters::file),
+            .items = items,
+            .stands_alone = true};
 }
 
 }  // namespace clarion

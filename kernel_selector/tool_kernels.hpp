@@ -27,4 +27,7 @@ std::vector<KernelCode> tuning_kernels(std::int64_t items);
 /// The one kernel of kernels/rates.cl.
 KernelCode rates_kernel(std::int64_t items);
 
+/// That of kernels/local_memory.cl.
+KernelCode local_memory_kernel(std::int64_t items, std::int64_t words);
+
 }  // namespace clarion

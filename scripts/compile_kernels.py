@@ -99,7 +99,8 @@ def assembly_of(kernel: Kernel, library: str, *target: str) -> str:
 
 
 def compile_for_nvidia(chip: str, kernel: Kernel) -> Usage:
-    ptx = assembly_of(kernel, "nvptx64--nvidiacl.bc", *NVPTX, f"-march={chip}")
+    # Clang cannot lower libclc's native_exp2 for these cards.
+    ptx = assembly_of(kernel, "nvptx64--nvidiacl.bc", *NVPTX, f"-march={chip}", "-Dnative_exp2=exp2")
     if items := re.search(r"reqd_work_group_size\((\d+)", kernel.source.read_text()):  # Clang drops it.
         ptx = re.sub(rf"(\.entry {kernel.entry_point}\([^)]*\))", rf"\1\n.reqntid {items[1]}", ptx)
     edited = kernel.source.with_suffix(".ptx")
@@ -147,6 +148,7 @@ def compile_for_intel(chip: str, kernel: Kernel) -> Usage:
 COMPILERS: dict[str, Callable[[Kernel], Usage]] = {
     "h200": partial(compile_for_nvidia, "sm_90"),
     "rtx-3060": partial(compile_for_nvidia, "sm_86"),
+    "rtx-2060": partial(compile_for_nvidia, "sm_75"),
     "arc-a770": partial(compile_for_intel, "acm-g10"),
     "max-1100": partial(compile_for_intel, "pvc"),
     "uhd-620": partial(compile_for_intel, "kbl"),

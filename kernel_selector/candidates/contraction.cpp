@@ -32,7 +32,7 @@ struct MatrixRowsParameters {
 };
 
 struct ImageRowsParameters {
-    Literal group_channels;
+    Size group_channels;
     Code source_address;
 
     static constexpr std::string_view file = "contraction/image_rows.cl";
@@ -175,6 +175,10 @@ bool Contraction::is_left_contiguous() const {
         const std::vector<Run> runs = runs_of(view.layout, view.groups.back());
         return runs.empty() || runs[0].stride == 1;
     });
+}
+
+bool Contraction::reads_only(ElementType element) const {
+    return inputs_[0].element == element && inputs_[right_input_].element == element;
 }
 
 std::optional<Dimension> Contraction::pitch_of(const View& view) {

@@ -41,6 +41,8 @@ public:
     std::int64_t left_width(std::int64_t limit) const;
     std::int64_t right_width(std::int64_t limit) const;
     bool is_left_contiguous() const;
+    /// True if both operands, as they have been asked for, are of that type.
+    bool reads_only(ElementType element) const;
     /// The elements from one row of a matrix to the next, if that is always the same and positive.
     std::optional<Dimension> left_pitch() const { return pitch_of(left_view(0)); }
     std::optional<Dimension> right_pitch() const { return pitch_of(right_view()); }

@@ -10,9 +10,16 @@
 namespace clarion {
 namespace {
 
+struct ShuffleParameters {
+    Literal sub_group;
+
+    static constexpr std::string_view file = "reduction/shuffle.cl";
+    static void fields(auto& self, auto&& field) { field("SUB_GROUP", self.sub_group); }
+};
+
 struct ReduceParameters {
     Size reduced, kept;
-    Literal lanes, loads, across_kept, mean, squares, has_centers;
+    Literal lanes, loads, run, across_kept, mean, squares, has_centers;
     Code combine;
     Number neutral;
 
@@ -22,6 +29,7 @@ struct ReduceParameters {
         field("KEPT", self.kept);
         field("LANES", self.lanes);
         field("LOADS", self.loads);
+        field("RUN", self.run);
         field("ACROSS_KEPT", self.across_kept);
         field("MEAN", self.mean);
         field("SQUARES", self.squares);
@@ -56,6 +64,17 @@ struct NormalizeParameters {
         field("PRELOADS_OPERANDS", self.preloads_operands);
     }
 };
+
+/// Where the compiler could choose among several sizes of sub-groups, it is held to one that all of Intel's
+/// have.
+void include_shuffles(KernelBuilder& builder, std::int64_t lanes) {
+    const DeviceProfile& device = builder.problem().device;
+    const Integers& sizes = device.sub_group_sizes;
+    const std::int64_t size = sizes.size() == 1 ? sizes.front() : 16;
+    const bool shuffles = device.has_shuffles && lanes > 1 && size <= usual_items(device);
+    if (shuffles && sizes.size() > 1) builder.require_sub_groups(size);
+    builder.include(ShuffleParameters{.sub_group = shuffles ? size : 1});
+}
 
 /// The work of a kernel: `vectors` independent rows, each of `steps` loads.
 struct Rows {
@@ -133,34 +152,40 @@ Answer offer_reduce(const Problem& problem, bool shared) {
     const Dimension vectors = floor_divide(extent(input.shape, kept), width);
     const std::vector<Run> kept_runs = runs_of(input, kept);
     const bool is_across = !kept_runs.empty() && kept_runs.back().stride == 1;
+    const std::int64_t longest_run =
+        problem.device.is_cpu ? 16 : 16 / std::max<std::int64_t>(size_of(input.element), 2);
+    const std::int64_t run =
+        width == 1 && problem.specialize ? widest_vector(input, {kept, reduced}, longest_run) : 1;
+    const double loads = typical(extent(input.shape, reduced)) / run;
 
-    const auto plan = [&problem, &reduce, &input, reduced, kept, width, vectors,
-                       is_across](std::int64_t lanes) {
+    const auto plan = [&problem, &reduce, &input, reduced, kept, width, vectors, is_across, run,
+                       loads](std::int64_t lanes) {
         const std::int64_t items = usual_items(problem.device);
         ResultSpace space{input.shape, {{}, {}, kept}};
         for (const std::int64_t axis : reduced) space.shape[axis] = 1;
 
         KernelBuilder builder(problem, "reduce");
+        if (width * run >= 16) builder.generalize_on_cpu();
         builder.read("input", 0, input, {reduced, kept});
         const bool has_centers = problem.operation.arity == 2;
         if (has_centers) builder.read("centers", 1, problem.inputs[1].broadcast(space.shape), {kept});
+        include_shuffles(builder, lanes);
         const auto [combine, neutral] = combination_of(reduce.reduction);
-        builder.include(
-            ReduceParameters{.reduced = extent(input.shape, reduced),
-                             .kept = extent(input.shape, kept),
-                             .lanes = lanes,
-                             .loads = loads_at_once(problem, typical(extent(input.shape, reduced)) / lanes),
-                             .across_kept = is_across,
-                             .mean = reduce.reduction == Reduction::mean,
-                             .squares = problem.operation.squares,
-                             .has_centers = has_centers,
-                             .combine = combine,
-                             .neutral = neutral});
+        builder.include(ReduceParameters{.reduced = extent(input.shape, reduced),
+                                         .kept = extent(input.shape, kept),
+                                         .lanes = lanes,
+                                         .loads = loads_at_once(problem, loads / lanes),
+                                         .run = run,
+                                         .across_kept = is_across,
+                                         .mean = reduce.reduction == Reduction::mean,
+                                         .squares = problem.operation.squares,
+                                         .has_centers = has_centers,
+                                         .combine = combine,
+                                         .neutral = neutral});
         builder.epilogue(space, width);
         return builder.finish(items, ceil_divide(vectors, items / lanes), lanes > 1 ? items * width * 4 : 0);
     };
-    return offer_lanes(problem, {typical(vectors), typical(extent(input.shape, reduced)), is_across}, shared,
-                       plan);
+    return offer_lanes(problem, {typical(vectors), loads, is_across}, shared, plan);
 }
 
 /// True if a stage's operands are all weights, and few enough for an item to hold its share.
@@ -197,6 +222,7 @@ Answer offer_rows(const Problem& problem, bool shared) {
         const bool is_short = columns.is_constant() && columns.value() <= most_turns * lanes * width;
         KernelBuilder builder(problem, normalize ? "normalize" : "softmax");
         builder.read("input", 0, input, groups);
+        include_shuffles(builder, lanes);
         builder.include(RowsParameters{.rows = rows,
                                        .columns = columns,
                                        .lanes = lanes,

@@ -136,7 +136,10 @@ std::optional<Declined> check_tensor_cores(const Problem& problem, Multiplier mu
                                            Arithmetic arithmetic) {
     if (multiplier != Multiplier::emulated && !problem.device.has(instruction_of(multiplier)))
         return Declined{fmt::format("it needs NVIDIA {}, with vendor kernels allowed",
-                                    multiplier == Multiplier::wgmma ? "sm_90" : "sm_80 or later")};
+                                    multiplier == Multiplier::wgmma ? "sm_90" : "sm_75 or later")};
+    if (multiplier == Multiplier::mma_sync && !problem.device.has_inline_ptx &&
+        arithmetic.type != Arithmetic::Type::f16 && !arithmetic.is_integer())
+        return Declined{"Turing's tensor cores take only f16 and bytes"};
     if (!arithmetic.is_split) return {};
     if (problem.operation.products == Products::exact) return Declined{"the precision asks for exact f32"};
     if (multiplier == Multiplier::wgmma && arithmetic.is_tf32())
@@ -163,8 +166,10 @@ void include_tile(KernelBuilder& builder, const WarpTiling& tiling, Multiplier m
         return builder.include(
             spell_wgmma(builder.problem(), tiling.columns / tiling.warps_across, arithmetic));
     const auto [depth, sum, left, right] = spell_types(builder.problem(), arithmetic);
+    const std::string turings_shape = arithmetic.is_integer() ? "m8n8k16" : "m16n8k8";
+    const std::string shape = builder.problem().device.has_inline_ptx ? "m16n8" + depth : turings_shape;
     builder.include(MmaSyncParameters{
-        .mma_form = fmt::format(R"("m16n8{0}.row.col.{1}.{2}.{3}.{1}")", depth, sum, left, right),
+        .mma_form = fmt::format(R"("{0}.row.col.{1}.{2}.{3}.{1}")", shape, sum, left, right),
         .is_tf32 = arithmetic.is_tf32(),
         .is_split = arithmetic.is_split});
 }

@@ -32,6 +32,9 @@ Arithmetic arithmetic_for(const Contraction& contraction);
 constexpr std::int64_t k_tile_bytes = 128;
 constexpr std::int64_t slice_bytes = 32;
 constexpr std::int64_t warpgroup_items = 128;
+/// Tensor cores round each addition toward zero, which shrinks a sum of split products by about 2e-9 for each
+/// step of the depth, and again in each layer. So they sum at most this many K tiles of those.
+constexpr std::int64_t longest_split_sum = 24;
 
 struct WarpTiling {
     std::int64_t rows;

@@ -11,7 +11,11 @@
 // Where it can, the scale waits until the exponent. A mask of f32's lowest value would overflow there.
 #define SCALES_LATE (!HAS_MASK && SCALE > 0)
 #define TO_EXPONENT (SCALES_LATE ? SCALE * M_LOG2E_F : M_LOG2E_F)
+#if USE_PTX
 #define EXP2(power) fast_exp2_1(power, 0)
+#else
+#define EXP2 native_exp2
+#endif
 #define WEIGHT(score, peak)                                                                                  \
     EXP2(SCALES_LATE ? fma(score, TO_EXPONENT, -(peak) * TO_EXPONENT) : ((score) - (peak)) * TO_EXPONENT)
 #define LOWEST_PEAK (SCALES_LATE ? -1e30f : -FLT_MAX)

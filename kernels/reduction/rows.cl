@@ -1,5 +1,5 @@
 // For kernels that take statistics of each of ROWS rows of COLUMNS elements, and then rewrite the row.
-// LANES neighbouring items, a power of two, share a row. WIDTH divides COLUMNS.
+// LANES neighbouring items, a power of two, share a row. WIDTH divides COLUMNS. Follows shuffle.cl.
 
 #define FOR_COLUMNS(column)                                                                                  \
     COLUMN_LOOP                                                                                              \
@@ -15,27 +15,31 @@ FUNCTION index_t row_of_item(PARAMETERS, index_t tile, bool* is_real) {
     return min(row, (index_t)(ROWS - 1));
 }
 
+#define JOINED(a, b) (take_maximum ? fmax(a, b) : (a) + (b))
+#define SHUFFLED_LANES (LANES < SUB_GROUP ? LANES : SUB_GROUP)
+
 // The maximum or the sum of what all items of a row hold.
 FUNCTION float over_row(FLOATS(WIDTH) values, bool take_maximum, local uchar* scratch) {
     float lanes[WIDTH];
     TO_LANES(WIDTH, values, lanes);
     float result = lanes[0];
     UNROLL
-    for (int lane = 1; lane < WIDTH; ++lane)
-        result = take_maximum ? fmax(result, lanes[lane]) : result + lanes[lane];
-
+    for (int lane = 1; lane < WIDTH; ++lane) result = JOINED(result, lanes[lane]);
     UNROLL
-    for (int distance = LANES / 2; distance > 0; distance /= 2) {
-        float other;
-#if USE_PTX && LANES <= 32
-        asm volatile("shfl.sync.bfly.b32 %0, %1, %2, 31, -1;" : "=f"(other) : "f"(result), "r"(distance));
-#else
+    for (int distance = SHUFFLED_LANES / 2; distance > 0; distance /= 2)
+        result = JOINED(result, shuffled(result, distance));
+
+    // Runs of `agreeing` items hold the same by now. A round through local memory joins up to 16 of them.
+    UNROLL
+    for (int agreeing = SHUFFLED_LANES; agreeing < LANES; agreeing *= 16) {
+        const int span = LANES < 16 * agreeing ? LANES : 16 * agreeing;
         ((local float*)scratch)[ITEM] = result;
         barrier(CLK_LOCAL_MEM_FENCE);
-        other = ((local float*)scratch)[ITEM ^ distance];
+        local const float* runs = (local const float*)scratch + (ITEM & -span);
+        result = runs[0];
+        UNROLL
+        for (int run = agreeing; run < span; run += agreeing) result = JOINED(result, runs[run]);
         barrier(CLK_LOCAL_MEM_FENCE);
-#endif
-        result = take_maximum ? fmax(result, other) : result + other;
     }
     return result;
 }

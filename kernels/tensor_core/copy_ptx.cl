@@ -1,8 +1,10 @@
-// Copies from global to local memory that run in the background, on NVIDIA sm_80 and later.
+// Copies from global to local memory that run in the background, on NVIDIA sm_80 and later. On
+// Turing they are ordinary loads and stores.
 
 // A local pointer is an offset into shared memory.
 #define SHARED(pointer) ((uint)(size_t)(pointer))
 
+#if USE_PTX
 // Copies 16 bytes or, unless `present`, writes zeros and reads nothing.
 FUNCTION void copy_chunk(local uchar* to, global const void* from, bool present) {
     asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(SHARED(to)), "l"(from),
@@ -15,13 +17,26 @@ FUNCTION void copy_chunk_cached(local uchar* to, global const void* from, bool p
                  "r"(present ? 16 : 0));
 }
 
-// Brings 128 bytes into the L2 cache.
-FUNCTION void prefetch_line(global const void* from) { asm volatile("prefetch.global.L2 [%0];" ::"l"(from)); }
-
 FUNCTION void commit_copies(void) { asm volatile("cp.async.commit_group;"); }
 
 // Waits until only the last `pending` commits of this item are unfinished.
 #define AWAIT_COPIES(pending) asm volatile("cp.async.wait_group %0;" ::"n"(pending) : "memory")
+#else
+FUNCTION void copy_chunk(local uchar* to, global const void* from, bool present) {
+    *(local uint4*)to = present ? *(global const uint4*)from : 0;
+}
+
+FUNCTION void copy_chunk_cached(local uchar* to, global const void* from, bool present) {
+    copy_chunk(to, from, present);
+}
+
+FUNCTION void commit_copies(void) {}
+
+#define AWAIT_COPIES(pending)
+#endif
+
+// Brings 128 bytes into the L2 cache.
+FUNCTION void prefetch_line(global const void* from) { asm volatile("prefetch.global.L2 [%0];" ::"l"(from)); }
 
 // Loads a warp's fragments of 16 x 16 halves, each lane naming one run of 8.
 #define LOAD_MATRICES(to, from)                                                                              \

@@ -4,9 +4,24 @@
 
 // sums[16 x 8] += left[16 x 32 bytes] * right[32 bytes x 8]
 FUNCTION void multiply_fragments(SUM_TYPE* sums, const uint* left, const uint* right) {
+#if USE_PTX
     asm("mma.sync.aligned." MMA_FORM " {%0,%1,%2,%3}, {%4,%5,%6,%7}, {%8,%9}, {%0,%1,%2,%3};"
         : SUM_CONSTRAINT(sums[0]), SUM_CONSTRAINT(sums[1]), SUM_CONSTRAINT(sums[2]), SUM_CONSTRAINT(sums[3])
         : "r"(left[0]), "r"(left[1]), "r"(left[2]), "r"(left[3]), "r"(right[0]), "r"(right[1]));
+#elif IS_INTEGER
+    // Turing's instructions take half of the depth, and for bytes half of the rows.
+    UNROLL
+    for (int i = 0; i < 4; ++i)
+        asm("mma.sync.aligned." MMA_FORM " {%0,%1}, {%2}, {%3}, {%0,%1};"
+            : "+r"(sums[i % 2 * 2]), "+r"(sums[i % 2 * 2 + 1])
+            : "r"(left[i]), "r"(right[i / 2]));
+#else
+    UNROLL
+    for (int i = 0; i < 2; ++i)
+        asm("mma.sync.aligned." MMA_FORM " {%0,%1,%2,%3}, {%4,%5}, {%6}, {%0,%1,%2,%3};"
+            : "+f"(sums[0]), "+f"(sums[1]), "+f"(sums[2]), "+f"(sums[3])
+            : "r"(left[2 * i]), "r"(left[2 * i + 1]), "r"(right[i]));
+#endif
 }
 
 // Two slices of f32 fill one of bf16. They mix their depths, in the same way for both operands.

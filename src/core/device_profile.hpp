@@ -46,7 +46,7 @@ struct DeviceProfile {
 
     /// Each with the f16 operations that one unit does with it in a cycle.
     std::map<MatrixInstruction, double> matrix_instructions;
-    /// Kernels may hold inline PTX for sm_80.
+    /// Kernels may hold inline PTX for sm_80. Without it, `mma_sync` is that of Turing.
     bool has_inline_ptx = false;
     /// Hopper's tensor memory accelerator.
     bool has_tma = false;
@@ -54,6 +54,10 @@ struct DeviceProfile {
     bool groups_may_wait = false;
     /// Kernels may hold inline assembly for the products of bytes in AVX-512 VNNI.
     bool has_vnni = false;
+    /// The items of a sub-group can exchange registers.
+    bool has_shuffles = false;
+    /// Kernels may compute with `half`, under cl_khr_fp16.
+    bool has_f16 = false;
 
     /// For tests: plain OpenCL C stands in for Intel's or AMD's matrix instruction.
     bool emulates_matrix_unit = false;
@@ -63,7 +67,7 @@ struct DeviceProfile {
     bool has(MatrixInstruction instruction) const { return matrix_instructions.contains(instruction); }
     void drop_vendor_features() {
         matrix_instructions.clear();
-        has_inline_ptx = has_tma = groups_may_wait = has_vnni = false;
+        has_inline_ptx = has_tma = groups_may_wait = has_vnni = has_shuffles = has_f16 = false;
     }
 
     static void fields(auto& self, auto&& field) {
@@ -89,6 +93,8 @@ struct DeviceProfile {
         field("has_tma", self.has_tma);
         field("groups_may_wait", self.groups_may_wait);
         field("has_vnni", self.has_vnni);
+        field("has_shuffles", self.has_shuffles);
+        field("has_f16", self.has_f16);
     }
 };
 

@@ -22,7 +22,8 @@ Environment Environment::read() {
     return {.device = variable("CLARION_DEVICE"),
             .cache_folder = variable("CLARION_CACHE_DIR"),
             .user_cache_folder = find_user_cache_folder(),
-            .trace = variable("CLARION_TRACE")};
+            .trace = variable("CLARION_TRACE"),
+            .nvidia_capability = variable("CLARION_NVIDIA_CAPABILITY")};
 }
 
 }  // namespace clarion

@@ -14,6 +14,8 @@ struct Environment {
     std::string user_cache_folder;
     /// CLARION_TRACE: the trace level of every network.
     std::string trace;
+    /// CLARION_NVIDIA_CAPABILITY: the latest of NVIDIA's generations whose features are used, such as 86.
+    std::string nvidia_capability;
 
     static Environment read();
 };

@@ -9,6 +9,7 @@
 #include "device/usm.hpp"
 
 #include <array>
+#include <charconv>
 #include <mutex>
 
 namespace clarion {
@@ -48,6 +49,15 @@ bool takes_vnni([[maybe_unused]] const cl::Device& device) {
 #endif
 }
 
+std::int64_t nvidia_ceiling() {
+    const std::string text = Environment::read().nvidia_capability;
+    std::int64_t ceiling = INT64_MAX;
+    const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), ceiling);
+    require(text.empty() || (error == std::errc() && *end == 0 && ceiling >= 30),
+            "CLARION_NVIDIA_CAPABILITY is ten times a compute capability, such as 86, not '{}'", text);
+    return ceiling;
+}
+
 DeviceProfile read_profile(const cl::Device& device, bool is_cpu, std::string_view extensions) {
     const auto has = [&](std::string_view extension) {
         return extensions.find(extension) != std::string_view::npos;
@@ -61,7 +71,8 @@ DeviceProfile read_profile(const cl::Device& device, bool is_cpu, std::string_vi
                           .local_bytes = bytes(CL_DEVICE_LOCAL_MEM_SIZE),
                           .max_allocation = bytes(CL_DEVICE_MAX_MEM_ALLOC_SIZE),
                           .vector_width = query<CL_DEVICE_NATIVE_VECTOR_WIDTH_FLOAT>(device),
-                          .has_f64 = has_capability(device, CL_DEVICE_DOUBLE_FP_CONFIG)};
+                          .has_f64 = has_capability(device, CL_DEVICE_DOUBLE_FP_CONFIG),
+                          .has_f16 = has("cl_khr_fp16")};
     // A CPU's driver tells the clock of the moment, which would make each process choose other kernels.
     if (is_cpu)
         assume_cpu_rates(profile);
@@ -74,15 +85,19 @@ DeviceProfile read_profile(const cl::Device& device, bool is_cpu, std::string_vi
             profile.sub_group_sizes.push_back(size);
     if (!is_cpu && contains(profile.sub_group_sizes, 16)) profile.item_sums = intel_item_sums;
     if (has("cl_intel_subgroup_matrix_multiply_accumulate") && !is_cpu) add_intel_matrix_unit(profile);
+    profile.has_shuffles = has("cl_intel_subgroups") && contains(profile.sub_group_sizes, 16);
     profile.has_vnni = is_cpu && profile.vector_width == 16 && takes_vnni(device);
     if (has("cl_amd_device_attribute_query") && !is_cpu) {
         profile.sub_group_sizes = {query<cl_uint>(device, CL_DEVICE_WAVEFRONT_WIDTH_AMD)};
+        profile.has_shuffles = true;
         add_amd_matrix_unit(profile, query<CL_DEVICE_NAME>(device));
     }
     if (has("cl_nv_device_attribute_query")) {
         profile.sub_group_sizes = {query<cl_uint>(device, CL_DEVICE_WARP_SIZE_NV)};
-        add_nvidia_features(profile, query<cl_uint>(device, CL_DEVICE_COMPUTE_CAPABILITY_MAJOR_NV) * 10 +
-                                         query<cl_uint>(device, CL_DEVICE_COMPUTE_CAPABILITY_MINOR_NV));
+        add_nvidia_features(profile,
+                            query<cl_uint>(device, CL_DEVICE_COMPUTE_CAPABILITY_MAJOR_NV) * 10 +
+                                query<cl_uint>(device, CL_DEVICE_COMPUTE_CAPABILITY_MINOR_NV),
+                            nvidia_ceiling());
     }
     return profile;
 }

@@ -35,7 +35,7 @@ std::vector<BuiltKernel> build_kernels(const Device& device, const std::string& 
                                        const std::vector<KernelCode>& kernels, Priority priority) {
     std::vector<BuiltKernel> built = device.kernels().get(prelude, kernels, priority);
     // NVIDIA's cards launch more than they report.
-    if (!device.profile().has_inline_ptx)
+    if (!device.profile().has(MatrixInstruction::mma_sync))
         for (const BuiltKernel& kernel : built) require_launchable(device, kernel);
     return built;
 }

@@ -12,8 +12,12 @@ constexpr std::int64_t intel_item_sums = 32;
 /// Replaces the rates that are assumed of a GPU's compute unit with those of a processor's core.
 void assume_cpu_rates(DeviceProfile& profile);
 
-/// `capability` is ten times the compute capability, such as 86. Probes have yet to confirm the features.
-void add_nvidia_features(DeviceProfile& profile, std::int64_t capability);
+/// `capability` is ten times the compute capability, such as 86. A card above `ceiling` is taken for one of
+/// that, but for its speed. Probes have yet to confirm the features.
+void add_nvidia_features(DeviceProfile& profile, std::int64_t capability, std::int64_t ceiling = INT64_MAX);
+
+/// NVIDIA's driver reports 48 KiB of local memory, but may give a group all that its compute unit has.
+std::int64_t largest_local_claim(const DeviceProfile& profile);
 
 /// For a device with cl_intel_subgroup_matrix_multiply_accumulate, whose sub-group sizes are known.
 void add_intel_matrix_unit(DeviceProfile& profile);

@@ -2,7 +2,9 @@
 
 #include "core/errors.hpp"
 #include "core/shape.hpp"
+#include "device/profiles.hpp"
 #include "runtime/fault_watch.hpp"
+#include "runtime/local_memory_probe.hpp"
 #include "runtime/rate_probe.hpp"
 #include "runtime/vendor_probe.hpp"
 
@@ -33,7 +35,11 @@ Memory Engine::Impl::allocate(const TensorType& type, MemoryKind kind) {
 
 const DeviceProfile& Engine::Impl::profile(bool with_vendor_features) {
     std::call_once(rates_probed_, [&] {
-        vendor_profile_ = portable_profile_ = probe_rates(device, options);
+        vendor_profile_ = probe_rates(device, options);
+        if (const std::int64_t claim = largest_local_claim(vendor_profile_);
+            claim > vendor_profile_.local_bytes && grants_local_bytes(device, options, claim))
+            vendor_profile_.local_bytes = claim;
+        portable_profile_ = vendor_profile_;
         portable_profile_.drop_vendor_features();
     });
     if (!with_vendor_features) return portable_profile_;

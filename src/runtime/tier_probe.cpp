@@ -1,4 +1,4 @@
-#include "runtime/matrix_unit_probe.hpp"
+#include "runtime/tier_probe.hpp"
 
 #include "core/checksum.hpp"
 #include "core/element_type.hpp"
@@ -14,8 +14,15 @@
 namespace clarion {
 namespace {
 
-const CompileOptions on_the_unit{.forced_kernels = {"contraction_matrix_unit", "attention_matrix_unit"}};
-const CompileOptions on_plain_kernels{.forced_kernels = {"contraction_plain", "attention_plain", "indexing"}};
+const CompileOptions on_plain_kernels{
+    .forced_kernels = {"contraction_plain", "attention_plain", "indexing", "rows_plain", "reduce_plain"}};
+
+CompileOptions on_the_kernels_of(Tier tier) {
+    if (tier == Tier::shuffles) return {.forced_kernels = {"rows_shared", "reduce_shared"}};
+    if (tier == Tier::f16_pairs) return {.forced_kernels = {"contraction_tiled"}};
+    return {.forced_kernels = {"contraction_matrix_unit", "attention_matrix_unit", "contraction_mma_sync",
+                               "attention_mma_sync"}};
+}
 
 /// Separate nodes, each with inputs of its own.
 class Trial {
@@ -53,11 +60,19 @@ private:
     std::map<std::string, TensorType> types_;
 };
 
-Trial awkward_trial() {
+Trial awkward_trial(Tier tier) {
     using enum ElementType;
     Trial trial;
+    if (tier == Tier::shuffles) {
+        for (const std::int64_t columns : {13, 131, 3001}) {
+            trial.add(Normalize{.axes = {1}}, {{f32, {7, columns}}});
+            trial.add(Reduce{.reduction = Reduction::sum, .axes = {1}}, {{f32, {7, columns}}});
+        }
+        return trial;
+    }
     const Window padded{.strides = {1, 1}, .dilations = {1, 1}, .pads_begin = {1, 1}, .pads_end = {1, 1}};
     trial.add(Convolution{.window = padded}, {{f16, {1, 24, 13, 11}}, {f16, {43, 24, 3, 3}}});
+    if (tier == Tier::f16_pairs) return trial;
     trial.add(MatMul{}, {{bf16, {77, 136}}, {bf16, {136, 51}}});
     for (const ElementType left : {i8, u8})
         for (const ElementType right : {i8, u8})
@@ -67,10 +82,13 @@ Trial awkward_trial() {
 }
 
 /// Enough to fill the device with large tiles.
-Trial large_trial(const DeviceProfile& device) {
+Trial large_trial(Tier tier, const DeviceProfile& device) {
     const std::int64_t rows = 128 * std::min<std::int64_t>(device.compute_units, 64);
     Trial trial;
-    trial.add(FullyConnected{}, {{ElementType::f16, {rows, 512}}, {ElementType::f16, {512, 512}}});
+    if (tier == Tier::shuffles)
+        trial.add(Normalize{.axes = {1}}, {{ElementType::f16, {rows, 512}}});
+    else
+        trial.add(FullyConnected{}, {{ElementType::f16, {rows, 512}}, {ElementType::f16, {512, 512}}});
     return trial;
 }
 
@@ -89,57 +107,64 @@ double seconds_of(ProbeNetwork& network) {
     return least_of([&] { return time_of([&] { network.run(); }); });
 }
 
-/// A trial on the unit, and without it.
+/// A device with a tier, and without it.
+struct Rivals {
+    const std::shared_ptr<Engine::Impl>& engine;
+    Tier tier;
+    const DeviceProfile& with;
+    const DeviceProfile& without;
+};
+
 class Contest {
 public:
-    Contest(const std::shared_ptr<Engine::Impl>& engine, const DeviceProfile& claimed,
-            const DeviceProfile& portable, const Trial& trial, const CompileOptions& of_the_rival)
+    Contest(const Rivals& rivals, const Trial& trial, const CompileOptions& of_the_rival)
         : outputs_(trial.outputs),
           inputs_(trial.inputs()),
-          unit_(engine, claimed, compile(trial.topology, {claimed}, on_the_unit), inputs_),
-          rival_(engine, portable, compile(trial.topology, {portable}, of_the_rival), inputs_) {}
+          tier_(rivals.engine, rivals.with,
+                compile(trial.topology, {rivals.with}, on_the_kernels_of(rivals.tier)), inputs_),
+          rival_(rivals.engine, rivals.without, compile(trial.topology, {rivals.without}, of_the_rival),
+                 inputs_) {}
 
     bool is_right() {
-        unit_.run();
+        tier_.run();
         rival_.run();
         return std::ranges::all_of(outputs_, [&](const std::string& name) {
-            return agree(unit_.output(name), rival_.output(name));
+            return agree(tier_.output(name), rival_.output(name));
         });
     }
-    bool is_faster() { return seconds_of(unit_) < seconds_of(rival_); }
+    bool is_faster() { return seconds_of(tier_) < seconds_of(rival_); }
 
 private:
     std::vector<std::string> outputs_;
     NamedTensors inputs_;
-    ProbeNetwork unit_;
+    ProbeNetwork tier_;
     ProbeNetwork rival_;
 };
 
-std::string find_fault(const std::shared_ptr<Engine::Impl>& engine, const DeviceProfile& claimed) {
-    DeviceProfile portable = claimed;
-    portable.drop_vendor_features();
-    if (!Contest(engine, claimed, portable, awkward_trial(), on_plain_kernels).is_right())
-        return "its result was wrong";
-    if (claimed.emulates_matrix_unit) return {};
-    Contest race(engine, claimed, portable, large_trial(claimed), {});
-    if (!race.is_right()) return "its result was wrong";
-    return race.is_faster() ? "" : "it was no faster than the portable kernel";
+std::string_view find_fault(const Rivals& rivals) {
+    constexpr std::string_view wrong = "its result was wrong";
+    if (!Contest(rivals, awkward_trial(rivals.tier), on_plain_kernels).is_right()) return wrong;
+    if (rivals.with.emulates_matrix_unit) return {};
+    Contest race(rivals, large_trial(rivals.tier, rivals.with), {});
+    if (!race.is_right()) return wrong;
+    return race.is_faster() ? "" : no_faster;
 }
 
 }  // namespace
 
-std::string fault_of_matrix_unit(const std::shared_ptr<Engine::Impl>& engine, const DeviceProfile& claimed) {
+std::string fault_of_tier(const std::shared_ptr<Engine::Impl>& engine, Tier tier, const DeviceProfile& with,
+                          const DeviceProfile& without) {
     // Another driver, or a release with other kernels, is tried anew.
     std::string subject = engine->device.found().identity;
-    const CompiledProgram program = compile(awkward_trial().topology, {claimed}, on_the_unit);
+    const CompiledProgram program = compile(awkward_trial(tier).topology, {with}, on_the_kernels_of(tier));
     for (const KernelCode& kernel : program.kernels) subject += kernel.entry_point;
-    const std::string key = fingerprint("the matrix unit of " + subject);
+    const std::string key = fingerprint("a tier of " + subject);
 
     const DiskCache cache(engine->device.cache_folder(), engine->options.cache_bytes);
     if (const auto kept = cache.find(key)) return {reinterpret_cast<const char*>(kept->data()), kept->size()};
-    std::string fault = find_fault(engine, claimed);
+    const std::string_view fault = find_fault({engine, tier, with, without});
     cache.store(key, std::as_bytes(std::span(fault)));
-    return fault;
+    return std::string(fault);
 }
 
 }  // namespace clarion

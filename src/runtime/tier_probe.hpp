@@ -4,8 +4,14 @@
 
 namespace clarion {
 
-/// Why the matrix unit of an Intel or AMD GPU should not be used, or nothing. Its kernels must match the
-/// plain ones at awkward sizes, and beat the portable ones. The verdict is kept in the cache folder.
-std::string fault_of_matrix_unit(const std::shared_ptr<Engine::Impl>& engine, const DeviceProfile& claimed);
+/// What has run on no GPU of the kind that claims it, and so has to earn its place on the user's.
+enum class Tier { matrix_unit, f16_pairs, shuffles };
+
+constexpr std::string_view no_faster = "it was no faster than the portable kernel";
+
+/// Empty if the tier matches the plain kernels at awkward sizes, and beats the device's profile `without` it.
+/// The verdict is kept in the cache folder.
+std::string fault_of_tier(const std::shared_ptr<Engine::Impl>& engine, Tier tier, const DeviceProfile& with,
+                          const DeviceProfile& without);
 
 }  // namespace clarion

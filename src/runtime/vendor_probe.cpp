@@ -1,8 +1,8 @@
 #include "runtime/vendor_probe.hpp"
 
 #include "core/errors.hpp"
-#include "runtime/matrix_unit_probe.hpp"
 #include "runtime/probe_network.hpp"
+#include "runtime/tier_probe.hpp"
 
 namespace clarion {
 namespace {
@@ -43,8 +43,8 @@ std::string fault_of_kernel(const std::shared_ptr<Engine::Impl>& engine, const D
 
 struct Feature {
     std::string_view name;
-    /// A kernel that needs it, and vouches for the features after it too. A matrix unit has a longer probe.
-    std::string_view kernel;
+    /// A kernel that has run on such cards, and vouches for the features after it too; or a tier on trial.
+    std::variant<std::string_view, Tier> probe;
     bool (*is_claimed)(const DeviceProfile&);
     void (*drop)(DeviceProfile&);
 };
@@ -56,17 +56,26 @@ constexpr auto features = std::to_array<Feature>({
      [](const DeviceProfile& device) { return device.has(MatrixInstruction::wgmma); },
      [](DeviceProfile& device) { device.matrix_instructions.erase(MatrixInstruction::wgmma); }},
     {"mma.sync and inline PTX", "contraction_mma_sync",
-     [](const DeviceProfile& device) { return device.has(MatrixInstruction::mma_sync); },
+     [](const DeviceProfile& device) { return device.has_inline_ptx; },
      [](DeviceProfile& device) { device.drop_vendor_features(); }},
-    {"the matrix unit", "", [](const DeviceProfile& device) { return !device.matrix_instructions.empty(); },
-     [](DeviceProfile& device) { device.drop_vendor_features(); }},
+    // Intel's runtime for CPUs passes the tests with these two.
+    {"sub-groups", Tier::shuffles,
+     [](const DeviceProfile& device) { return device.has_shuffles && !device.is_cpu; },
+     [](DeviceProfile& device) { device.has_shuffles = false; }},
+    {"f16 arithmetic", Tier::f16_pairs,
+     [](const DeviceProfile& device) { return device.has_f16 && !device.is_cpu; },
+     [](DeviceProfile& device) { device.has_f16 = false; }},
+    {"the matrix unit", Tier::matrix_unit,
+     [](const DeviceProfile& device) { return !device.matrix_instructions.empty(); },
+     [](DeviceProfile& device) { device.matrix_instructions.clear(); }},
 });
 
 /// Empty if all is well.
-std::string fault_of(const std::shared_ptr<Engine::Impl>& engine, const DeviceProfile& profile,
-                     const Feature& feature) try {
-    return feature.kernel.empty() ? fault_of_matrix_unit(engine, profile)
-                                  : fault_of_kernel(engine, profile, std::string(feature.kernel));
+std::string fault_of(const std::shared_ptr<Engine::Impl>& engine, const Feature& feature,
+                     const DeviceProfile& with, const DeviceProfile& without) try {
+    if (const auto* tier = std::get_if<Tier>(&feature.probe))
+        return fault_of_tier(engine, *tier, with, without);
+    return fault_of_kernel(engine, with, std::string(std::get<std::string_view>(feature.probe)));
 } catch (const Error& error) {
     if (error.code() != ErrorCode::build_failed) throw;
     return error.what();
@@ -77,12 +86,17 @@ std::string fault_of(const std::shared_ptr<Engine::Impl>& engine, const DevicePr
 DeviceProfile probe_vendor_features(const std::shared_ptr<Engine::Impl>& engine, DeviceProfile claimed) {
     for (const Feature& feature : features) {
         if (!feature.is_claimed(claimed)) continue;
-        const std::string fault = fault_of(engine, claimed, feature);
-        if (fault.empty()) break;
-        feature.drop(claimed);
-        if (engine->options.on_warning)
+        DeviceProfile without = claimed;
+        feature.drop(without);
+        const std::string fault = fault_of(engine, feature, claimed, without);
+        if (fault.empty() && std::holds_alternative<std::string_view>(feature.probe)) break;
+        if (fault.empty()) continue;
+        // Only of a matrix unit would the user expect that it pays.
+        const bool is_news = fault != no_faster || without.matrix_instructions != claimed.matrix_instructions;
+        if (is_news && engine->options.on_warning)
             engine->options.on_warning(fmt::format("the probe of {} failed on {}: {}; going on without it",
                                                    feature.name, engine->device.info().name, fault));
+        claimed = without;
     }
     return claimed;
 }

@@ -1,6 +1,8 @@
 #include "core/enum_names.hpp"
 #include "runner.hpp"
+#include "runtime/local_memory_probe.hpp"
 #include "runtime/rate_probe.hpp"
+#include "runtime/tier_probe.hpp"
 #include "runtime/vendor_probe.hpp"
 
 #include <cmath>
@@ -48,6 +50,26 @@ TEST(Probes, DropWithAWarningWhatTheDeviceLacks) {
     EXPECT_EQ(confirmed.has_inline_ptx, is_true);
     ASSERT_EQ(warnings.size(), is_true ? 0 : 1);
     EXPECT_TRUE(is_true || warnings[0].starts_with("the probe of mma.sync"));
+}
+
+TEST(Probes, FindTheLocalMemoryThatTheDeviceHas) {
+    const Engine::Impl& engine = *test_engine().impl();
+    const std::int64_t bytes = engine.device.profile().local_bytes;
+    EXPECT_TRUE(
+        grants_local_bytes(engine.device, {.cache_bytes = 0}, std::min<std::int64_t>(bytes, 256 << 10)));
+    EXPECT_FALSE(grants_local_bytes(engine.device, {.cache_bytes = 0}, 8 * bytes));
+}
+
+TEST(Probes, FindSubGroupsAndHalvesRight) {
+    const Engine engine({.cache_bytes = 0});
+    const DeviceProfile& with = engine.impl()->device.profile();
+    if (!with.has_shuffles && !with.has_f16) GTEST_SKIP() << "the device has neither";
+    DeviceProfile without = with;
+    without.drop_vendor_features();
+    for (const Tier tier : {Tier::shuffles, Tier::f16_pairs}) {
+        const std::string fault = fault_of_tier(engine.impl(), tier, with, without);
+        EXPECT_TRUE(fault.empty() || fault == no_faster) << enum_name(tier) << ": " << fault;
+    }
 }
 
 TEST(Probes, FindEachEmulatedMatrixUnitRight) {

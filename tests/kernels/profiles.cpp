@@ -25,17 +25,15 @@ DeviceProfile h200() {
     return with_bandwidth(profile, 4.8e12);
 }
 
-DeviceProfile rtx_3060() {
-    DeviceProfile profile{.compute_units = 28,
-                          .max_items = 1024,
-                          .local_bytes = 99 * kibibyte,
-                          .max_allocation = 3 * gibibyte,
-                          .sub_group_sizes = {32},
-                          .has_f64 = true,
-                          .cycles_per_second = 1.78e9};
-    add_nvidia_features(profile, 86);
-    profile.unit_local_bytes = 100 * kibibyte;
-    return with_bandwidth(profile, 360e9);
+/// As it is where the probe of local memory succeeds.
+DeviceProfile geforce(DeviceProfile profile, std::int64_t capability, double bandwidth) {
+    profile.max_items = 1024;
+    profile.max_allocation = 3 * gibibyte;
+    profile.sub_group_sizes = {32};
+    profile.has_f64 = true;
+    add_nvidia_features(profile, capability);
+    profile.local_bytes = largest_local_claim(profile);
+    return with_bandwidth(profile, bandwidth);
 }
 
 /// Intel's driver counts each vector engine, with its 8 lanes and 7 or 8 threads, as a compute unit.
@@ -45,6 +43,7 @@ DeviceProfile intel_gpu(DeviceProfile profile, double bandwidth) {
     profile.sub_group_sizes = {8, 16, 32};
     profile.unit_operations_per_cycle = 16;
     profile.unit_items = 128;
+    profile.has_shuffles = profile.has_f16 = true;
     return with_bandwidth(profile, bandwidth);
 }
 
@@ -67,7 +66,9 @@ DeviceProfile max_1100() {
                           .has_f64 = true,
                           .cycles_per_second = 1.55e9,
                           .unit_operations_per_cycle = 32,
-                          .unit_items = 128};
+                          .unit_items = 128,
+                          .has_shuffles = true,
+                          .has_f16 = true};
     add_intel_matrix_unit(profile);
     return with_bandwidth(profile, 1229e9);
 }
@@ -80,7 +81,9 @@ DeviceProfile rx_7900_xtx() {
                           .sub_group_sizes = {32},
                           .has_f64 = true,
                           .cycles_per_second = 2.5e9,
-                          .unit_operations_per_cycle = 512};
+                          .unit_operations_per_cycle = 512,
+                          .has_shuffles = true,
+                          .has_f16 = true};
     add_amd_matrix_unit(profile, "gfx1100");
     return with_bandwidth(profile, 960e9);
 }
@@ -91,7 +94,9 @@ DeviceProfile mi300x() {
                           .max_allocation = 163 * gibibyte,
                           .sub_group_sizes = {64},
                           .has_f64 = true,
-                          .cycles_per_second = 2.1e9};
+                          .cycles_per_second = 2.1e9,
+                          .has_shuffles = true,
+                          .has_f16 = true};
     add_amd_matrix_unit(profile, "gfx942:sramecc+:xnack-");
     return with_bandwidth(profile, 5.3e12);
 }
@@ -109,7 +114,10 @@ DeviceProfile cpu() {
 const std::map<std::string, DeviceProfile>& named_profiles() {
     static const std::map<std::string, DeviceProfile> profiles{
         {"h200", h200()},
-        {"rtx-3060", rtx_3060()},
+        {"rtx-3060", geforce({.compute_units = 28, .cycles_per_second = 1.78e9}, 86, 360e9)},
+        {"rtx-2060",
+         geforce({.compute_units = 30, .cycles_per_second = 1.68e9, .unit_operations_per_cycle = 128}, 75,
+                 336e9)},
         {"arc-a770", arc_a770()},
         {"max-1100", max_1100()},
         {"uhd-620",

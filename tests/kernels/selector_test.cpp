@@ -19,7 +19,8 @@ void expect_fits(const KernelPlan& plan, const DeviceProfile& device) {
     EXPECT_LE(source.resident_groups * source.local_bytes, device.unit_local_bytes);
     EXPECT_TRUE(!source.needs_sm_90a || device.has(MatrixInstruction::wgmma));
     EXPECT_TRUE(!contains(source.files, "tensor_core/tma.cl") || device.has_tma);
-    EXPECT_TRUE(!contains(source.files, "tensor_core/copy_ptx.cl") || device.has_inline_ptx);
+    EXPECT_TRUE(!contains(source.files, "tensor_core/copy_ptx.cl") ||
+                device.has(MatrixInstruction::mma_sync));
     if (source.family != "chain") return;
     EXPECT_TRUE(device.groups_may_wait);
     EXPECT_GE(source.resident_groups, 1);
@@ -49,7 +50,8 @@ TEST(Profiles, EachDeviceGetsItsOwnTier) {
         {"h200", "contraction_persistent"},      {"rtx-3060", "contraction_mma_sync"},
         {"arc-a770", "contraction_matrix_unit"}, {"max-1100", "contraction_matrix_unit"},
         {"uhd-620", "contraction_tiled"},        {"rx-7900-xtx", "contraction_matrix_unit"},
-        {"mi300x", "contraction_matrix_unit"},   {"cpu", "contraction_vector"}};
+        {"mi300x", "contraction_matrix_unit"},   {"cpu", "contraction_vector"},
+        {"rtx-2060", "contraction_mma_sync"}};
     for (const auto& [name, device] : named_profiles())
         EXPECT_EQ(kernel_of_large_matmul(device), tiers.at(name)) << name;
 }
