@@ -40,6 +40,11 @@ void ParameterWriter::operator()(std::string_view name, const PerAxis& axes) {
                            size.is_constant() ? size.to_string() : size_code(size));
 }
 
+void ParameterWriter::operator()(std::string_view name, const SizePerAxis& axes) {
+    for (std::size_t axis = 0; const Dimension& size : axes.value)
+        (*this)(fmt::format("{}_{}", name, "ZYX"[axis++]), Size(size));
+}
+
 void ParameterWriter::operator()(std::string_view name, const Code& code) {
     text += definition(name, code.value);
 }

@@ -37,6 +37,8 @@ using Size = Parameter<Dimension>;
 using Sizes = Parameter<Shape>;
 /// NAME_Z, NAME_Y and NAME_X. Those that are constant are literals.
 using PerAxis = Parameter<std::array<Dimension, 3>>;
+/// The same, but each may become an argument.
+struct SizePerAxis : PerAxis {};
 /// OpenCL C.
 using Code = Parameter<std::string>;
 
@@ -55,6 +57,7 @@ struct ParameterWriter {
     void operator()(std::string_view name, const Size& size);
     void operator()(std::string_view name, const Sizes& sizes);
     void operator()(std::string_view name, const PerAxis& axes);
+    void operator()(std::string_view name, const SizePerAxis& axes);
     void operator()(std::string_view name, const Code& code);
 
     SizeCode size_code;

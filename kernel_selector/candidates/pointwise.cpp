@@ -29,6 +29,7 @@ struct PackParameters {
 
 KernelPlan plan_pointwise(const Problem& problem, std::int64_t width) {
     KernelBuilder builder(problem, "pointwise");
+    if (width >= 16) builder.generalize_on_cpu();
     const Dimension elements = element_count(problem.output.shape);
     // With one scalar load under way in each item, a large tensor gets a third of a GPU's bandwidth.
     const bool fills_device =

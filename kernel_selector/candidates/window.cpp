@@ -13,7 +13,8 @@ namespace clarion {
 namespace {
 
 struct WindowParameters {
-    PerAxis input, output, kernel, stride, dilation, pad;
+    SizePerAxis input, output;
+    PerAxis kernel, stride, dilation, pad;
 
     static constexpr std::string_view file = "window/window.cl";
     static void fields(auto& self, auto&& field) {
@@ -95,6 +96,7 @@ KernelPlan plan_depthwise(const Problem& problem, const DepthwiseBlock& block) {
         Layout::dense({is_integer ? problem.inputs[1].element : problem.operation.precision, filters}, order);
 
     KernelBuilder builder(problem, "depthwise");
+    builder.generalize_on_cpu();
     builder.demand(1, weights);
     builder.read("input", 0, input, image_groups(output.size()));
     builder.read("weights", 1, weights, {taps, {0}});
@@ -141,8 +143,8 @@ double estimate_depthwise(const Problem& problem, const DepthwiseBlock& block) {
 void include_window(KernelBuilder& builder, const Window& window, const Shape& input, const Shape& kernel,
                     const Shape& output) {
     const std::size_t count = window.strides.size();
-    builder.include(WindowParameters{.input = last_axes(input, count, 1),
-                                     .output = last_axes(output, count, 1),
+    builder.include(WindowParameters{.input = {last_axes(input, count, 1)},
+                                     .output = {last_axes(output, count, 1)},
                                      .kernel = last_axes(kernel, count, 1),
                                      .stride = last_axes(window.strides, count, 1),
                                      .dilation = last_axes(window.dilations, count, 1),
