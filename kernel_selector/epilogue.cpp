@@ -147,6 +147,8 @@ private:
         const ElementType from = problem_.operation.epilogue[term].element;
         std::string value = term_name(term);
         if (width_ == 1 || lane_type(from) == lane_type(element)) return value;
+        if (from == ElementType::u8 && is_float(element))
+            return fmt::format("WIDEN(u8, {}, {})", width_, value);
         // By way of i32, a value beyond the range of bytes wraps around on every device.
         if (is_float(from) && is_byte(element)) value = fmt::format("convert_int{}({})", width_, value);
         return fmt::format("convert_{}({})", type_of(element), value);

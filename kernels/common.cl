@@ -71,7 +71,7 @@ DEFINE_VECTORS(f32, float)
 
 #define to_integers(width, values) convert_int##width(values)
 #define widen_i8(width, stored) convert_float##width(stored)
-#define widen_u8 widen_i8
+#define widen_u8(width, stored) PASTE(widen_u8x, width)(stored)
 #define narrow_i8(width, values) convert_char##width##_sat(values)
 #define narrow_u8(width, values) convert_uchar##width##_sat(values)
 // OpenCL leaves the width of scalars out of its names.
@@ -94,6 +94,29 @@ DEFINE_VECTORS(f32, float)
     FUNCTION type##x##width narrow_##type##x##width(f32x##width values) {                                    \
         return (type##x##width)(narrow_##type##x##part(values.lo), narrow_##type##x##part(values.hi));       \
     }
+
+#define widen_u8x1 convert_float
+#define widen_u8x2 convert_float2
+#define widen_u8x16 convert_float16
+#if USE_PTX
+// NVIDIA's cards convert bytes at an eighth of the rate of other instructions. So each becomes the low bits
+// of 2^23.
+FUNCTION float4 widen_u8x4(uchar4 stored) {
+    float lanes[4];
+    UNROLL
+    for (int i = 0; i < 4; ++i)
+        asm("prmt.b32 %0, %1, 0x4b000000, %2;" : "=f"(lanes[i]) : "r"(as_uint(stored)), "r"(0x7440 + i));
+    return (float4)(lanes[0], lanes[1], lanes[2], lanes[3]) - 8388608.0f;
+}
+
+FUNCTION float8 widen_u8x8(uchar8 stored) {
+    const uint2 words = as_uint2(stored);
+    return (float8)(widen_u8x4(as_uchar4(words.x)), widen_u8x4(as_uchar4(words.y)));
+}
+#else
+#define widen_u8x4 convert_float4
+#define widen_u8x8 convert_float8
+#endif
 
 FUNCTION float widen_bf16x1(bf16 stored) { return as_float((uint)stored << 16); }
 FUNCTION float2 widen_bf16x2(bf16x2 stored) { return as_float2((uint2)(stored << 16, stored & 0xffff0000)); }

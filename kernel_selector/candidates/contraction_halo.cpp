@@ -12,7 +12,7 @@ namespace clarion {
 namespace {
 
 struct HaloParameters {
-    Literal warpgroups, halo_y, halo_x, plane_chunks;
+    Literal warpgroups, halo_y, halo_x, plane_chunks, is_split;
     Size images, groups;
 
     static constexpr std::string_view file = "tensor_core/halo.cl";
@@ -21,6 +21,7 @@ struct HaloParameters {
         field("HALO_Y", self.halo_y);
         field("HALO_X", self.halo_x);
         field("PLANE_CHUNKS", self.plane_chunks);
+        field("IS_SPLIT", self.is_split);
         field("IMAGES", self.images);
         field("GROUPS", self.groups);
     }
@@ -29,10 +30,8 @@ struct HaloParameters {
 /// For the loop and its addresses, counted from the assembler's reports.
 constexpr std::int64_t loop_registers = 56;
 constexpr std::int64_t most_sums_per_item = 128;
-/// A warpgroup's items must be enough to give each plane of 8 channels one.
-constexpr std::int64_t most_channels = 8 * warpgroup_items;
 /// The multiplications of a patch are spelt out one by one.
-constexpr std::int64_t most_depth = 2048;
+constexpr std::int64_t most_depth_bytes = 4096;
 
 /// One way to cut a convolution into patches.
 struct Patching {
@@ -45,8 +44,8 @@ struct Patching {
         const Shape& output = problem.output.shape;
         halo_y = 7 * window.strides[0] + (weights[2].value() - 1) * window.dilations[0] + 1;
         halo_x = 8 * bands + (weights[3].value() - 1) * window.dilations[1];
-        halo_bytes = plane_chunks() * weights[1].value() * 2;
-        weight_bytes = round_up(contraction.depth.value(), 16) * columns * 2;
+        halo_bytes = plane_chunks() * weights[1].value() * size_of(contraction.element_of(0));
+        weight_bytes = round_up(contraction.depth_bytes().value(), slice_bytes) * columns;
         patches = output[0] * ceil_divide(output[2], 8) * ceil_divide(output[3], 8 * bands);
         column_tiles = ceil_divide(contraction.columns.value(), columns);
         const std::int64_t registers =
@@ -87,7 +86,7 @@ double estimate(const Contraction& contraction, const Patching& patching) {
     const double rounds =
         std::ceil(typical(patching.patches) / (patching.groups_per_tile * patching.warpgroups));
 
-    const double depth_bytes = typical(contraction.depth_bytes());
+    const double depth_bytes = typical(contraction.depth_bytes()) * arithmetic_for(contraction).effort();
     const double operand_bytes = tiling.rows / 64.0 * (64 + tiling.columns) * depth_bytes;
     const double multiply =
         std::max(multiply_cycles(problem.device, Multiplier::wgmma, tiling.rows, tiling.columns, depth_bytes),
@@ -113,6 +112,7 @@ KernelPlan plan(const Contraction& contraction, const Patching& patching) {
                                    .halo_y = patching.halo_y,
                                    .halo_x = patching.halo_x,
                                    .plane_chunks = patching.plane_chunks(),
+                                   .is_split = arithmetic_for(contraction).is_split,
                                    .images = contraction.problem().output.shape[0],
                                    .groups = groups});
     KernelPlan result = builder.finish(warpgroup_items * patching.warpgroups, groups, patching.local_bytes());
@@ -127,9 +127,8 @@ KernelPlan plan(const Contraction& contraction, const Patching& patching) {
 Answer contraction_halo(const Problem& problem) {
     if (problem.in_megakernel) return Declined{"it cannot be a stage of a megakernel"};
     Contraction contraction(problem);
-    if (const auto declined = check_tensor_cores(problem, Multiplier::wgmma, arithmetic_for(contraction)))
-        return *declined;
-    if (!is_half(problem.operation.precision)) return Declined{"the precision is not f16 or bf16"};
+    const Arithmetic arithmetic = arithmetic_for(contraction);
+    if (const auto declined = check_tensor_cores(problem, Multiplier::wgmma, arithmetic)) return *declined;
     const Convolution& convolution = std::get<Convolution>(problem.operation.primitive);
     if (convolution.groups != 1 || convolution.window.strides.size() != 2 ||
         convolution.window.strides[1] != 1)
@@ -137,12 +136,17 @@ Answer contraction_halo(const Problem& problem) {
     if (!contraction.has_window() && typical(contraction.columns) < 2 * typical(contraction.depth))
         return Declined{"a 1 x 1 window gains from it only where the output is much the larger"};
     contraction.keep_window();
-    contraction.align_operands(8);
-    if (contraction.left_width(8) < 8 || contraction.right_width(8) < 8)
-        return Declined{"the channels are no multiple of 8"};
+    if (const auto declined = contraction.align_to_chunks()) return *declined;
+    // Each plane needs an item of a warpgroup.
     if (!contraction.columns.is_constant() || !contraction.depth.is_constant() ||
-        contraction.depth.value() > most_depth || contraction.image_shape()[1].value() > most_channels)
+        contraction.depth_bytes().value() >
+            (arithmetic.is_split ? longest_split_sum * k_tile_bytes : most_depth_bytes) ||
+        contraction.image_shape()[1].value() > warpgroup_items * contraction.chunk())
         return Declined{"the filters are too large"};
+    // The zeros that fill up a slice would turn an infinity into NaN.
+    if (arithmetic.is_split &&
+        !(is_multiple(contraction.left_run(), 8) && is_multiple(contraction.depth, 16)))
+        return Declined{"f32 needs a multiple of 8 channels, and a depth that is one of 16"};
 
     std::vector<Offer> offers;
     for (const std::int64_t columns : {32, 64, 96, 128, 160, 192}) {

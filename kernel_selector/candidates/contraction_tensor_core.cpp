@@ -47,13 +47,11 @@ struct Method {
 
     bool converts() const { return multiplier == Multiplier::wgmma && arithmetic.reads_f32(); }
 
-    /// Tensor cores round each addition toward zero, which shrinks a sum of split products by about 2e-9 for
-    /// each step of the depth, and again in each layer. So a long depth is summed in runs of so many K tiles,
-    /// or 0.
+    /// A long depth is summed in runs of so many K tiles, or 0.
     std::int64_t run_steps(std::int64_t steps) const {
         if (!arithmetic.is_split) return 0;
         if (arithmetic.is_tf32()) return 1;
-        return steps > 24 ? 8 : 0;
+        return steps > longest_split_sum ? 8 : 0;
     }
 };
 
@@ -126,6 +124,9 @@ constexpr double exposed_barrier = 160;
 constexpr double start = 1800;
 constexpr double late_fetch = 800;
 constexpr double results_per_cycle = 24;
+/// With fewer items than this on a unit, the long epilogue of integer sums is not hidden.
+constexpr std::int64_t items_to_hide_requantization = 384;
+constexpr double exposed_requantization = 1.25;
 /// Split-K: the counter's round trip, and the rate at which the last group reads all partial sums.
 constexpr double split_k_latency = 2200;
 constexpr double partials_per_cycle = 10;
@@ -187,7 +188,10 @@ double estimate(const Method& method, const Pipeline& pipeline) {
         steps * std::max(multiply, copy) + store * (is_split ? cost::split_k_store_share : cost::store_share);
     const double cycles =
         std::hypot(per_unit * busy, std::max(1.0, per_unit / pipeline.resident) * (alone - busy / 2));
-    return std::hypot(seconds_of_cycles(problem.device, cycles), memory_seconds(problem)) +
+    const bool is_exposed = contraction.is_integer() && !problem.in_megakernel &&
+                            pipeline.resident * pipeline.tiling.items() < cost::items_to_hide_requantization;
+    return std::hypot(seconds_of_cycles(problem.device, cycles), memory_seconds(problem)) *
+               (is_exposed ? cost::exposed_requantization : 1) +
            contraction.reorder_seconds();
 }
 
@@ -211,10 +215,13 @@ KernelPlan plan(const Method& method, const Pipeline& pipeline) {
         (pipeline.stages * k_tile_bytes * pipeline.splits - contraction.depth_bytes()).is_non_negative();
     const bool preloads = problem.in_megakernel && contraction.is_right_packable();
 
+    // Symbolic sizes may grow to four times the typical tiles.
+    const std::int64_t counters = std::llround(typical(tiles)) * (tiles.is_constant() ? 1 : 4);
+
     KernelBuilder builder(problem, "contraction_tensor_core");
     if (pipeline.splits > 1) {
         builder.share_partials(tiles * pipeline.splits * tiling.rows * tiling.columns);
-        builder.keep_counters(tiles.value());
+        builder.keep_counters(counters);
     }
     contraction.define(builder, 8);
     include_tile(builder, tiling, multiplier, arithmetic);
@@ -240,6 +247,7 @@ KernelPlan plan(const Method& method, const Pipeline& pipeline) {
     result.source.needs_sm_90a = multiplier == Multiplier::wgmma;
     result.source.resident_groups = multiplier == Multiplier::emulated ? 0 : pipeline.resident;
     result.source.awaits_inputs = preloads;
+    if (pipeline.splits > 1) result.headroom = counters - tiles;
     result.operations = contraction.operations();
     return result;
 }
@@ -249,7 +257,8 @@ std::vector<Pipeline> pipelines_for(const Method& method, const WarpTiling& tili
     const Contraction& contraction = method.contraction;
     const Dimension tiles = contraction.tiles(tiling.rows, tiling.columns);
     const Dimension k_tiles = ceil_divide(contraction.depth_bytes(), k_tile_bytes);
-    const bool can_split = tiles.is_constant() && k_tiles.is_constant() && !contraction.is_integer();
+    const bool can_split =
+        (tiles.is_constant() || contraction.problem().in_megakernel) && k_tiles.is_constant();
     // So that tests on a few cores split too.
     constexpr std::int64_t fewest_units = 16;
     constexpr std::int64_t long_depth_steps = 64;
@@ -257,7 +266,7 @@ std::vector<Pipeline> pipelines_for(const Method& method, const WarpTiling& tili
 
     std::vector<Pipeline> pipelines;
     for (const std::int64_t splits : {1, 2, 3, 4, 6, 8, 12}) {
-        if (splits > 1 && (!can_split || tiles.value() * splits > 2 * units || k_tiles.value() < 2 * splits))
+        if (splits > 1 && (!can_split || typical(tiles) * splits > 2 * units || k_tiles.value() < 2 * splits))
             break;
         const std::int64_t steps = k_tiles.is_constant()
                                        ? std::max<std::int64_t>(ceil_divide(k_tiles.value(), splits), 1)
@@ -265,6 +274,9 @@ std::vector<Pipeline> pipelines_for(const Method& method, const WarpTiling& tili
         // A short depth is copied all at once. A longer one needs a stage to spare, or two to overlap.
         std::vector<std::pair<std::int64_t, std::int64_t>> rings{{2, 1}, {3, 2}, {4, 3}, {6, 5}};
         if (method.multiplier != Multiplier::mma_sync) rings.insert(rings.end(), {{4, 2}, {5, 3}});
+        // Copies that block gain nothing from starting earlier.
+        if (method.multiplier == Multiplier::mma_sync && !contraction.problem().device.has_inline_ptx)
+            rings.resize(1);
         std::erase_if(rings, [&](const auto& ring) { return ring.first >= steps; });
         if (steps <= 6) rings.emplace_back(steps, steps);
         for (const auto& [stages, ahead] : rings) {

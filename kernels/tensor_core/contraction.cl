@@ -90,28 +90,35 @@ FUNCTION void fill_ring(PARAMETERS, const Sources* sources, index_t depth, local
 }
 
 #if SPLIT_K > 1
+#define FOUR_SUMS PASTE(SUM_TYPE, 4)
+#define FOUR_FROM(sums) (FOUR_SUMS)((sums)[0], (sums)[1], (sums)[2], (sums)[3])
+
 // True in the group that now holds the sums of all splits.
-FUNCTION bool reduce_split_k(PARAMETERS, index_t tile, int split, float* sums, local uchar* scratch) {
-    global float4* shares = (global float4*)partials + tile * SPLIT_K * (TILE_ROWS * TILE_COLUMNS / 4) + ITEM;
+FUNCTION bool reduce_split_k(PARAMETERS, index_t tile, int split, SUM_TYPE* sums, local uchar* scratch) {
+    global FOUR_SUMS* shares =
+        (global FOUR_SUMS*)partials + tile * SPLIT_K * (TILE_ROWS * TILE_COLUMNS / 4) + ITEM;
     UNROLL
     for (int i = 0; i < BANDS * BAND_SUMS / 4; ++i)
-        shares[(split * BANDS * BAND_SUMS / 4 + i) * ITEMS] = from_lanes_4(sums + i * 4);
+        shares[(split * BANDS * BAND_SUMS / 4 + i) * ITEMS] = FOUR_FROM(sums + i * 4);
     barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);
     if (ITEM == 0) *(local int*)scratch = count_arrival(counters + tile, SPLIT_K - 1) == SPLIT_K - 1;
     barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);
     if (!*(local int*)scratch) return false;
 
     UNROLL
-    for (int i = 0; i < BANDS * BAND_SUMS; ++i) sums[i] = -0.0f;
+    for (int i = 0; i < BANDS * BAND_SUMS; ++i) sums[i] = (SUM_TYPE)-0.0f;
     NO_UNROLL
     for (int first = 0; first < SPLIT_K; first += SPLITS_AT_ONCE) {
         UNROLL
         for (int i = 0; i < BANDS * BAND_SUMS / 4; ++i) {
-            float4 total = from_lanes_4(sums + i * 4);
+            FOUR_SUMS total = FOUR_FROM(sums + i * 4);
             UNROLL
             for (int other = 0; other < SPLITS_AT_ONCE; ++other)
                 total += shares[((first + other) * BANDS * BAND_SUMS / 4 + i) * ITEMS];
-            to_lanes_4(total, sums + i * 4);
+            sums[i * 4] = total.x;
+            sums[i * 4 + 1] = total.y;
+            sums[i * 4 + 2] = total.z;
+            sums[i * 4 + 3] = total.w;
         }
     }
     return true;

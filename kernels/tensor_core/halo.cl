@@ -2,14 +2,18 @@
 // Each of GROUPS keeps the weights of TILE_COLUMNS in local memory. Each of its WARPGROUPS takes
 // patches of 8 lines of 8 * BANDS pixels, and copies a patch's inputs, the halo. A tap's left operand is
 // then the halo itself, from a later start. While one warpgroup multiplies, the others copy and store.
-// The stride along X is 1. Follows window.cl, tile.cl and wgmma.cl.
+// The stride along X is 1. Operands of f32 are converted where they land: rounded if it IS_TF32, and if it
+// IS_SPLIT made into high and low parts of bf16. Follows window.cl, tile.cl, split.cl and wgmma.cl.
 
-// Local memory is counted in chunks of 8 channels. A halo has a plane of PLANE_CHUNKS for each.
-#define PLANES (GROUP_CHANNELS / 8)
+// Local memory is counted in chunks of 16 bytes, each of CHUNK channels. A halo has a plane of PLANE_CHUNKS
+// for each. The low parts of the weights follow the high ones, and so do those of each halo.
+#define CHUNK (IS_SPLIT ? 8 : 16 / (int)sizeof(LEFT_TYPE))
+#define PARTS (IS_SPLIT ? 2 : 1)
+#define PLANES (GROUP_CHANNELS / CHUNK)
 #define DEPTH_CHUNKS (PLANES * TAPS)
-#define DEPTH_PAIRS CEIL_DIVIDE(DEPTH_CHUNKS, 2)
-#define HALO_OF(warpgroup)                                                                                   \
-    (scratch + (2 * DEPTH_PAIRS * TILE_COLUMNS + (warpgroup) * PLANES * PLANE_CHUNKS) * 16)
+#define WEIGHT_CHUNKS (2 * CEIL_DIVIDE(DEPTH_CHUNKS, 2) * TILE_COLUMNS)
+#define HALO_CHUNKS (PLANES * PLANE_CHUNKS)
+#define HALO_OF(warpgroup) (scratch + (WEIGHT_CHUNKS + (warpgroup) * HALO_CHUNKS) * PARTS * 16)
 // The depth runs over the taps within each plane, so that this only grows.
 #define HALO_CHUNK(depth)                                                                                    \
     ((depth) / TAPS * PLANE_CHUNKS + (depth) % TAPS / KERNEL_X * DILATION_Y * HALO_X +                       \
@@ -29,28 +33,60 @@ FUNCTION Place patch_corner(PARAMETERS, uindex_t patch) {
 
 // Zeros fill up the columns, and an odd depth.
 FUNCTION void copy_weights(PARAMETERS, index_t first_column, local uchar* scratch) {
-    for (uint chunk = ITEM; chunk < 2 * DEPTH_PAIRS * TILE_COLUMNS; chunk += ITEMS) {
+    for (uint chunk = ITEM; chunk < WEIGHT_CHUNKS; chunk += ITEMS) {
         const int depth = chunk / TILE_COLUMNS, row = chunk % TILE_COLUMNS;
         const index_t column = first_column + COLUMN_OF(row);
-        copy_chunk_cached(scratch + chunk * 16,
-                          right + RIGHT_AT(0, column, depth % TAPS * GROUP_CHANNELS + depth / TAPS * 8),
-                          column < COLUMNS && depth < DEPTH_CHUNKS);
+        UNROLL
+        for (int part = 0; part < PARTS; ++part)
+            copy_chunk_cached(
+                scratch + (part * WEIGHT_CHUNKS + chunk) * 16,
+                right + RIGHT_AT(0, column, depth % TAPS * GROUP_CHANNELS + depth / TAPS * CHUNK) + part * 4,
+                column < COLUMNS && depth < DEPTH_CHUNKS);
     }
 }
 
 // An item stays with one plane, and so with one source.
+#define OWN_PLANE ((uint)(ITEM & 127) % PLANES)
+#define FIRST_PIXEL ((uint)(ITEM & 127) / PLANES)
+#define FOR_OWN_PIXELS(pixel)                                                                                \
+    _Pragma("unroll 2") for (uint turn = 0, pixel = FIRST_PIXEL;                                             \
+                             turn < CEIL_DIVIDE(HALO_Y * HALO_X, 128 / PLANES);                              \
+                             ++turn, pixel += 128 / PLANES) if (FIRST_PIXEL < 128 / PLANES &&                \
+                                                                pixel < HALO_Y * HALO_X)
+
 FUNCTION void copy_halo(PARAMETERS, Place corner, local uchar* halo) {
-    const uint plane = (uint)(ITEM & 127) % PLANES, first_pixel = (uint)(ITEM & 127) / PLANES;
-    _Pragma("unroll 2") for (int turn = 0; turn < CEIL_DIVIDE(HALO_Y * HALO_X, 128 / PLANES); ++turn) {
-        const uint pixel = first_pixel + turn * (128 / PLANES);
+    FOR_OWN_PIXELS(pixel) {
         const Place at = {corner.image, 0, corner.y * STRIDE_Y - PAD_Y + (int)(pixel / HALO_X),
                           corner.x - PAD_X + (int)(pixel % HALO_X)};
-        if (first_pixel < 128 / PLANES && pixel < HALO_Y * HALO_X)
-            copy_chunk(halo + (plane * PLANE_CHUNKS + pixel) * 16,
-                       SOURCE_ADDRESS(at.image, 0, at.y, at.x, (index_t)plane * 8),
+        UNROLL
+        for (int part = 0; part < PARTS; ++part)
+            copy_chunk(halo + (part * HALO_CHUNKS + OWN_PLANE * PLANE_CHUNKS + pixel) * 16,
+                       SOURCE_ADDRESS(at.image, 0, at.y, at.x, (index_t)OWN_PLANE * CHUNK) + part * 4,
                        (uindex_t)at.y < (uindex_t)INPUT_Y && (uindex_t)at.x < (uindex_t)INPUT_X);
     }
     commit_copies();
+}
+
+// Of a chunk that this item has copied. `second` is the one that will hold its low parts.
+FUNCTION void convert_chunk(local uint4* first, local uint4* second) {
+#if IS_SPLIT
+    const float4 early = as_float4(*first), late = as_float4(*second);
+    const uint8 parts = (uint8)(split_to_bf16x2(early.lo), split_to_bf16x2(early.hi),
+                                split_to_bf16x2(late.lo), split_to_bf16x2(late.hi));
+    *first = parts.even;
+    *second = parts.odd;
+#elif IS_TF32
+    const uint4 bits = *first;
+    *first =
+        (uint4)(round_to_tf32(bits.x), round_to_tf32(bits.y), round_to_tf32(bits.z), round_to_tf32(bits.w));
+#endif
+}
+
+FUNCTION void receive_halo(local uchar* halo) {
+    AWAIT_COPIES(0);
+    local uint4* plane = (local uint4*)halo + OWN_PLANE * PLANE_CHUNKS;
+    FOR_OWN_PIXELS(pixel) convert_chunk(plane + pixel, plane + HALO_CHUNKS + pixel);
+    PUBLISH_COPIES();
 }
 
 // An operand without a swizzle: runs of 8 rows are `run_chunks` apart, and halves of the depth
@@ -59,7 +95,8 @@ FUNCTION ulong plain_matrix(uint first_chunk, uint run_chunks, uint depth_chunks
     return upsample(run_chunks, first_chunk + (depth_chunks << 16));
 }
 
-FUNCTION void multiply_patch(float sums[][BAND_SUMS], local const uchar* halo, local const uchar* weights) {
+FUNCTION void multiply_patch(SUM_TYPE sums[][BAND_SUMS], local const uchar* halo,
+                             local const uchar* weights) {
     // Otherwise the compiler makes all descriptors before the loop over patches, and runs out of registers.
     uint lefts = FIRST_CHUNK(halo), rights = FIRST_CHUNK(weights);
     asm volatile("" : "+r"(lefts), "+r"(rights));
@@ -67,17 +104,22 @@ FUNCTION void multiply_patch(float sums[][BAND_SUMS], local const uchar* halo, l
     UNROLL
     for (int depth = 0; depth < DEPTH_CHUNKS; depth += 2) {
         const uint to_next = depth + 1 < DEPTH_CHUNKS ? HALO_CHUNK(depth + 1) - HALO_CHUNK(depth) : 0;
+        // Low times high, high times low, and high times high.
         UNROLL
-        for (int band = 0; band < BANDS; ++band)
-            MULTIPLY_BAND(sums[band],
-                          plain_matrix(lefts + HALO_CHUNK(depth) + band * 8, STRIDE_Y * HALO_X, to_next),
-                          plain_matrix(rights + depth * TILE_COLUMNS, 8, TILE_COLUMNS));
+        for (int product = IS_SPLIT ? 0 : 2; product < 3; ++product) {
+            const uint left = lefts + (product == 0) * HALO_CHUNKS + HALO_CHUNK(depth);
+            const uint right = rights + (product == 1) * WEIGHT_CHUNKS + depth * TILE_COLUMNS;
+            UNROLL
+            for (int band = 0; band < BANDS; ++band)
+                MULTIPLY_BAND(sums[band], plain_matrix(left + band * 8, STRIDE_Y * HALO_X, to_next),
+                              plain_matrix(right, 8, TILE_COLUMNS));
+        }
     }
     COMMIT_MULTIPLIES();
     COLLECT_SUMS(sums);
 }
 
-FUNCTION void store_patch(PARAMETERS, Place corner, index_t first_column, float sums[][BAND_SUMS]) {
+FUNCTION void store_patch(PARAMETERS, Place corner, index_t first_column, SUM_TYPE sums[][BAND_SUMS]) {
     UNROLL
     for (int part = 0; part < BANDS * 2; ++part) {
         const index_t y = corner.y + WARP % 4 * 2 + part % 2, x = corner.x + part / 2 * 8 + LANE / 4;
@@ -106,18 +148,19 @@ FUNCTION void run_tile(PARAMETERS, index_t group, local uchar* scratch) {
     if (patch < PATCHES) copy_halo(ARGUMENTS, patch_corner(ARGUMENTS, patch), HALO_OF(warpgroup));
     commit_copies();
     AWAIT_COPIES(0);
-    PUBLISH_COPIES();
+    for (uint chunk = ITEM; chunk < WEIGHT_CHUNKS; chunk += ITEMS)
+        convert_chunk((local uint4*)scratch + chunk, (local uint4*)scratch + WEIGHT_CHUNKS + chunk);
+    receive_halo(HALO_OF(warpgroup));
     barrier(CLK_LOCAL_MEM_FENCE);
     NO_UNROLL
     for (; patch < PATCHES; patch += step) {
-        float sums[BANDS][BAND_SUMS] = {0};
+        SUM_TYPE sums[BANDS][BAND_SUMS] = {0};
         multiply_patch(sums, HALO_OF(warpgroup), scratch);
         await_warpgroup(warpgroup);
         if (patch + step < PATCHES)
             copy_halo(ARGUMENTS, patch_corner(ARGUMENTS, patch + step), HALO_OF(warpgroup));
         store_patch(ARGUMENTS, patch_corner(ARGUMENTS, patch), first_column, sums);
-        AWAIT_COPIES(0);
-        PUBLISH_COPIES();
+        receive_halo(HALO_OF(warpgroup));
         await_warpgroup(warpgroup);
     }
 }

@@ -19,7 +19,8 @@ FUNCTION void run_tile(PARAMETERS, index_t tile, local uchar* scratch) {
         VECTOR(INPUT_TYPE, WIDTH) stored = NARROW(INPUT_TYPE, WIDTH, (FLOATS(WIDTH))neutral);
         if (inside) stored = STORED(INPUT_TYPE, WIDTH, input + INPUT_AT(at.image, at.z, at.y, at.x, channel));
         const FLOATS(WIDTH) value = WIDEN(INPUT_TYPE, WIDTH, stored);
-        result = MAXIMUM ? LARGER(result, value) : result + value;
+        const bool has_no_nan = sizeof(INPUT_TYPE) == 1;
+        result = !MAXIMUM ? result + value : has_no_nan ? fmax(result, value) : LARGER(result, value);
         count += COUNT_PADDING ? at.z < PADDED_Z && at.y < PADDED_Y && at.x < PADDED_X : inside;
     }
     store_result(ARGUMENTS, 0, pixel, channel, MAXIMUM ? result : result / (float)count);

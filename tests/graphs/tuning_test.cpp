@@ -6,12 +6,12 @@
 namespace clarion::testing {
 namespace {
 
-TEST(Tuning, TimesARightKernelAndDropsAWrongOne) {
-    Graph graph;
-    graph.check("product", graph.add(MatMul{}, {graph.input({16, 24}), graph.input({24, 32})}));
+/// The graph is one product with a depth of 24.
+void expect_a_wrong_kernel_dropped(const Graph& graph) {
     const Device& device = test_engine().impl()->device;
     const Target target = target_of(test_engine().impl(), {.vendor_kernels = false});
-    const SelectedKernel plain = compile(graph.topology, target, plain_options()).steps.at(0).selected;
+    const SelectedKernel plain =
+        compile(graph.topology, target, {.forced_kernels = {"contraction_plain"}}).steps.at(0).selected;
     const Problem& problem = *plain.problem;
 
     const std::string prelude = program_prelude(target.device, IndexWidth::narrow);
@@ -27,6 +27,20 @@ TEST(Tuning, TimesARightKernelAndDropsAWrongOne) {
     EXPECT_TRUE(seconds_of(tiled).has_value());
     tiled.source.definitions += "#undef DEPTH\n#define DEPTH 20\n";
     EXPECT_FALSE(seconds_of(tiled).has_value());
+}
+
+TEST(Tuning, TimesARightKernelAndDropsAWrongOne) {
+    Graph graph;
+    graph.check("product", graph.add(MatMul{}, {graph.input({16, 24}), graph.input({24, 32})}));
+    expect_a_wrong_kernel_dropped(graph);
+}
+
+TEST(Tuning, DoesSoForBytes) {
+    Graph graph;
+    const auto bytes = [&](const Shape& shape) { return graph.input(shape, {0, 2}, ElementType::u8); };
+    const Value sums = graph.add(WideMatMul{}, {bytes({16, 24}), bytes({24, 32})});
+    graph.check("levels", graph.add(Reorder{ElementType::u8}, {sums}));
+    expect_a_wrong_kernel_dropped(graph);
 }
 
 }  // namespace

@@ -154,6 +154,17 @@ def gpt2():
     )
 
 
+def flan_t5():
+    def answer(model, tokens, begun):
+        return model(tokens, decoder_input_ids=begun, use_cache=False).logits
+
+    model = transformers.T5ForConditionalGeneration.from_pretrained("google/flan-t5-base")
+    example = {"tokens": torch.ones(1, 9, dtype=torch.int64), "answer": torch.ones(1, 5, dtype=torch.int64)}
+    return Recipe(
+        Wrapper(model, answer), example, {"tokens": {1: "asked"}, "answer": {1: "said"}}, ["logits"]
+    )
+
+
 RECIPES = {
     "minilm": lambda: text_encoder("sentence-transformers/all-MiniLM-L6-v2"),
     "bert": lambda: text_encoder("google-bert/bert-base-uncased"),
@@ -164,6 +175,7 @@ RECIPES = {
     "whisper-encoder": whisper_encoder,
     "whisper-decoder": whisper_decoder,
     "gpt2": gpt2,
+    "flan-t5": flan_t5,
 }
 
 

@@ -83,9 +83,7 @@ Result& ChannelWidener::rebuild(Result& image, std::int64_t channels) {
         Result* input = node.inputs[index];
         const auto axis = channel_axis(node, index);
         if (axis && input->is_constant()) {
-            Pad padding{Shape(input->rank(), 0), Shape(input->rank(), 0)};
-            padding.pads_end[*axis] = channels - true_channels;
-            input = &rewriter.add(padding, {input});
+            input = &rewriter.extend(*input, *axis, channels);
         } else if (axis) {
             input = &rebuild(*input, channels);
         }

@@ -70,7 +70,15 @@ Result& pad(Rewriter& rewriter, Result& tensor, std::int64_t channels, const Dim
     padding.pads_end[1] = channels - tensor.shape()[1];
     padding.pads_begin.back() = before;
     padding.pads_end.back() = after;
-    return rewriter.add(padding, {&tensor});
+    // Bytes are finite, so whatever an earlier pad fills them with may meet weights of zero.
+    const Node* earlier = is_byte(tensor.layout.element) && !tensor.is_constant() && before == 0
+                              ? sole_producer<Pad>(tensor)
+                              : nullptr;
+    if (!earlier || !after.is_non_negative()) return rewriter.add(padding, {&tensor});
+    Pad both = *earlier->as<Pad>();
+    for (std::size_t axis = 0; axis < both.pads_end.size(); ++axis)
+        both.pads_end[axis] = both.pads_end[axis] + padding.pads_end[axis];
+    return rewriter.add(both, {earlier->inputs[0]});
 }
 
 /// Sees each `factor` neighbours along the last axis as one pixel with all their channels.
@@ -155,9 +163,13 @@ void fold_upsampling(Compilation& compilation) {
 }
 
 void align_channels(Compilation& compilation) {
+    // A CPU's own kernel takes floats one by one.
+    const bool aligns_floats = !compilation.target.device.is_cpu ||
+                               contains(compilation.options.forced_kernels, "contraction_emulated");
     SourcePadder padder(compilation);
     compilation.graph.for_each([&](Node& node) {
-        if (!is_dense_convolution(node)) return;
+        if (!is_dense_convolution(node) || (!aligns_floats && !is_byte(node.inputs[0]->layout.element)))
+            return;
         const auto sources = std::span(node.inputs).first(node.inputs.size() - 1);
         const std::int64_t multiple = channel_multiple(node);
         const auto is_aligned = [&](const Result* each) { return is_multiple(each->shape()[1], multiple); };

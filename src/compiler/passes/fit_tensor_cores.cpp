@@ -77,11 +77,7 @@ void split_head(Graph& graph, Node& node) {
 
 /// Adds zeros along an axis, counted from the end, up to a multiple.
 Result* padded(Rewriter& rewriter, Result* operand, std::int64_t axis, std::int64_t multiple) {
-    const std::int64_t size = operand->shape().end()[axis].value();
-    if (size % multiple == 0) return operand;
-    Pad padding{Shape(operand->rank(), 0), Shape(operand->rank(), 0)};
-    padding.pads_end.end()[axis] = round_up(size, multiple) - size;
-    return &rewriter.add(padding, {operand});
+    return &rewriter.extend(*operand, axis, round_up(operand->shape().end()[axis].value(), multiple));
 }
 
 /// Zeros in both operands change no sum, and cost far less than a product without tensor cores.

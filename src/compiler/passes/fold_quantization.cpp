@@ -69,9 +69,22 @@ Result& levels_of(Rewriter& rewriter, const Dequantized& operand) {
 bool is_whole(const Result& values) {
     const Node& node = *values.producer;
     if (const auto value = float_of(values)) return *value == std::round(*value);
+    const auto* pooling = node.as<Pooling>();
+    if (pooling && pooling->mode == PoolingMode::max) return is_byte(node.inputs[0]->layout.element);
     return applies(node, Function::round) ||
-           ((applies(node, Function::add) || applies(node, Function::clamp)) &&
+           ((applies(node, Function::add) || applies(node, Function::subtract) ||
+             applies(node, Function::clamp)) &&
             std::ranges::all_of(node.inputs, [](const Result* input) { return is_whole(*input); }));
+}
+
+/// A maximum of levels is quantised with the scale that they had.
+void cancel_scale(Graph& graph, Node& division) {
+    const Node& product = *division.inputs[0]->producer;
+    const auto scale = float_of(*division.inputs[1]);
+    if (scale && std::isnormal(*scale) && applies(product, Function::multiply) &&
+        float_of(*product.inputs[1]) == scale && product.inputs[0]->type() == division.output().type() &&
+        is_whole(*product.inputs[0]))
+        Rewriter(graph, division).finish(*product.inputs[0]);
 }
 
 /// Stores signed levels 128 higher, as unsigned ones. After a ReLU the zero point is then 0, which needs no
@@ -146,7 +159,7 @@ void fold_into_matmul(Graph& graph, Node& node, const Dequantized& data, const D
     if (data.levels->rank() < 2 || weights.levels->rank() != 2 || !weights.scales_only_along(1)) return;
     Rewriter rewriter(graph, node);
     Result& levels = levels_of(rewriter, weights);
-    const auto rows = [&]() -> Result& { return rewriter.add(Permute{{1, 0}}, {&levels}); };
+    const auto rows = [&]() -> Result& { return rewriter.transpose(levels); };
     rewriter.finish(dequantize_sums(rewriter,
                                     &rewriter.add(WideMatMul{}, {&levels_of(rewriter, data), &levels}), data,
                                     weights, rows, {levels.shape()[1]}));
@@ -186,6 +199,8 @@ void fold_quantization(Compilation& compilation) {
             fold_into_product(graph, node);
         else if (node.is<Pooling>())
             fold_into_pooling(graph, node);
+        else if (applies(node, Function::divide))
+            cancel_scale(graph, node);
         else
             make_unsigned(graph, node);
     });

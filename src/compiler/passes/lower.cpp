@@ -10,8 +10,7 @@ namespace {
 
 void lower_fully_connected(Graph& graph, Node& node) {
     Rewriter rewriter(graph, node);
-    Result& product =
-        rewriter.add(MatMul{}, {node.inputs[0], &rewriter.add(Permute{{1, 0}}, {node.inputs[1]})});
+    Result& product = rewriter.add(MatMul{}, {node.inputs[0], &rewriter.transpose(*node.inputs[1])});
     rewriter.finish(node.inputs.size() == 3 ? rewriter.apply(Function::add, {&product, node.inputs[2]})
                                             : product);
 }

@@ -173,11 +173,8 @@ void raise_attention(Compilation& compilation, Node& node) {
     Scaled query = heads_without_factors(rewriter, *product.inputs[0]);
     if (scores->factors) query.data = &rewriter.apply(Function::multiply, {query.data, scores->factors});
     const Scaled transposed_key = heads_without_factors(rewriter, *product.inputs[1]);
-    Integers transposition = axis_range(0, product.output().rank());
-    std::iter_swap(transposition.end() - 1, transposition.end() - 2);
     std::vector inputs{with_common_heads(*query.data),
-                       with_common_heads(rewriter.add(Permute{transposition}, {transposed_key.data})),
-                       with_common_heads(value)};
+                       with_common_heads(rewriter.transpose(*transposed_key.data)), with_common_heads(value)};
     if (Result* const mask = combine_masks(rewriter, *scores)) inputs.push_back(mask);
     Result& attention =
         rewriter.add(Attention{scores->product.factor * query.factor * transposed_key.factor}, inputs);

@@ -22,6 +22,20 @@ Result& Rewriter::cast(Result& input, ElementType element) {
     return input.layout.element == element ? input : add(Reorder{element}, {&input});
 }
 
+Result& Rewriter::extend(Result& input, std::int64_t axis, const Dimension& size) {
+    axis = resolve_axis(axis, input.rank());
+    if (input.shape()[axis] == size) return input;
+    Pad padding{Shape(input.rank(), 0), Shape(input.rank(), 0)};
+    padding.pads_end[axis] = size - input.shape()[axis];
+    return add(padding, {&input});
+}
+
+Result& Rewriter::transpose(Result& input) {
+    Integers order = axis_range(0, input.rank());
+    std::iter_swap(order.end() - 1, order.end() - 2);
+    return add(Permute{order}, {&input});
+}
+
 Result& Rewriter::scalar(double value, ElementType element) {
     return add(Constant{Tensor::of_doubles({}, {value}).convert(element)}, {});
 }

@@ -17,6 +17,10 @@ public:
     Result& reshape(Result& input, const Shape& shape);
     /// Likewise where the type is.
     Result& cast(Result& input, ElementType element);
+    /// Likewise where the axis has that size. It is filled up with zeros.
+    Result& extend(Result& input, std::int64_t axis, const Dimension& size);
+    /// Swaps the last two axes.
+    Result& transpose(Result& input);
     Result& scalar(double value, ElementType element = ElementType::f32);
     /// Puts `replacement` in the place of the node, with its name.
     void finish(Result& replacement);

@@ -31,10 +31,7 @@ void spell_attention(Compilation& compilation) {
         // Under a mask, a softmax would give NaN where the primitive gives zeros.
         if (!node.is<Attention>() || node.inputs.size() == 4 || !is_better_spelt(compilation, node)) return;
         Rewriter rewriter(compilation.graph, node);
-        Integers transposition = axis_range(0, node.output().rank());
-        std::iter_swap(transposition.end() - 1, transposition.end() - 2);
-        Result& products =
-            rewriter.add(MatMul{}, {node.inputs[0], &rewriter.add(Permute{transposition}, {node.inputs[1]})});
+        Result& products = rewriter.add(MatMul{}, {node.inputs[0], &rewriter.transpose(*node.inputs[1])});
         Result& scale = rewriter.scalar(node.as<Attention>()->scale, products.layout.element);
         Result& weights =
             rewriter.add(Softmax{-1}, {&rewriter.apply(Function::multiply, {&products, &scale})});

@@ -111,10 +111,8 @@ void spread_running_sum(Graph& graph, Node& node) {
 
     const std::int64_t length = input.shape()[axis].value();
     const std::int64_t piece = piece_of(length);
-    Pad padding{Shape(input.rank(), 0), Shape(input.rank(), 0)};
-    padding.pads_end[axis] = round_up(length, piece) - length;
     Rewriter rewriter(graph, node);
-    Result& padded = length % piece == 0 ? input : rewriter.add(padding, {&input});
+    Result& padded = rewriter.extend(input, axis, round_up(length, piece));
     Result& pieces = in_pieces(rewriter, padded, axis, piece);
     Result& totals = rewriter.add(Reduce{reduction, {axis + 1}}, {&pieces});
     Result& sums = rewriter.apply(

@@ -2,6 +2,7 @@
 
 #include "compiler/assemble.hpp"
 #include "compiler/megakernel.hpp"
+#include "core/element_type.hpp"
 #include "core/utility.hpp"
 #include "kernel_selector/megakernel_source.hpp"
 #include "kernel_selector/selector.hpp"
@@ -62,7 +63,7 @@ TestBench::TestBench(const Device& device, const std::vector<BuiltKernel>& tools
     : device_(device), tools_(tools), problem_(problem), queue_(device, Queue::Profiling::on) {
     for (const Layout& input : problem.inputs) {
         inputs_.push_back(zeros(reach_in_bytes(input)));
-        if (input.element == ElementType::f32 || input.element == ElementType::f16)
+        if (is_checkable(input.element))
             queue_.launch(tool_for(0, inputs_.back(), input.element), tool_groups);
     }
 }
@@ -108,7 +109,7 @@ Kernel TestBench::tool_for(std::size_t tool, const DeviceBuffer& tensor, Element
     Kernel kernel(tools_[tool]);
     kernel.set_buffer(0, tensor);
     kernel.set_number(1, tensor.bytes / size_of(element));
-    kernel.set_number(2, element == ElementType::f16);
+    kernel.set_number(2, size_of(element));
     return kernel;
 }
 
@@ -127,13 +128,17 @@ bool TestBench::matches_reference(const DeviceBuffer& output) const {
         error += squared_error;
         size += squared_size;
     }
-    const bool is_rounded = problem_.output.element == ElementType::f16 ||
+    const bool is_rounded = problem_.output.element == ElementType::f16 || is_byte(problem_.output.element) ||
                             problem_.operation.precision == ElementType::f16 ||
                             problem_.operation.products == Products::tf32;
     return std::sqrt(error) <= (is_rounded                                       ? 2e-3
                                 : problem_.operation.products == Products::split ? 5e-5
                                                                                  : 2e-5) *
                                    std::sqrt(size);
+}
+
+bool is_checkable(ElementType element) {
+    return element == ElementType::f32 || element == ElementType::f16 || is_byte(element);
 }
 
 std::vector<KernelCode> tuning_tools() { return tuning_kernels(tool_items); }

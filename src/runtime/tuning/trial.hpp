@@ -37,4 +37,7 @@ private:
 
 std::vector<KernelCode> tuning_tools();
 
+/// True for the types that a test bench can fill with noise, and compare.
+bool is_checkable(ElementType element);
+
 }  // namespace clarion

@@ -68,8 +68,7 @@ struct Search {
 };
 
 bool is_tunable(const Problem& problem) {
-    return problem.further_outputs.empty() &&
-           (problem.output.element == ElementType::f32 || problem.output.element == ElementType::f16);
+    return problem.further_outputs.empty() && is_checkable(problem.output.element);
 }
 
 std::map<std::string, Search> find_searches(const Topology& topology, const Target& target,
