@@ -50,6 +50,11 @@ public:
                rate_of(most_rounds, [&](auto rounds) { return run(groups, rounds); });
     }
 
+    double least_kernel_seconds() {
+        return least_of([&] { return run(1, 0); });
+    }
+
+    /// The host's time alone. Waiting for the launches would count other processes' turns at the device.
     double launch_seconds() {
         constexpr int launches = 16;
         const Queue queue(device_);
@@ -57,8 +62,10 @@ public:
         return least_of([&] {
             const Stopwatch stopwatch;
             for (int launch = 0; launch < launches; ++launch) queue.launch(kernel_, 1);
+            queue.flush();
+            const double seconds = stopwatch.seconds();
             queue.finish();
-            return stopwatch.seconds() / launches;
+            return seconds / launches;
         });
     }
 
@@ -99,7 +106,8 @@ void correct(double& assumed, double ratio) {
 Rates measure_rates(const Device& device) {
     const Device twin(device.found(), {.cache_bytes = 0}, device.shared_context());
     RateProbe probe(twin);
-    return {probe.bytes_per_second(), probe.operations_per_second(), probe.launch_seconds()};
+    return {probe.bytes_per_second(), probe.operations_per_second(), probe.launch_seconds(),
+            probe.least_kernel_seconds()};
 }
 
 void correct_rates(DeviceProfile& profile, const Rates& measured) {
@@ -108,7 +116,8 @@ void correct_rates(DeviceProfile& profile, const Rates& measured) {
             measured.bytes_per_second / profile.compute_units / profile.unit_bytes_per_second);
     correct(profile.unit_operations_per_cycle,
             measured.operations_per_second / cycles_per_second / profile.unit_operations_per_cycle);
-    correct(profile.launch_seconds, measured.launch_seconds / profile.launch_seconds);
+    // However quick the host is, the device too takes time to start a kernel.
+    correct(profile.launch_seconds, std::max(measured.launch_seconds / profile.launch_seconds, 1.0));
 }
 
 DeviceProfile probe_rates(const Device& device, const EngineOptions& options) try {
@@ -122,6 +131,8 @@ DeviceProfile probe_rates(const Device& device, const EngineOptions& options) tr
         std::memcpy(&rates, kept->data(), sizeof rates);
     } else {
         rates = measure_rates(device);
+        // Other work has the device, and these rates would mislead every later start.
+        if (rates.least_kernel_seconds >= enough_seconds) return profile;
         cache.store(key, std::as_bytes(std::span(&rates, 1)));
     }
     correct_rates(profile, rates);

@@ -9,6 +9,8 @@ struct Rates {
     double bytes_per_second = 0;
     double operations_per_second = 0;
     double launch_seconds = 0;
+    /// Of a kernel that does next to nothing.
+    double least_kernel_seconds = 0;
 };
 
 /// Takes a small build and a few milliseconds. Nothing of it counts in the device's statistics.
