@@ -5,6 +5,8 @@ with PyTorch and the package clarion on the path. Each shape takes two builds; t
 """
 
 import fcntl
+import itertools
+import math
 import random
 import sys
 import tempfile
@@ -23,7 +25,6 @@ from benchmarks.networks import allow_tf32, build_network
 from benchmarks.timing import device_milliseconds, lock
 
 Sizes = tuple[int, ...]
-NEW_SHAPES = 20
 
 
 @dataclass(frozen=True)
@@ -31,27 +32,58 @@ class Family:
     axes: dict[int, str]
     inputs: Callable[..., Inputs]
     draw: Callable[[random.Random], Sizes]
+    drawn: int
     timed: list[Sizes]
+
+
+def between(chance: random.Random, low: int, high: int) -> int:
+    """Each octave is as likely as any other."""
+    return round(low * math.pow(high / low, chance.random()))
 
 
 FAMILIES = {
     "bert": Family(
         {0: "batch", 1: "length"},
         lambda batch, length: batch_of(sentence(length), batch),
-        lambda chance: (chance.randint(1, 32), chance.randint(8, 512)),
+        lambda chance: (between(chance, 1, 32), between(chance, 8, 512)),
+        200,
         [(1, 128), (32, 128), (5, 333), (1, 8), (32, 512), (3, 77), (16, 256), (2, 511), (8, 64), (31, 9)],
     ),
     "resnet50": Family(
         {0: "batch", 2: "height", 3: "width"},
         lambda batch, height, width: batch_of(image(3, height, width), batch),
-        lambda chance: (chance.randint(1, 4), chance.randint(64, 512), chance.randint(64, 512)),
-        [(1, 224, 224), (64, 224, 224), (7, 231, 333), (1, 64, 64), (2, 1024, 768), (16, 127, 129)],
+        lambda chance: (between(chance, 1, 16), between(chance, 64, 1024), between(chance, 64, 1024)),
+        20,
+        [
+            (1, 224, 224),
+            (64, 224, 224),
+            (7, 231, 333),
+            (1, 64, 64),
+            (2, 1024, 768),
+            (16, 127, 129),
+            (1, 480, 640),
+            (4, 224, 224),
+            (1, 97, 301),
+            (32, 160, 160),
+        ],
     ),
     "unet": Family(
         {2: "height", 3: "width"},
         lambda height, width: batch_of(image(9, height, width), 1),
-        lambda chance: (16 * chance.randint(4, 40), 16 * chance.randint(4, 40)),
-        [(1088, 1920), (256, 256), (720, 1296), (64, 64), (2160, 3840), (208, 1008)],
+        lambda chance: (16 * between(chance, 4, 135), 16 * between(chance, 4, 240)),
+        20,
+        [
+            (1088, 1920),
+            (256, 256),
+            (720, 1296),
+            (64, 64),
+            (2160, 3840),
+            (208, 1008),
+            (512, 512),
+            (480, 848),
+            (144, 176),
+            (1440, 2560),
+        ],
     ),
 }
 
@@ -88,32 +120,33 @@ def main(name: str = "bert", precision: str = "f16", shapes: str = "2") -> None:
         topology, precision=precision, on_build_progress=lambda done, _: builds.append(done)
     )
     chance = random.Random(0)
-    first, *others = (family.inputs(*family.draw(chance)) for _ in range(1 + NEW_SHAPES))
+    drawn = (sizes for sizes in iter(lambda: family.draw(chance), None) if sizes not in family.timed)
+    first, *others = dict.fromkeys(itertools.islice(drawn, 1 + family.drawn))
     began = time.perf_counter()
     [program] = model.programs
     weights = program.engine.statistics.allocated_bytes
-    model.run(first)
+    model.run(family.inputs(*first))
     print(f"{name} on {program.engine.device.name}: first result in {time.perf_counter() - began:.1f} s")
     builds.clear()
-    for inputs in others:
-        check(model.run, inputs)
-    print(f"{name}: {NEW_SHAPES} new shapes are right, and the caller waited for {builds.count(0)} builds")
+    for sizes in others:
+        check(model.run, family.inputs(*sizes))
+    print(f"{name}: {len(others)} new shapes are right, and the caller waited for {builds.count(0)} builds")
     del model
+    program.wait_for_schedules()
+    print(f"{name}: the background builds ended after {time.perf_counter() - began:.1f} s", flush=True)
 
     engine = clarion.Engine()
     general = clarion.Program(engine, topology, precision=precision, disabled_optimizations=["single_item"])
     for sizes in family.timed[: int(shapes)]:
         inputs = family.inputs(*sizes)
-        returning = clarion.Network(program)
-        for _ in range(3):
-            returning.run(inputs)
+        # This ends long before the build that it starts.
+        new = time_checked(program, inputs)
         constant = {input_name: array.shape for input_name, array in inputs.items()}
         pinned = clarion.Program(engine, topology, precision=precision, shapes=constant)
         program.wait_for_schedules()
-        best, new, back = (time_checked(each, inputs) for each in (pinned, general, program))
-        ratios = f"first seen {new / best:.2f} x, come back {back / best:.2f} x"
+        best, cold, back = (time_checked(each, inputs) for each in (pinned, general, program))
+        ratios = f"general {cold / best:.2f} x, first seen {new / best:.2f} x, come back {back / best:.2f} x"
         print(f"{name} {sizes}: pinned {best:.3f} ms, {ratios}", flush=True)
-        del returning
     growth = program.engine.statistics.allocated_bytes / weights
     print(f"{name}: {program.wait_for_schedules()} pinned schedules, {growth:.3f} x the weights' memory")
 

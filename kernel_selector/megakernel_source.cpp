@@ -11,6 +11,7 @@ namespace {
 
 /// As in kernels/megakernel/gate.cl.
 constexpr std::size_t most_stage_pointers = 12;
+constexpr std::size_t most_stage_sizes = 16;
 /// As in kernels/megakernel/megakernel.cl.
 constexpr std::int64_t words_per_counter = 32;
 constexpr std::int64_t own_counters = 3;
@@ -19,12 +20,12 @@ constexpr std::int64_t fewest_registers = 128;
 
 struct MegakernelParameters {
     Code stage_table;
-    Literal tickets, phases, groups, units, body_bytes;
+    Literal stage_count, phases, groups, units, body_bytes;
 
     static constexpr std::string_view file = "megakernel/megakernel.cl";
     static void fields(auto& self, auto&& field) {
         field("STAGE_TABLE", self.stage_table);
-        field("TICKETS", self.tickets);
+        field("STAGE_COUNT", self.stage_count);
         field("PHASES", self.phases);
         field("GROUPS", self.groups);
         field("UNITS", self.units);
@@ -41,11 +42,13 @@ std::string once(std::string_view name, std::string_view text) {
 std::string entry_of(const KernelSource& source, const std::string& name) {
     std::string taking;
     std::string pointers;
-    for (std::size_t index = 0; index < source.pointers.size() + source.size_count; ++index) {
+    for (std::size_t index = 0; index < source.pointers.size(); ++index) {
         taking += fmt::format("    TAKE(pointer_{});\n", index);
-        pointers += index < source.pointers.size()
-                        ? fmt::format("(global {}*)pointer_{}, ", source.pointers[index].type, index)
-                        : fmt::format("(index_t)pointer_{}, ", index);
+        pointers += fmt::format("(global {}*)pointer_{}, ", source.pointers[index].type, index);
+    }
+    for (std::size_t index = 0; index < source.size_count; ++index) {
+        taking += fmt::format("    TAKE(size_{});\n", index);
+        pointers += fmt::format("(index_t)size_{}, ", index);
     }
     return fmt::format(R"(kernel void {0}(void) {{
 {1}    TAKE(tile);
@@ -64,6 +67,32 @@ std::string numbered_lines(std::size_t count, fmt::format_string<std::size_t&> l
     return text;
 }
 
+std::vector<Dimension> tiles_by_phase(const std::vector<MegakernelStage>& stages) {
+    std::vector<Dimension> tiles(stages.back().phase + 1);
+    for (const MegakernelStage& stage : stages) tiles[stage.phase] = tiles[stage.phase] + stage.plan->tiles;
+    return tiles;
+}
+
+/// The stages' rows of the table. `bodies` has the number of each one's code.
+std::string table_of(const std::vector<MegakernelStage>& stages, const std::vector<std::size_t>& bodies,
+                     std::size_t pointers, const std::vector<Dimension>& sizes) {
+    const auto base_of = [&](const Dimension& size) {
+        return std::to_string(pointers + (std::ranges::find(sizes, size) - sizes.begin()));
+    };
+    const auto count = [&](const Dimension& tiles) {
+        return tiles.is_constant() ? tiles.to_string() : "~" + base_of(tiles);
+    };
+    const std::vector<Dimension> phase_tiles = tiles_by_phase(stages);
+    std::string table;
+    for (auto body = bodies.begin(); const auto& [plan, addresses, phase] : stages)
+        table += fmt::format("    {{{}, {}, {}, {}, {{{}}}, {{{}}}, {{{}}}}},\n", count(plan->tiles),
+                             count(phase == 0 ? 0 : phase_tiles[phase - 1]), phase, *body++,
+                             join(map(addresses, [](auto& each) { return std::to_string(each.base); })),
+                             join(map(addresses, [](auto& each) { return std::to_string(each.offset); })),
+                             plan->sizes.empty() ? "0" : join(map(plan->sizes, base_of)));
+    return table;
+}
+
 }  // namespace
 
 std::int64_t most_stage_local_bytes(const DeviceProfile& device) {
@@ -75,9 +104,21 @@ std::int64_t most_stage_local_bytes(const DeviceProfile& device) {
 bool can_be_stage(const KernelPlan& plan, const DeviceProfile& device) {
     const KernelSource& source = plan.source;
     return source.items == megakernel_items && source.local_bytes <= most_stage_local_bytes(device) &&
-           std::ranges::none_of(plan.sizes, &Dimension::is_constant) && plan.tiles.is_constant() &&
-           plan.workspace_bytes.is_constant() &&
-           source.pointers.size() + source.size_count <= most_stage_pointers;
+           std::ranges::none_of(plan.sizes, &Dimension::is_constant) &&
+           source.pointers.size() <= most_stage_pointers && source.size_count <= most_stage_sizes;
+}
+
+std::vector<Dimension> sizes_of(const std::vector<MegakernelStage>& stages) {
+    std::vector<Dimension> sizes;
+    const auto add = [&](const Dimension& size) {
+        if (!size.is_constant() && !contains(sizes, size)) sizes.push_back(size);
+    };
+    for (const MegakernelStage& stage : stages) {
+        std::ranges::for_each(stage.plan->sizes, add);
+        add(stage.plan->tiles);
+    }
+    std::ranges::for_each(tiles_by_phase(stages), add);
+    return sizes;
 }
 
 KernelPlan plan_megakernel(const std::vector<MegakernelStage>& stages, const std::vector<bool>& is_written,
@@ -87,36 +128,26 @@ KernelPlan plan_megakernel(const std::vector<MegakernelStage>& stages, const std
     megakernel = {.family = "chain", .files = {MegakernelParameters::file}, .items = megakernel_items};
     megakernel.preamble = once("gate", quoted_file("megakernel/gate.cl"));
 
-    std::vector<std::string> bodies;
+    plan.sizes = sizes_of(stages);
+
+    std::vector<std::string> names;
+    std::vector<std::size_t> bodies;
     std::string cases;
-    std::string table;
-    std::vector<std::int64_t> phase_tiles(stages.back().phase + 1);
-    std::int64_t tickets = 0;
     std::size_t pointers = 0;
+    std::size_t sizes = 0;
     std::int64_t body_bytes = 0;
     std::int64_t most_resident = INT64_MAX;
-    for (auto [stage, addresses, phase] : stages) {
+    for (const KernelPlan* stage : map(stages, std::mem_fn(&MegakernelStage::plan))) {
         const KernelSource& source = stage->source;
-        for (const Dimension& size : stage->sizes) {
-            if (!contains(plan.sizes, size)) plan.sizes.push_back(size);
-            addresses.push_back(
-                {is_written.size() + (std::ranges::find(plan.sizes, size) - plan.sizes.begin())});
-        }
         const StageBody body = stage_body(source);
-        if (!contains(bodies, body.name)) {
+        bodies.push_back(std::ranges::find(names, body.name) - names.begin());
+        if (bodies.back() == names.size()) {
             megakernel.preamble += once(body.name, body.text + entry_of(source, body.name));
-            cases += fmt::format("    case {}: PASTE_STAGE({}); break;\n", bodies.size(), body.name);
-            bodies.push_back(body.name);
+            cases += fmt::format("    case {}: PASTE_STAGE({}); break;\n", names.size(), body.name);
+            names.push_back(body.name);
         }
-        const std::int64_t tiles = stage->tiles.value();
-        table += fmt::format("    {{{}, {}, {}, {}, {}, {{{}}}, {{{}}}}},\n", tickets, tickets + tiles,
-                             phase == 0 ? 0 : phase_tiles[phase - 1], phase,
-                             std::ranges::find(bodies, body.name) - bodies.begin(),
-                             join(map(addresses, [](auto& each) { return std::to_string(each.base); })),
-                             join(map(addresses, [](auto& each) { return std::to_string(each.offset); })));
-        tickets += tiles;
-        pointers = std::max(pointers, addresses.size());
-        phase_tiles[phase] += tiles;
+        pointers = std::max(pointers, source.pointers.size());
+        sizes = std::max(sizes, source.size_count);
         plan.operations = plan.operations + stage->operations;
         body_bytes = std::max(body_bytes, round_up(source.local_bytes, 8));
         megakernel.needs_sm_90a |= source.needs_sm_90a;
@@ -128,12 +159,14 @@ KernelPlan plan_megakernel(const std::vector<MegakernelStage>& stages, const std
     megakernel.resident_groups = std::min(
         most_resident, resident_groups(device, megakernel_items, fewest_registers, megakernel.local_bytes));
     const std::int64_t groups = device.compute_units * megakernel.resident_groups;
+    const std::size_t phases = stages.back().phase + 1;
+    const std::string table = table_of(stages, bodies, is_written.size(), plan.sizes);
     const std::string table_name = fmt::format("stages_{:016x}", std::hash<std::string>{}(table));
     megakernel.preamble +=
         once(table_name, fmt::format("constant Stage {}[] = {{\n{}}};\n", table_name, table));
     megakernel.definitions = definitions_of(MegakernelParameters{.stage_table = table_name,
-                                                                 .tickets = tickets,
-                                                                 .phases = phase_tiles.size(),
+                                                                 .stage_count = stages.size(),
+                                                                 .phases = phases,
                                                                  .groups = groups,
                                                                  .units = device.compute_units,
                                                                  .body_bytes = body_bytes});
@@ -142,6 +175,7 @@ KernelPlan plan_megakernel(const std::vector<MegakernelStage>& stages, const std
         bases += fmt::format("    bases[{}] = size_{};\n", is_written.size() + size, size);
     megakernel.definitions += fmt::format(R"(
 #define PASS_POINTER(number) PASS(pointer_##number, bases[stage->bases[number]] + stage->offsets[number])
+#define PASS_SIZE(number) PASS(size_##number, bases[stage->sizes[number]])
 
 FUNCTION void list_bases(PARAMETERS, local ulong* bases) {{
 {}}}
@@ -156,12 +190,15 @@ FUNCTION void run_body(local const ulong* bases, constant Stage* stage, Gate gat
 }}
 
 )",
-                                          bases, numbered_lines(pointers, "    PASS_POINTER({});\n"), cases);
+                                          bases,
+                                          numbered_lines(pointers, "    PASS_POINTER({});\n") +
+                                              numbered_lines(sizes, "    PASS_SIZE({});\n"),
+                                          cases);
     for (const bool written : is_written)
         megakernel.pointers.push_back({fmt::format("base_{}", megakernel.pointers.size()), "uchar", written});
     megakernel.pointers.push_back({"counters", "uint", true});
     megakernel.pointers.push_back({"fault", "uint", true});
-    plan.counters = words_per_counter * (own_counters + phase_tiles.size()) + device.compute_units;
+    plan.counters = words_per_counter * (own_counters + phases) + device.compute_units;
     plan.tiles = groups;
     return plan;
 }

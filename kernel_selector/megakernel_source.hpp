@@ -9,7 +9,7 @@ namespace clarion {
 /// The work-group size of every stage.
 constexpr std::int64_t megakernel_items = 128;
 /// The buffers and the symbolic sizes of all stages. Each is a kernel argument, and takes local memory.
-constexpr std::int64_t most_megakernel_bases = 96;
+constexpr std::int64_t most_megakernel_bases = 124;
 
 struct MegakernelStage {
     /// A place behind one of the megakernel's pointers, less than 4 GiB from it.
@@ -28,6 +28,9 @@ struct MegakernelStage {
 /// On Hopper, that leaves room for two groups on a compute unit.
 std::int64_t most_stage_local_bytes(const DeviceProfile& device);
 bool can_be_stage(const KernelPlan& plan, const DeviceProfile& device);
+
+/// The distinct symbolic sizes that a megakernel of these stages takes, its numbers of tiles among them.
+std::vector<Dimension> sizes_of(const std::vector<MegakernelStage>& stages);
 
 /// The megakernel's pointers are the bases that `is_written` describes, then its counters and its fault flag.
 KernelPlan plan_megakernel(const std::vector<MegakernelStage>& stages, const std::vector<bool>& is_written,

@@ -2,13 +2,16 @@
 // groups of a launch, so this needs NVIDIA's instructions. It stands once in a program, before all stages.
 
 #define MOST_STAGE_POINTERS 12
+#define MOST_STAGE_SIZES 16
 
 typedef struct {
-    uint first_ticket, end_ticket, awaited_tiles;
-    int phase, body;
-    // Each pointer of the stage is an offset into one of the megakernel's own. Its sizes follow, as bases.
+    // Each is a number of tiles, or ~n for the one that base n holds.
+    int tiles, awaited_tiles;
+    short phase, body;
+    // Each pointer of the stage is an offset from a base, and each of its sizes is a base.
     uchar bases[MOST_STAGE_POINTERS];
     uint offsets[MOST_STAGE_POINTERS];
+    uchar sizes[MOST_STAGE_SIZES];
 } Stage;
 
 typedef struct {
@@ -21,8 +24,8 @@ typedef struct {
 // make its assembler serialise wgmma. So each stage is compiled as a kernel without parameters, whose PTX
 // src/device/ptx.cpp then pastes into the megakernel. Arguments pass through named registers.
 #define DECLARE_PASSED()                                                                                     \
-    asm volatile(".reg .b64 passed_pointer_<12>, passed_tile, passed_scratch, passed_finished, "             \
-                 "passed_awaited, passed_fault;")
+    asm volatile(".reg .b64 passed_pointer_<12>, passed_size_<16>, passed_tile, passed_scratch, "            \
+                 "passed_finished, passed_awaited, passed_fault;")
 #define PASS(name, value) asm volatile("mov.b64 passed_" #name ", %0;" ::"l"((ulong)(value)))
 #define TAKE(name)                                                                                           \
     ulong name;                                                                                              \

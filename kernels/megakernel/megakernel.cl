@@ -1,4 +1,4 @@
-// Runs several dependent kernels, the stages, in one launch. Their tiles are numbered in order by TICKETS.
+// Runs several dependent kernels, the stages, in one launch. Tickets number their tiles in order.
 // Stages that do not depend on each other form a phase, and a phase waits for all tiles of the one before.
 //
 // The launch begins with a roll call. If all GROUPS answer, they all run at once, and each takes every
@@ -6,8 +6,8 @@
 // holds a part of the device, each group draws one ticket after another. It then waits only for tiles that
 // a running group holds, whichever those are.
 //
-// STAGE_TABLE describes the stages, and `run_body` calls one's `run_tile`. A stage's pointers are offsets
-// from the megakernel's own, the bases. Local memory holds BODY_BYTES for the stages, 8 bytes for SHARE, and
+// STAGE_TABLE describes the STAGE_COUNT stages, and `run_body` calls one's `run_tile`. The bases are the
+// megakernel's own pointers and sizes. Local memory holds BODY_BYTES for the stages, 8 bytes for SHARE, and
 // then the bases. Follows gate.cl.
 
 // Each counter has a cache line of its own. The last group to leave sets them all back to 0.
@@ -45,23 +45,32 @@ FUNCTION int share(int value, local int* place) {
     return *place;
 }
 
-FUNCTION void run_tile(PARAMETERS, index_t tile, local uchar* scratch) {
+FUNCTION int count_of(int tiles, local const ulong* bases) { return tiles >= 0 ? tiles : bases[~tiles]; }
+
+FUNCTION void run_tile(PARAMETERS, index_t group, local uchar* scratch) {
     DECLARE_PASSED();
     local ulong* bases = (local ulong*)(scratch + BODY_BYTES) + 1;
     if (ITEM == 0) list_bases(ARGUMENTS, bases);
-    constant Stage* stage = STAGE_TABLE;
     const int seat = SHARE(take_seat(ARGUMENTS));
     // A seated group passes the gate before its first tile of a stage, and reports after its last.
     uint unreported = 0;
-    for (int ticket = seat;; ticket += GROUPS) {
-        if (seat < 0) ticket = SHARE(atomic_inc(DRAWN));
-        if (ticket >= TICKETS) break;
-        while (ticket >= stage->end_ticket) ++stage;
-        const Gate gate = {FINISHED(stage->phase - 1), unreported > 0 ? 0 : stage->awaited_tiles, fault};
-        run_body(bases, stage, gate, ticket - stage->first_ticket, scratch);
+    // A ticket is a stage and a tile, counted from that stage's first.
+    for (int number = 0, tile = seat;; tile += GROUPS) {
+        if (seat < 0) {
+            number = 0;
+            tile = SHARE(atomic_inc(DRAWN));
+        }
+        for (int tiles; number < STAGE_COUNT && tile >= (tiles = count_of(STAGE_TABLE[number].tiles, bases));
+             ++number)
+            tile -= tiles;
+        if (number == STAGE_COUNT) break;
+        constant Stage* stage = STAGE_TABLE + number;
+        const Gate gate = {FINISHED(stage->phase - 1),
+                           unreported > 0 ? 0 : count_of(stage->awaited_tiles, bases), fault};
+        run_body(bases, stage, gate, tile, scratch);
         barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);
         ++unreported;
-        if (seat >= 0 && ticket + GROUPS < stage->end_ticket) continue;
+        if (seat >= 0 && tile + GROUPS < count_of(stage->tiles, bases)) continue;
         if (ITEM == 0 && stage->phase < PHASES - 1) signal_finished(FINISHED(stage->phase), unreported);
         unreported = 0;
     }

@@ -143,6 +143,8 @@ private:
         const auto outputs = map(node.outputs, [&](const Result& output) { return place_of(output); });
         Step step = program_.make_step(kernel, inputs, outputs, node.is_constant);
         step.nodes = {node.id};
+        if (!kernel.plan.headroom.is_non_negative())
+            program_.guards.push_back({kernel.plan.headroom, "a kernel was planned for smaller sizes"});
         return step;
     }
 

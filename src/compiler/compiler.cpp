@@ -5,6 +5,7 @@
 #include "compiler/passes/passes.hpp"
 #include "core/errors.hpp"
 #include "core/interrupt.hpp"
+#include "core/typical_sizes.hpp"
 #include "core/utility.hpp"
 #include "kernel_selector/selector.hpp"
 
@@ -21,9 +22,12 @@ struct Pass {
 };
 
 // clang-format off
+constexpr auto building = std::to_array<Pass>({
+    {"build",            build,             "trim"},
+});
+
 /// These decide what is computed, and so what the weights are. They run once for a program.
 constexpr auto rewriting = std::to_array<Pass>({
-    {"build",            build,             "trim"},
     {"lower",            lower},
     {"merge_duplicates", merge_duplicates,  "merge_duplicates"},
     {"sink_broadcasts",  sink_broadcasts,   "sink_broadcasts"},
@@ -86,8 +90,18 @@ CompiledProgram schedule(Compilation& compilation, const PassObserver& observer)
     run_passes(scheduling, compilation, observer);
     CompiledProgram program = assemble(compilation.graph, compilation.target);
     program.reuses_memory = compilation.is_on("reuse_memory");
-    form_megakernels(program, compilation.target.device);
+    form_megakernels(program, compilation.target.device, compilation.is_general);
     write_kernels(program);
+    return program;
+}
+
+CompiledProgram schedule_again(Graph graph, const Target& target, const CompileOptions& options) {
+    const Topology unused;
+    Compilation compilation{unused, target, options, std::move(graph)};
+    compilation.is_general = false;
+    CompiledProgram program = schedule(compilation, {});
+    if (!program.weights.empty())
+        fail(ErrorCode::unsupported, "its kernels need the weights in another layout");
     return program;
 }
 
@@ -98,6 +112,8 @@ CompiledProgram compile(const Topology& topology, const Target& target, const Co
     check_names(options);
     require(options.pinned_shapes >= 0, "pinned_shapes cannot be {}", options.pinned_shapes);
     Compilation compilation{topology, target, options};
+    run_passes(building, compilation, observer);
+    const TypicalSizes typical_sizes(usual_sizes(compilation.graph));
     run_passes(rewriting, compilation, observer);
     write_recipes(compilation.graph);
     std::shared_ptr<const Outline> outline = outline_of(compilation.graph);
@@ -108,18 +124,18 @@ CompiledProgram compile(const Topology& topology, const Target& target, const Co
 
 CompiledProgram compile_pinned(const Outline& outline, const Bindings& bindings, const Target& target,
                                const CompileOptions& options) {
-    const Topology unused;
-    Compilation compilation{unused, target, options, outline.pin(bindings)};
-    compilation.has_values = false;
-    CompiledProgram program = schedule(compilation, {});
-    if (!program.weights.empty())
-        fail(ErrorCode::unsupported, "its kernels need the weights in another layout");
-    return program;
+    return schedule_again(outline.pin(bindings), target, options);
+}
+
+CompiledProgram compile_fitted(const Outline& outline, const Bindings& bindings, const Target& target,
+                               const CompileOptions& options) {
+    const TypicalSizes typical_sizes(bindings);
+    return schedule_again(outline.graph.substitute({}), target, options);
 }
 
 std::vector<std::string> list_optimizations() {
     std::vector<std::string> names;
-    for (const std::span<const Pass> passes : {std::span<const Pass>(rewriting), {scheduling}})
+    for (const std::span<const Pass> passes : {std::span<const Pass>(building), {rewriting}, {scheduling}})
         for (const Pass& pass : passes)
             if (!pass.optimization.empty()) names.emplace_back(pass.optimization);
     names.insert(names.end(), late_optimizations.begin(), late_optimizations.end());

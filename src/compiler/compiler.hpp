@@ -27,6 +27,11 @@ CompiledProgram compile(const Topology& topology, const Target& target, const Co
 CompiledProgram compile_pinned(const Outline& outline, const Bindings& bindings, const Target& target,
                                const CompileOptions& options);
 
+/// The same, but the symbols stay: the result is fastest near these values, and serves all that pass its
+/// guards.
+CompiledProgram compile_fitted(const Outline& outline, const Bindings& bindings, const Target& target,
+                               const CompileOptions& options);
+
 /// In the order in which they run.
 std::vector<std::string> list_optimizations();
 

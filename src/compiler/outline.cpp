@@ -30,6 +30,19 @@ std::shared_ptr<const Outline> outline_of(const Graph& graph) {
     return outline;
 }
 
+Bindings usual_sizes(const Graph& graph) {
+    constexpr std::int64_t images = 4, side = 512;
+    const auto is_symbol = [](const Dimension& size) { return size.symbol_name().has_value(); };
+    Bindings sizes;
+    for (const Result* input : graph.inputs) {
+        const Shape& shape = input->shape();
+        if (shape.size() != 4 || std::count_if(shape.begin() + 1, shape.end(), is_symbol) != 2) continue;
+        for (const Dimension& size : shape)
+            if (is_symbol(size)) sizes.emplace(*size.symbol_name(), &size == shape.data() ? images : side);
+    }
+    return sizes;
+}
+
 std::optional<Bindings> single_item_of(const CompiledProgram& program) {
     if (!program.outline) return {};
     Bindings bindings;

@@ -20,6 +20,10 @@ struct Outline {
 /// Null if no symbol matters.
 std::shared_ptr<const Outline> outline_of(const Graph& graph);
 
+/// What the general schedule is fitted to, where the stand-in of `typical` would be far off: a few large
+/// images for an input of four axes, two of which besides the first are symbols.
+Bindings usual_sizes(const Graph& graph);
+
 /// Binds the batch to 1, if it is the program's only symbol and may be 1.
 std::optional<Bindings> single_item_of(const CompiledProgram& program);
 

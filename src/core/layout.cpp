@@ -1,9 +1,28 @@
 #include "core/layout.hpp"
 
 #include "core/decoding.hpp"
+#include "core/typical_sizes.hpp"
 #include "core/utility.hpp"
 
+#include <utility>
+
 namespace clarion {
+namespace {
+
+Bindings& typical_values() {
+    thread_local Bindings values;
+    return values;
+}
+
+/// With a stand-in for each symbol that `values` lacks.
+double evaluate(const Dimension& size, Bindings values) {
+    constexpr std::int64_t stand_in = 64;
+    for (const std::string& symbol : size.symbols())
+        values.emplace(symbol, symbol == chunk_symbol ? chunk_tokens : stand_in);
+    return static_cast<double>(size.substitute(values).value());
+}
+
+}  // namespace
 
 Layout Layout::dense(const TensorType& type, const Integers& order, std::optional<Blocking> blocking) {
     Layout layout{.element = type.element, .shape = type.shape, .strides = type.shape, .blocking = blocking};
@@ -22,7 +41,7 @@ Integers Layout::order() const {
     Integers axes = axis_range(0, shape.size());
     // An axis of size 1 has the stride of its outer neighbour, and goes inside it.
     std::ranges::stable_sort(axes, std::greater{}, [&](std::int64_t axis) {
-        return std::pair(std::abs(typical(strides[axis])), shape[axis] != 1);
+        return std::pair(std::abs(evaluate(strides[axis], {})), shape[axis] != 1);
     });
     return axes;
 }
@@ -107,11 +126,10 @@ Integers channels_last(std::size_t rank) {
 }
 
 double typical(const Dimension& size) {
-    constexpr std::int64_t typical_symbol = 64;
-    Bindings bindings;
-    for (const std::string& symbol : size.symbols())
-        bindings[symbol] = symbol == chunk_symbol ? chunk_tokens : typical_symbol;
-    return static_cast<double>(size.substitute(bindings).value());
+    return size.is_constant() ? static_cast<double>(size.value()) : evaluate(size, typical_values());
 }
+
+TypicalSizes::TypicalSizes(Bindings values) : former_(std::exchange(typical_values(), std::move(values))) {}
+TypicalSizes::~TypicalSizes() { typical_values() = std::move(former_); }
 
 }  // namespace clarion

@@ -2,21 +2,30 @@
 
 #include "core/errors.hpp"
 #include "core/interrupt.hpp"
+#include "core/typical_sizes.hpp"
 #include "core/utility.hpp"
 #include "device/fork.hpp"
 #include "runtime/background.hpp"
 #include "runtime/tuning/store.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <utility>
 
 namespace clarion {
 
 struct PinnedSchedules::Tally {
+    int octave() const { return std::ilogb(work); }
+
     Bindings bindings;
+    double work = 1;
+    /// Its schedule keeps the symbols, and serves other values too.
+    bool is_octave = false;
     std::int64_t runs = 0;
     bool has_failed = false;
     std::shared_ptr<const Schedule> schedule;
+    /// What serves it while it has no schedule of its own. Null for the general one.
+    std::shared_ptr<const Schedule> fitted;
 };
 
 namespace {
@@ -26,22 +35,32 @@ constexpr std::int64_t runs_for_a_schedule = 3;
 constexpr std::int64_t runs_to_displace = 16;
 /// After so many runs, all earlier ones count half.
 constexpr std::int64_t runs_per_age = 4096;
+/// So many sets of values show that more will come.
+constexpr std::size_t tallies_for_octaves = 3;
+constexpr std::size_t usual_octaves = 12;
+
+double work_at(const Bindings& bindings, const std::vector<Dimension>& extents) {
+    const TypicalSizes sizes(bindings);
+    double work = 1;
+    for (const Dimension& extent : extents) work += std::max(typical(extent), 0.0);
+    return work;
+}
 
 /// Launches a step once on zeros. That shows whether it can be launched, and PoCL only then makes its code.
 void rehearse(const Device& device, const Queue& queue, const Schedule& schedule, const Step& step,
-              const Weights& weights) {
+              const Bindings& bindings, const Weights& weights) {
     std::vector<Location> locations(schedule.compiled.buffers.size());
     for (const Reference& pointer : step.pointers) {
         const Buffer& buffer = schedule.compiled.buffers[pointer.buffer];
         DeviceBuffer& memory = locations[pointer.buffer].memory;
         if (buffer.pool == Buffer::Pool::weights) memory = weights.blocks[buffer.port];
         if (memory.handle) continue;
-        memory = device.allocate(buffer.bytes.value());
+        memory = device.allocate(buffer.bytes.substitute(bindings).value());
         queue.fill(memory, std::byte{0});
         queue.finish();  // Nothing may be under way should the next line throw.
     }
-    PrimitiveInstance instance(step, schedule.kernels_for({})[step.kernel]);
-    instance.bind_shapes({});
+    PrimitiveInstance instance(step, schedule.kernels_for(bindings)[step.kernel]);
+    instance.bind_shapes(bindings);
     instance.bind_memory(locations);
     const InterruptScope to_the_end({});  // The memory must outlast the launch.
     instance.enqueue_with_event(queue).wait_asleep();
@@ -65,12 +84,16 @@ PinnedSchedules::PinnedSchedules(std::shared_ptr<Engine::Impl> engine, DevicePro
       options_(std::move(options)),
       outline_(general.compiled.outline),
       states_(general.queues.states),
+      extents_(general.compiled.extents),
       weights_(weights) {
     options_.binaries.reset();
+    std::erase_if(extents_, std::mem_fn(&Dimension::is_constant));
+    general_work_ = work_at(usual_sizes(outline_->graph), extents_);
 }
 
 void PinnedSchedules::pin_single_item(const Bindings& bindings, bool at_once) {
-    const auto tally = std::make_shared<Tally>(Tally{bindings, runs_for_a_schedule - 1});
+    const std::shared_ptr<Tally> tally = new_tally(bindings);
+    tally->runs = runs_for_a_schedule - 1;
     tallies_.emplace(values_of(bindings), tally);
     if (!at_once) return;
     try {
@@ -93,7 +116,9 @@ std::shared_ptr<PinnedSchedules::Tally> PinnedSchedules::tally_for(const Binding
     const std::scoped_lock lock(mutex_);
     if (const auto known = tallies_.find(values); known != tallies_.end()) return known->second;
     if (options_.pinned_shapes == 0) return {};
-    return tallies_[std::move(values)] = std::make_shared<Tally>(Tally{bindings});
+    const std::shared_ptr<Tally> tally = new_tally(bindings);
+    tally->fitted = nearest_fitted(*tally);
+    return tallies_[std::move(values)] = tally;
 }
 
 std::shared_ptr<const Schedule> PinnedSchedules::count_run(Tally& tally) {
@@ -101,8 +126,8 @@ std::shared_ptr<const Schedule> PinnedSchedules::count_run(Tally& tally) {
     std::unique_lock lock(mutex_);
     ++tally.runs;
     if (++runs_ % runs_per_age == 0) age_tallies();
-    if (!is_building_ && deserves_schedule(tally)) start_next_build();
-    std::shared_ptr<const Schedule> schedule = tally.schedule;
+    if (!is_building_ && (deserves_schedule(tally) || lacks_octave(tally))) start_next_build();
+    std::shared_ptr<const Schedule> schedule = tally.schedule ? tally.schedule : tally.fitted;
     deliver_warnings(lock);
     return schedule;
 }
@@ -121,6 +146,14 @@ std::size_t PinnedSchedules::wait() {
     return count;
 }
 
+std::size_t PinnedSchedules::capacity() const {
+    return std::max<std::int64_t>(options_.pinned_shapes, 1) + (profile_.is_cpu ? 0 : usual_octaves);
+}
+
+std::shared_ptr<PinnedSchedules::Tally> PinnedSchedules::new_tally(const Bindings& bindings) const {
+    return std::make_shared<Tally>(Tally{bindings, work_at(bindings, extents_)});
+}
+
 Integers PinnedSchedules::values_of(const Bindings& bindings) const {
     // An input that the program does not need may be unset.
     return map(outline_->symbols, [&](const std::string& symbol) {
@@ -131,8 +164,9 @@ Integers PinnedSchedules::values_of(const Bindings& bindings) const {
 std::unique_ptr<Schedule> PinnedSchedules::compile(const Tally& tally) const {
     const std::shared_ptr<const Weights> weights = weights_if_wanted();
     const Target target{profile_, load_tuning(engine_->device), &weights->index};
-    auto schedule = std::make_unique<Schedule>(
-        engine_->device, profile_, compile_pinned(*outline_, tally.bindings, target, options_), options_);
+    CompiledProgram compiled =
+        (tally.is_octave ? compile_fitted : compile_pinned)(*outline_, tally.bindings, target, options_);
+    auto schedule = std::make_unique<Schedule>(engine_->device, profile_, std::move(compiled), options_);
     for (std::size_t index = 0; index < states_.size(); ++index)
         if (states_[index].is_in_place && !schedule->queues.states[index].is_in_place)
             fail(ErrorCode::unsupported, "its kernels cannot update a state in place");
@@ -151,14 +185,14 @@ void PinnedSchedules::build(const std::shared_ptr<Tally>& tally) {
     try {
         const InterruptScope scope([&] { return weights_.expired() || is_process_ending(); });
         std::unique_ptr<Schedule> made = compile(*tally);
-        made->kernels_for({}, Priority::background);
+        made->kernels_for(tally->bindings, Priority::background);
         const Queue queue(engine_->device);
         std::set<std::size_t> rehearsed;
         for (const Step& step : made->compiled.steps) {
             // Nobody knows what a custom kernel would do with zeros.
             if (step.selected.plan.source.whole || !rehearsed.insert(step.kernel).second) continue;
             const auto start = std::chrono::steady_clock::now();
-            rehearse(engine_->device, queue, *made, step, *weights_if_wanted());
+            rehearse(engine_->device, queue, *made, step, tally->bindings, *weights_if_wanted());
             // PoCL launches nothing while it makes code. This leaves the runs half of the time.
             rest(std::chrono::steady_clock::now() - start);
         }
@@ -169,13 +203,7 @@ void PinnedSchedules::build(const std::shared_ptr<Tally>& tally) {
 
     const std::scoped_lock lock(mutex_);
     if (schedule) {
-        if (std::ssize(pinned_) >= options_.pinned_shapes) {
-            const auto rarest = std::ranges::min_element(pinned_, {}, &Tally::runs);
-            (*rarest)->schedule.reset();
-            pinned_.erase(rarest);
-        }
-        tally->schedule = std::move(schedule);
-        pinned_.push_back(tally.get());
+        adopt(*tally, std::move(schedule));
     } else {
         tally->has_failed = true;
         warnings_.push_back(std::move(failure));
@@ -190,10 +218,60 @@ bool PinnedSchedules::deserves_schedule(const Tally& tally) const {
     return tally.runs >= 2 * std::ranges::min(pinned_, {}, &Tally::runs)->runs + runs_to_displace;
 }
 
+bool PinnedSchedules::lacks_octave(const Tally& tally) const {
+    return !profile_.is_cpu && tallies_.size() >= tallies_for_octaves && !tally.schedule &&
+           !octaves_.contains(tally.octave()) &&
+           std::ranges::none_of(tally.bindings, [](const auto& binding) { return binding.second == 0; });
+}
+
+std::shared_ptr<const Schedule> PinnedSchedules::nearest_fitted(const Tally& tally) const {
+    const auto distance_to = [&](double work) { return std::abs(std::log(work / tally.work)); };
+    const auto holds = [&](const Guard& guard) {
+        return guard.margin.substitute(tally.bindings).is_non_negative();
+    };
+    std::shared_ptr<const Schedule> nearest;
+    double least = distance_to(general_work_);
+    for (const auto& [number, octave] : octaves_) {
+        const double distance = number == tally.octave() ? 0 : distance_to(octave->work);
+        if (!octave->schedule || distance > least ||
+            !std::ranges::all_of(octave->schedule->compiled.guards, holds))
+            continue;
+        nearest = octave->schedule;
+        least = distance;
+    }
+    return nearest;
+}
+
+void PinnedSchedules::adopt(Tally& tally, std::shared_ptr<const Schedule> schedule) {
+    tally.schedule = std::move(schedule);
+    if (tally.is_octave) {
+        for (const auto& [values, each] : tallies_) each->fitted = nearest_fitted(*each);
+        return;
+    }
+    if (std::ssize(pinned_) >= options_.pinned_shapes) {
+        const auto rarest = std::ranges::min_element(pinned_, {}, &Tally::runs);
+        (*rarest)->schedule.reset();
+        pinned_.erase(rarest);
+    }
+    pinned_.push_back(&tally);
+}
+
+/// The most frequent values that deserve a schedule. Then the octaves from the smallest on, which gains most,
+/// each fitted to the most work that was seen in it.
+std::shared_ptr<PinnedSchedules::Tally> PinnedSchedules::next_to_build() {
+    const auto rank = [](const Tally& tally) { return std::pair(tally.octave(), -tally.work); };
+    std::shared_ptr<Tally> frequent, unserved;
+    for (const auto& [values, tally] : tallies_) {
+        if (deserves_schedule(*tally) && (!frequent || tally->runs > frequent->runs)) frequent = tally;
+        if (lacks_octave(*tally) && (!unserved || rank(*tally) < rank(*unserved))) unserved = tally;
+    }
+    if (frequent || !unserved) return frequent;
+    return octaves_[unserved->octave()] =
+               std::make_shared<Tally>(Tally{unserved->bindings, unserved->work, true});
+}
+
 void PinnedSchedules::start_next_build() {
-    std::shared_ptr<Tally> next;
-    for (const auto& [values, tally] : tallies_)
-        if (deserves_schedule(*tally) && (!next || tally->runs > next->runs)) next = tally;
+    const std::shared_ptr<Tally> next = next_to_build();
     is_building_ = next && !weights_.expired() &&
                    run_in_background([self = shared_from_this(), next] { self->build(next); });
 }

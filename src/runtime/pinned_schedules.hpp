@@ -9,7 +9,8 @@
 namespace clarion {
 
 /// A program's schedules for particular values of its symbols. It counts the runs with each set of values,
-/// and builds schedules for the most frequent in the background. Thread-safe.
+/// and builds schedules for the most frequent in the background. On a GPU, once the values vary, it also fits
+/// a schedule to each octave of work that they fall in, which serves values never seen before. Thread-safe.
 class PinnedSchedules : public std::enable_shared_from_this<PinnedSchedules> {
 public:
     /// What is known of one set of values.
@@ -26,19 +27,24 @@ public:
     std::shared_ptr<Tally> tally_for(const Bindings& bindings);
     /// Gives the schedule for this run, if there is one yet. It never waits for a build.
     std::shared_ptr<const Schedule> count_run(Tally& tally);
-    /// Waits until no build is due, and gives the number of schedules.
+    /// Waits until no build is due, and gives the number of pinned schedules.
     std::size_t wait();
-    /// How many there can be at one time.
-    std::size_t capacity() const { return std::max<std::int64_t>(options_.pinned_shapes, 1); }
+    /// How many a network should keep ready.
+    std::size_t capacity() const;
 
 private:
     Integers values_of(const Bindings& bindings) const;
+    std::shared_ptr<Tally> new_tally(const Bindings& bindings) const;
     std::unique_ptr<Schedule> compile(const Tally& tally) const;
     std::shared_ptr<const Weights> weights_if_wanted() const;
     void build(const std::shared_ptr<Tally>& tally);
 
     // These need the lock.
     bool deserves_schedule(const Tally& tally) const;
+    bool lacks_octave(const Tally& tally) const;
+    std::shared_ptr<const Schedule> nearest_fitted(const Tally& tally) const;
+    void adopt(Tally& tally, std::shared_ptr<const Schedule> schedule);
+    std::shared_ptr<Tally> next_to_build();
     void start_next_build();
     void age_tallies();
     void deliver_warnings(std::unique_lock<std::mutex>& lock);
@@ -48,6 +54,10 @@ private:
     CompileOptions options_;
     std::shared_ptr<const Outline> outline_;
     std::vector<QueuePlan::State> states_;
+    /// The symbolic element counts, whose sum stands for the work of a run.
+    std::vector<Dimension> extents_;
+    /// The work that the general schedule is fitted to.
+    double general_work_ = 0;
     /// Weak, so that a build does not keep them after their program, and notices its end.
     std::weak_ptr<const Weights> weights_;
 
@@ -56,6 +66,8 @@ private:
     std::map<Integers, std::shared_ptr<Tally>> tallies_;
     /// Those that have a schedule.
     std::vector<Tally*> pinned_;
+    /// By octave, the values that its schedule is fitted to.
+    std::map<int, std::shared_ptr<Tally>> octaves_;
     std::int64_t runs_ = 0;
     bool is_building_ = false;
     /// They wait for a thread of the caller's.

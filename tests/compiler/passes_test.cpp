@@ -193,6 +193,27 @@ TEST(Chains, ServeASymbolicBatchOfOneWithTheSameWeights) {
     EXPECT_TRUE(single.preparation.uploads.empty());
 }
 
+TEST(Chains, AreFittedToSymbolicSizesWithinGuards) {
+    const Topology topology = perceptron(Dimension::symbol("batch"), {256, 4096, 256, 256});
+    const CompiledProgram general = compile(topology, hopper(), halves());
+    const WeightIndex weights{general.weights, 1};
+    Target target = hopper();
+    target.weights = &weights;
+    const CompiledProgram fitted = compile_fitted(*general.outline, {{"batch", 60}}, target, halves());
+    EXPECT_EQ(kernels_of(fitted.steps), Names{"chain"});
+    EXPECT_TRUE(fitted.preparation.steps.empty());
+
+    const auto serves = [](const CompiledProgram& program, std::int64_t batch) {
+        return std::ranges::all_of(program.guards, [&](const Guard& guard) {
+            return guard.margin.substitute({{"batch", batch}}).value() >= 0;
+        });
+    };
+    EXPECT_TRUE(serves(fitted, 1) && serves(fitted, 240));
+    EXPECT_FALSE(serves(fitted, 0)) << "an empty phase would hold no later one back";
+    EXPECT_FALSE(serves(fitted, 100'000)) << "split-K has too few counters";
+    EXPECT_TRUE(serves(general, 0) && serves(general, 100'000));
+}
+
 TEST(Selection, LargeMatmulsShareAKernelAndAlternate) {
     CompileOptions options = halves();
     options.forced_kernels = {"contraction_persistent tile=128x128 teams=2"};

@@ -1,7 +1,8 @@
 # These files hold only graphs, which tests/kernels also compiles for devices that are not here.
 file(GLOB graphs CONFIGURE_DEPENDS *.cpp)
 file(GLOB needing_a_device CONFIGURE_DEPENDS
-    runner.cpp control_test.cpp network_test.cpp probe_test.cpp range_test.cpp tuning_test.cpp)
+    runner.cpp control_test.cpp network_test.cpp probe_test.cpp range_test.cpp schedule_test.cpp
+    tuning_test.cpp)
 list(REMOVE_ITEM graphs ${needing_a_device})
 add_library(clarion_test_graphs OBJECT ${graphs})
 target_link_libraries(clarion_test_graphs PUBLIC clarion_core)

@@ -118,13 +118,18 @@ public:
             return;
         }
 
+        if (graph_.tries_every_offer) check_every_offer();
         const bool suits_units =
             graph_.suits_tensor_cores || contains(graph_.kernels, "contraction_emulated");
         if (suits_units && fits_tile_ && !is_nvidia_ && !is_large())
             for (const MatrixInstruction unit : matrix_units) check_on_unit(emulating_engine(unit));
+        if (!device_.is_cpu &&
+            std::ranges::any_of(graph_.runs, [](const Sizes& run) { return !run.empty(); }))
+            for (const Precision precision : {Precision::model, Precision::f16})
+                check({.precision = precision, .pinned_shapes = 1});
         check_with_rivals(Precision::model);
         check_with_rivals(Precision::f16);
-        if (is_nvidia_ && graph_.suits_tensor_cores)
+        if (device_.has_inline_ptx && graph_.suits_tensor_cores)
             for (const Precision precision : {Precision::tf32, Precision::bf16}) check_with_rivals(precision);
         if (sweep_ != Sweep::wide) return;
         for (const std::string& name : optimization_names()) check({.disabled_optimizations = {name}});
@@ -170,10 +175,14 @@ private:
                                  : options.precision == Precision::tf32 ? 2e-3
                                                                         : 1e-4;
         Network network(program);
-        for (std::size_t index = 0; index < inputs_.size(); ++index)
-            for (const auto& [name, result] : run(program, network, inputs_[index], engine))
-                EXPECT_TRUE(is_close(result, references_[index].at(name), tolerance))
-                    << "'" << name << "' in run " << index;
+        // The second round takes the schedules that the first has caused.
+        for (int round = 0; round < (options.pinned_shapes > 0 ? 2 : 1); ++round) {
+            for (std::size_t index = 0; index < inputs_.size(); ++index)
+                for (const auto& [name, result] : run(program, network, inputs_[index], engine))
+                    EXPECT_TRUE(is_close(result, references_[index].at(name), tolerance))
+                        << "'" << name << "' in run " << index << " of round " << round;
+            program.wait_for_schedules();
+        }
         return program;
     }
 
@@ -183,6 +192,16 @@ private:
         EXPECT_TRUE(uses(program, kernel) || (!fits_tile_ && lacks_room_for(program, kernel)))
             << "no node took " << kernel;
         return program;
+    }
+
+    void check_every_offer() {
+        for (const Precision precision : {Precision::model, Precision::f16}) {
+            const CompileOptions options{.precision = precision,
+                                         .disabled_optimizations = {"chain"},
+                                         .forced_kernels = graph_.kernels};
+            for (const std::string& label : other_offers(check(options), graph_.kernels))
+                check_forced(label, options);
+        }
     }
 
     void check_on_unit(const Engine& engine) {

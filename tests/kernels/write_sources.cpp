@@ -43,24 +43,36 @@ private:
     std::set<std::string> written_;
 };
 
-std::vector<CompiledProgram> compile_segments(const DeviceProfile& device, const cli::Job& job) {
+struct Options : cli::ModelOptions {
+    /// Values of symbols, for the schedule that is fitted to them instead of the general one.
+    std::map<std::string, std::int64_t> near;
+};
+
+CompiledProgram compile_near(const Segment& segment, const DeviceProfile& device, const Bindings& near) {
+    CompiledProgram general = compile(segment.topology, {device}, segment.options);
+    if (near.empty() || !general.outline) return general;
+    const WeightIndex weights{general.weights};
+    return compile_fitted(*general.outline, near, {device, {}, &weights}, segment.options);
+}
+
+std::vector<CompiledProgram> compile_segments(const DeviceProfile& device, const cli::Job& job,
+                                              const Bindings& near) {
     std::vector<Segment> segments{{job.topology, job.compile_options}};
     if (const auto cut = cut_into_segments(job.topology, job.compile_options)) {
         segments = cut->earlier;
         segments.push_back(cut->last);
     }
-    return map(segments,
-               [&](const Segment& segment) { return compile(segment.topology, {device}, segment.options); });
+    return map(segments, [&](const Segment& segment) { return compile_near(segment, device, near); });
 }
 
-std::vector<CompiledProgram> compile_model(DeviceProfile& device, const cli::ModelOptions& options) {
+std::vector<CompiledProgram> compile_model(DeviceProfile& device, const Options& options) {
     cli::Job job = cli::load_job(options);
     cli::pin_input_shapes(job);
     if (!job.compile_options.vendor_kernels) device.drop_vendor_features();
-    return compile_segments(device, job);
+    return compile_segments(device, job, {options.near.begin(), options.near.end()});
 }
 
-void write_model(DeviceProfile device, const cli::ModelOptions& options) {
+void write_model(DeviceProfile device, const Options& options) {
     const std::vector<CompiledProgram> programs = compile_model(device, options);
     SourceWriter writer(device, options.output_folder);
     for (const CompiledProgram& program : programs) {
@@ -71,7 +83,7 @@ void write_model(DeviceProfile device, const cli::ModelOptions& options) {
     }
 }
 
-void print_launches(DeviceProfile device, const cli::ModelOptions& options) {
+void print_launches(DeviceProfile device, const Options& options) {
     const auto describe = [](const Layout& layout) {
         return fmt::format("{}/{}", layout.type(),
                            join(map(layout.order(), [](auto axis) { return std::to_string(axis); }), ""));
@@ -93,6 +105,7 @@ void write_survey(const DeviceProfile& device, const std::filesystem::path& fold
     for (const auto& [origin, plan] : survey_plans(device)) writer.write(kernel_code(plan.source), origin);
     writer.write(tuning_kernels(64).front(), "tuning");
     writer.write(rates_kernel(64), "rates");
+    writer.write(local_memory_kernel(64, 1000), "local memory");
     for (const bool to_image : {false, true})
         for (const PixelFormat format : {PixelFormat::rgba, PixelFormat::nv12})
             for (const bool is_buffer : {false, true})
@@ -114,11 +127,12 @@ int main(int count, char** arguments) {
     using namespace clarion::testing;
     CLI::App application("Writes kernels for a device that need not be here.", "clarion_write_sources");
     application.require_subcommand(1);
-    clarion::cli::ModelOptions options;
+    Options options;
     std::string profile;
     const auto add_command = [&](const std::string& name, const std::string& help) -> CLI::App& {
         CLI::App& command = *application.add_subcommand(name, help);
         command.add_option("--profile", profile)->required()->check(CLI::IsMember(named_profiles()));
+        command.add_option("--near", options.near, "A symbol and a value to fit the schedule to");
         return command;
     };
     CLI::App& launches = add_command("launches", "Lists a model's launches, with the selector's estimates");

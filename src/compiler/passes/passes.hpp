@@ -11,8 +11,9 @@ struct Compilation {
     const Target& target;
     const CompileOptions& options;
     Graph graph;
-    /// False for an outline, whose kernels must make do with the weights that the target holds.
-    bool has_values = true;
+    /// False for a schedule that is made from an outline. That must make do with the weights that the target
+    /// holds, and may leave some sizes to the general one.
+    bool is_general = true;
 
     bool is_on(const std::string& optimization) const {
         return !options.disabled_optimizations.contains(optimization);

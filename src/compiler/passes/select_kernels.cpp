@@ -23,10 +23,11 @@ public:
           owners_(constant_owners(graph_)) {}
 
     void decide_on_megakernels() {
-        // A megakernel has its tiles and its places in its code. Only what the caller binds may change size.
+        // A megakernel suits a narrow range of sizes. So in the general schedule, only inputs may change
+        // size.
         std::vector<Dimension> storage = graph_.storage;
         for (const Result* input : graph_.inputs) storage[*input->storage] = 0;
-        if (!std::ranges::all_of(storage, &Dimension::is_constant)) return;
+        if (compilation_.is_general && !std::ranges::all_of(storage, &Dimension::is_constant)) return;
         std::vector<Problem> problems;
         for (const Node& node : graph_.nodes)
             if (needs_kernel(node) && !node.is_constant) problems.push_back(problem_of(node));
@@ -56,7 +57,7 @@ private:
         if (node.is_constant || !packs_anew(node, best.plan)) return best;
         const auto accepts = [&](const SelectedKernel& other) {
             return !packs_anew(node, other.plan) &&
-                   (!compilation_.has_values || other.info.kernel == best.info.kernel);
+                   (!compilation_.is_general || other.info.kernel == best.info.kernel);
         };
         return chooser_.choose(problem, accepts).value_or(best);
     }
