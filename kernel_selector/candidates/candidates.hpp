@@ -58,8 +58,4 @@ Answer sample(const Problem& problem);
 /// So many products of bytes have a sum that f32 holds exactly.
 constexpr std::int64_t exact_byte_products = 256;
 
-/// For kernels in which an item makes `repeats` vectors of `width` elements, numbered in the output's memory
-/// order.
-KernelPlan finish_elementwise(KernelBuilder& builder, std::int64_t width, std::int64_t repeats = 1);
-
 }  // namespace clarion

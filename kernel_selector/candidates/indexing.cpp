@@ -4,6 +4,7 @@
 #include "core/errors.hpp"
 #include "core/utility.hpp"
 #include "kernel_selector/candidates/candidates.hpp"
+#include "kernel_selector/candidates/elements.hpp"
 
 #include <cmath>
 
@@ -11,14 +12,12 @@ namespace clarion {
 namespace {
 
 struct IndexingParameters {
-    Size elements;
     Sizes output_sizes;
     Code output_order, scalar, values, read_run;
     Literal rank, carries, is_float, makes_runs;
 
     static constexpr std::string_view file = "indexing/indexing.cl";
     static void fields(auto& self, auto&& field) {
-        field("ELEMENTS", self.elements);
         field("OUTPUT_SIZES", self.output_sizes);
         field("OUTPUT_ORDER", self.output_order);
         field("SCALAR", self.scalar);
@@ -325,8 +324,9 @@ Answer indexing(const Problem& problem) {
         std::visit(IndexingRules{builder, problem}, problem.operation.primitive);
         std::string axes;
         for (const std::int64_t axis : order) axes += fmt::format("{}, ", axis);
+        const Elements elements(problem, width, std::holds_alternative<Pad>(problem.operation.primitive));
+        elements.include(builder);
         builder.include(IndexingParameters{
-            .elements = element_count(output.shape),
             .output_sizes = output.shape,
             .output_order = "{" + axes + "0}",
             .scalar = scalar,
@@ -336,7 +336,7 @@ Answer indexing(const Problem& problem) {
             .carries = width > 1 && !is_multiple(output.shape[order.back()], width),
             .is_float = is_float(produced),
             .makes_runs = makes_runs});
-        return finish_elementwise(builder, width);
+        return elements.finish(builder);
     };
     const bool multiplies = std::holds_alternative<WideMatMul>(problem.operation.primitive);
     const double seconds = multiplies ? streaming_seconds(problem, typical(element_count(output.shape)),

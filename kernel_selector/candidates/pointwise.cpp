@@ -2,20 +2,10 @@
 
 #include "core/errors.hpp"
 #include "kernel_selector/candidates/candidates.hpp"
+#include "kernel_selector/candidates/elements.hpp"
 
 namespace clarion {
 namespace {
-
-struct PointwiseParameters {
-    Size elements;
-    Literal repeats;
-
-    static constexpr std::string_view file = "pointwise.cl";
-    static void fields(auto& self, auto&& field) {
-        field("ELEMENTS", self.elements);
-        field("REPEATS", self.repeats);
-    }
-};
 
 struct PackParameters {
     Size elements, columns;
@@ -30,14 +20,10 @@ struct PackParameters {
 KernelPlan plan_pointwise(const Problem& problem, std::int64_t width) {
     KernelBuilder builder(problem, "pointwise");
     if (width >= 16) builder.generalize_on_cpu();
-    const Dimension elements = element_count(problem.output.shape);
-    // With one scalar load under way in each item, a large tensor gets a third of a GPU's bandwidth.
-    const bool fills_device =
-        typical(elements) > 4 * problem.device.compute_units * problem.device.unit_items;
-    const std::int64_t repeats =
-        width == 1 && problem.specialize && !problem.device.is_cpu && fills_device ? 4 : 1;
-    builder.include(PointwiseParameters{.elements = elements, .repeats = repeats});
-    return finish_elementwise(builder, width, repeats);
+    const Elements elements(problem, width, true);
+    elements.include(builder);
+    builder.include("pointwise.cl");
+    return elements.finish(builder);
 }
 
 /// Packs a blocked layout, whose blocked axis needs an index of its own, by the way of the epilogue's rows.
@@ -53,13 +39,6 @@ KernelPlan plan_packing(const Problem& problem) {
 }
 
 }  // namespace
-
-KernelPlan finish_elementwise(KernelBuilder& builder, std::int64_t width, std::int64_t repeats) {
-    const Layout& output = builder.problem().output;
-    const std::int64_t items = usual_items(builder.problem().device);
-    builder.epilogue({output.shape, {{}, {}, output.order()}}, width);
-    return builder.finish(items, ceil_divide(element_count(output.shape), items * width * repeats));
-}
 
 Answer pointwise(const Problem& problem) {
     const std::int64_t width = widest_vector(problem.output, {problem.output.order()}, usual_width(problem));

@@ -208,19 +208,26 @@ Answer offer_rows(const Problem& problem, bool shared) {
     const std::optional<Normalize> normalize = norm_of(problem);
     const Integers axes =
         normalize ? normalize->axes : Integers{std::get<Softmax>(problem.operation.primitive).axis};
-    const Layout& input = problem.inputs[0];
+    // Rows that lie across memory would be read several times over, so those that leave in line are copied
+    // first.
+    const auto is_in_line = [&](const Layout& layout) { return contains(axes, layout.order().back()); };
+    const bool copies =
+        normalize && !axes.empty() && !is_in_line(problem.inputs[0]) && is_in_line(problem.output);
+    const Layout input =
+        copies ? Layout::dense(problem.inputs[0].type(), problem.output.order()) : problem.inputs[0];
     const Grouping groups{in_memory_order(input, other_axes(axes, input.shape.size())),
                           in_memory_order(input, axes)};
     const std::int64_t width = widest_vector(input, groups, usual_width(problem));
     const Dimension rows = extent(input.shape, groups[0]);
     const Dimension columns = extent(input.shape, groups[1]);
 
-    const auto plan = [&problem, normalize, &input, groups, width, rows, columns](std::int64_t lanes) {
+    const auto plan = [&problem, normalize, input, groups, width, rows, columns](std::int64_t lanes) {
         const std::int64_t items = usual_items(problem.device);
         // Unrolled, the later passes find a short row still in registers.
         constexpr std::int64_t most_turns = 6;
         const bool is_short = columns.is_constant() && columns.value() <= most_turns * lanes * width;
         KernelBuilder builder(problem, normalize ? "normalize" : "softmax");
+        builder.demand(0, input);
         builder.read("input", 0, input, groups);
         include_shuffles(builder, lanes);
         builder.include(RowsParameters{.rows = rows,

@@ -2,6 +2,8 @@
 
 #include "kernel_selector/candidates/candidates.hpp"
 
+#include <bit>
+
 namespace clarion {
 namespace {
 
@@ -27,7 +29,14 @@ KernelPlan plan_suppress(const Problem& problem) {
     builder.include(SuppressParameters{.count = shape.back()});
     builder.share_partials(4 * element_count(shape));
     builder.epilogue({shape, {{}, lists, {last}}}, 1);
-    const std::int64_t items = problem.device.is_cpu ? 1 : usual_items(problem.device);
+    // Long lists that leave compute units idle get all the items that a group can have.
+    const DeviceProfile& device = problem.device;
+    const bool is_crowded = typical(extent(shape, lists)) > 2 * device.compute_units ||
+                            (shape.back().is_constant() && shape.back().value() < 512);
+    const std::int64_t items =
+        device.is_cpu ? 1
+        : is_crowded  ? usual_items(device)
+                      : std::min<std::int64_t>(std::bit_floor<std::uint64_t>(device.max_items), 1024);
     return builder.finish(items, extent(shape, lists), 4 * items);
 }
 

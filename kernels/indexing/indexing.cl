@@ -1,14 +1,19 @@
-// Makes each of ELEMENTS from its coordinates, with the `produce` function of the file before this one.
-// OUTPUT_ORDER lists the RANK axes from the outside of memory in; WIDTH divides the innermost or, if it
-// CARRIES, the innermost two.
+// Makes each element from its coordinates, with the `produce` function of an earlier file. Follows
+// elements.cl. OUTPUT_ORDER lists the RANK axes from the outside of memory in; WIDTH divides the innermost
+// or, if it CARRIES, the innermost two.
 //
 // Where the innermost axis is only passed through, as an image's channels are, `produce` MAKES_RUNS: it works
 // out its places once for WIDTH neighbours, which READ_RUN loads together. VALUES is then a vector of SCALAR.
 
-FUNCTION void run_tile(PARAMETERS, index_t tile, local uchar* scratch) {
-    const index_t element = (tile * ITEMS + ITEM) * WIDTH;
-    if (element >= ELEMENTS) return;
+typedef struct {
+#if MAKES_RUNS
+    VALUES run;
+#else
+    SCALAR lanes[WIDTH];
+#endif
+} Made;
 
+FUNCTION Made make_vector(PARAMETERS, index_t element) {
     const int order[] = OUTPUT_ORDER;
     const index_t sizes[] = OUTPUT_SIZES;
     index_t at[RANK + 1] = {0};
@@ -19,13 +24,13 @@ FUNCTION void run_tile(PARAMETERS, index_t tile, local uchar* scratch) {
         rest /= sizes[order[position]];
     }
 
+    Made made;
 #if MAKES_RUNS
-    store_result(ARGUMENTS, 0, 0, element, produce(ARGUMENTS, at));
+    made.run = produce(ARGUMENTS, at);
 #else
-    SCALAR lanes[WIDTH];
     UNROLL
     for (int lane = 0; lane < WIDTH; ++lane) {
-        lanes[lane] = produce(ARGUMENTS, at);
+        made.lanes[lane] = produce(ARGUMENTS, at);
         ++at[order[RANK > 0 ? RANK - 1 : 0]];
 #if CARRIES
         const bool wraps = at[order[RANK - 1]] == sizes[order[RANK - 1]];
@@ -33,10 +38,28 @@ FUNCTION void run_tile(PARAMETERS, index_t tile, local uchar* scratch) {
         at[order[RANK - 2]] += wraps;
 #endif
     }
-#if IS_FLOAT
-    store_result(ARGUMENTS, 0, 0, element, FROM_LANES(WIDTH, lanes));
+#endif
+    return made;
+}
+
+FUNCTION void run_tile(PARAMETERS, index_t tile, local uchar* scratch) {
+    index_t elements[REPEATS];
+    UNROLL
+    for (int i = 0; i < REPEATS; ++i) elements[i] = element_of(ARGUMENTS, tile, i);
+    if (REPEATS == 1 && elements[0] >= ELEMENTS) return;
+    Made made[REPEATS];
+    UNROLL
+    for (int i = 0; i < REPEATS; ++i)
+        made[i] = make_vector(ARGUMENTS, elements[i] < ELEMENTS ? elements[i] : 0);
+    UNROLL
+    for (int i = 0; i < REPEATS; ++i) {
+        if (elements[i] >= ELEMENTS) continue;
+#if MAKES_RUNS
+        store_result(ARGUMENTS, 0, 0, elements[i], made[i].run);
+#elif IS_FLOAT
+        store_result(ARGUMENTS, 0, 0, elements[i], FROM_LANES(WIDTH, made[i].lanes));
 #else
-    store_result(ARGUMENTS, 0, 0, element, FROM_INTEGER_LANES(WIDTH, lanes));
+        store_result(ARGUMENTS, 0, 0, elements[i], FROM_INTEGER_LANES(WIDTH, made[i].lanes));
 #endif
-#endif
+    }
 }

@@ -41,9 +41,7 @@ FUNCTION uint find_rivals(PARAMETERS, index_t list, index_t first, global const 
 FUNCTION uint choose(local const uint* rivals, long room) {
     uint chosen = 0;
     for (int place = 0; place < BLOCK && popcount(chosen) < room; ++place) {
-        uint found = 0;
-        for (int sharer = 0; sharer < SHARERS; ++sharer) found |= rivals[sharer * BLOCK + place];
-        if ((found & (chosen | 1u << place)) == 0) chosen |= 1u << place;
+        if ((rivals[place] & (chosen | 1u << place)) == 0) chosen |= 1u << place;
     }
     return chosen;
 }
@@ -54,7 +52,13 @@ FUNCTION void run_tile(PARAMETERS, index_t tile, local uchar* scratch) {
     const long most = READ_LIMIT(LIMIT_AT(0));
     index_t first = 0;
     for (index_t count = 0; first < COUNT && count < most; first += BLOCK) {
-        rivals[ITEM] = find_rivals(ARGUMENTS, tile, first, kept, count);
+        if (ITEM < BLOCK) rivals[ITEM] = 0;
+        const uint found = find_rivals(ARGUMENTS, tile, first, kept, count);
+        barrier(CLK_LOCAL_MEM_FENCE);
+        if (SHARERS == 1)
+            rivals[ITEM] = found;
+        else if (found)
+            atomic_or(rivals + PLACE, found);
         barrier(CLK_LOCAL_MEM_FENCE);
         const uint chosen = choose(rivals, most - count);
         if (ITEM < BLOCK && first + ITEM < COUNT) {

@@ -131,7 +131,8 @@ GRAPH_TEST(Tiles, Suppression) {
 
 GRAPH_TEST(Tiles, SuppressionAcrossBlocks) {
     // Each box overlaps its two neighbours. Boxes 51 to 59 repeat the first ones, and box 0 is no candidate.
-    constexpr std::int64_t count = 101;
+    graph.is_rewritten_for_gpus = true;
+    constexpr std::int64_t count = 541;
     std::vector<float> corners;
     for (std::int64_t box = 0; box < count; ++box) {
         const auto left = static_cast<float>(box > 50 && box < 60 ? box - 50 : box);

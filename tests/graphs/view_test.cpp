@@ -114,5 +114,25 @@ GRAPH_TEST(Indexing, ResampleBetweenConvolutions) {
                 graph.convolve(graph.add(Pad{{0, 0, 1, 2}, {0, 0, 0, 1}}, {enlarged}), {3, 16, 2, 2}));
 }
 
+/// Copies, a pad and a norm whose inputs lie transposed, with lines of an odd and an even number of vectors.
+void transpose_with(Graph& graph, const Dimension& batch) {
+    graph.is_rewritten_for_gpus = true;
+    for (const std::int64_t line : {24, 48}) {
+        const Value turned = graph.add(Permute{{0, 2, 1}}, {graph.input({batch, line, 37})});
+        const Value normalized = graph.add(Normalize{{2}}, {turned});
+        const std::string name = std::to_string(line);
+        graph.check("copied " + name, graph.apply(Function::add, {graph.input({batch, 37, line}), turned}));
+        graph.check("padded " + name, graph.add(Pad{{0, 0, 3}, {0, 1, 5}, 2}, {turned}));
+        graph.check("product " + name, graph.add(MatMul{}, {normalized, graph.weights({line, 8})}));
+    }
+}
+
+GRAPH_TEST(Views, TransposedCopies) {
+    transpose_with(graph, Dimension::symbol("batch"));
+    graph.runs = {{{"batch", 5}}, {{"batch", 0}}, {{"batch", 32}}};
+}
+
+GRAPH_TEST(Large, TransposedCopies) { transpose_with(graph, 1301); }
+
 }  // namespace
 }  // namespace clarion::testing

@@ -64,6 +64,12 @@ Integers order_of_kept_axes(const Node& node) {
     });
 }
 
+bool normalizes_across_memory(const Node& node) {
+    const std::int64_t last = node.output().rank() - 1;
+    return node.is<Normalize>() && node.as<Normalize>()->axes == Integers{last} &&
+           node.inputs[0]->layout.order().back() != last;
+}
+
 Integers choose_order(const Node& node) {
     const Result& result = node.output();
     const std::optional<Integers> wanted = wanted_order(result);
@@ -81,6 +87,9 @@ Integers choose_order(const Node& node) {
         return axis_range(0, result.rank());
     if (wanted && !node.is<Softmax, Normalize>()) return *wanted;
     if (const auto as_factor = node.is<Pad>() ? order_as_factor(result) : std::nullopt) return *as_factor;
+    if (const auto as_factor = normalizes_across_memory(node) ? order_as_factor(result) : std::nullopt;
+        as_factor && as_factor->back() == result.rank() - 1)
+        return *as_factor;
     if (node.is<Reduce>() && !node.as<Reduce>()->keep_axes) return order_of_kept_axes(node);
 
     const Result* model = nullptr;
