@@ -5,6 +5,7 @@ with PyTorch and the package clarion on the path. Each shape takes two builds; t
 """
 
 import fcntl
+import functools
 import itertools
 import math
 import random
@@ -135,16 +136,21 @@ def main(name: str = "bert", precision: str = "f16", shapes: str = "2") -> None:
     program.wait_for_schedules()
     print(f"{name}: the background builds ended after {time.perf_counter() - began:.1f} s", flush=True)
 
+    # Each timing ends long before the build that it starts.
+    timed = {sizes: family.inputs(*sizes) for sizes in family.timed[: int(shapes)]}
+    first_seen = {sizes: time_checked(program, inputs) for sizes, inputs in timed.items()}
+
     engine = clarion.Engine()
-    general = clarion.Program(engine, topology, precision=precision, disabled_optimizations=["single_item"])
-    for sizes in family.timed[: int(shapes)]:
-        inputs = family.inputs(*sizes)
-        # This ends long before the build that it starts.
-        new = time_checked(program, inputs)
-        constant = {input_name: array.shape for input_name, array in inputs.items()}
-        pinned = clarion.Program(engine, topology, precision=precision, shapes=constant)
-        program.wait_for_schedules()
-        best, cold, back = (time_checked(each, inputs) for each in (pinned, general, program))
+    compile_for = functools.partial(clarion.Program, engine, topology, precision=precision)
+    general = compile_for(disabled_optimizations=["single_item"])
+    pinned = {
+        sizes: compile_for(shapes={port: array.shape for port, array in inputs.items()})
+        for sizes, inputs in timed.items()
+    }
+    program.wait_for_schedules()
+    for sizes, inputs in timed.items():
+        best, cold, back = (time_checked(each, inputs) for each in (pinned[sizes], general, program))
+        new = first_seen[sizes]
         ratios = f"general {cold / best:.2f} x, first seen {new / best:.2f} x, come back {back / best:.2f} x"
         print(f"{name} {sizes}: pinned {best:.3f} ms, {ratios}", flush=True)
     growth = program.engine.statistics.allocated_bytes / weights
