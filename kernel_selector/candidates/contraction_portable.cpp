@@ -49,6 +49,11 @@ struct Tiling {
 
     std::int64_t item_sums() const { return 16 * row_blocks * column_blocks; }
     std::int64_t items() const { return splits * rows * columns / item_sums(); }
+    /// Intel's compiler finds room for three quarters as many words of the next K tile as for sums.
+    bool spills(const DeviceProfile& device) const {
+        const std::int64_t words = item_sums() + (rows + columns) * depth / items();
+        return item_sums() > device.item_sums || 4 * words > 7 * device.item_sums;
+    }
     std::int64_t local_bytes() const {
         return 4 * std::max(stages * depth * (rows + columns + 8), splits > 1 ? splits * rows * columns : 0);
     }
@@ -89,7 +94,7 @@ double estimate_tiled(const Contraction& contraction, const Tiling& tiling) {
     const double rounds = groups_per_unit(device, contraction.tiles(tiling.rows, tiling.columns));
     const double overhead = 1 + block_overhead / tiling.row_blocks + block_overhead / tiling.column_blocks +
                             edge_overhead / tiling.rows + edge_overhead / tiling.columns +
-                            (tiling.item_sums() > device.item_sums ? spill_overhead : 0);
+                            (tiling.spills(device) ? spill_overhead : 0);
     const double operations = 2.0 * tiling.rows * tiling.columns * depth * overhead;
     return rounds * seconds_of_operations(device, operations * device.compute_units) +
            (steps + loads_around_the_loop) * device.latency_seconds + contraction.reorder_seconds();

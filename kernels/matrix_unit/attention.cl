@@ -34,6 +34,7 @@
     }
 
 FUNCTION void load_values(PARAMETERS, index_t head, index_t first_key, local uchar* scratch) {
+    NO_UNROLL  // Intel's compiler would spill.
     for (int vector = ITEM; vector < 8 * PADDED_COLUMNS; vector += ITEMS) {
         const int place = vector % 64, column = vector / 64 * 8;
         ushort8 values = 0;
