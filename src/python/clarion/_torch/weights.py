@@ -30,10 +30,25 @@ def identity(weights: Sequence[torch.Tensor]) -> Hashable:
     return tuple(map(id, map(torch.Tensor.untyped_storage, weights)))
 
 
-def _layouts(weights: Sequence[torch.Tensor]) -> list[object]:
+class _Layouts:
     """`.data = .data.t()` changes these, which Dynamo does not guard."""
-    aspects = torch.Tensor.storage_offset, torch.Tensor.size, torch.Tensor.stride
-    return [list(map(aspect, weights)) for aspect in aspects]
+
+    def __init__(self, weights: Sequence[torch.Tensor]) -> None:
+        self._offsets = list(map(torch.Tensor.storage_offset, weights))
+        self._axes = sizes, strides = self._axes_of(weights)
+        self._guards = torch._C._dynamo.guards.TensorGuards(
+            *weights, dynamic_dims_sizes=sizes, dynamic_dims_strides=strides
+        )
+
+    def match(self, weights: Sequence[torch.Tensor]) -> bool:
+        if list(map(torch.Tensor.storage_offset, weights)) != self._offsets:
+            return False
+        # The guards are far quicker, but fail for other reasons too, such as a change of mode.
+        return bool(self._guards.check(*weights)) or self._axes_of(weights) == self._axes
+
+    @staticmethod
+    def _axes_of(weights: Sequence[torch.Tensor]) -> tuple[list[list[int]], list[list[int]]]:
+        return [list(each.size()) for each in weights], [list(each.stride()) for each in weights]
 
 
 def unwatched_bytes(weights: Sequence[torch.Tensor]) -> int:
@@ -46,7 +61,7 @@ class Watch:
     def __init__(self, weights: Sequence[torch.Tensor], forget: Callable[[Hashable, None], object]) -> None:
         self._marks_seen = -1
         self._checksums = list(map(_checksum, weights))
-        self._layouts = _layouts(weights)
+        self._layouts = _Layouts(weights)
         self.identity = key = identity(weights)
         self._storages = [
             weakref.ref(each.untyped_storage(), lambda _: forget(key, None)) for each in weights
@@ -60,7 +75,7 @@ class Watch:
     def is_unchanged(self, weights: Sequence[torch.Tensor]) -> bool:
         """For weights of the same identity."""
         self.checks += 1
-        if _layouts(weights) != self._layouts:
+        if not self._layouts.match(weights):
             return False
         if all(map(_is_marked, weights)) and self._marks_seen == _marks_made:
             return True
