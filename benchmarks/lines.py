@@ -68,6 +68,8 @@ def measure(engine: clarion.Engine, nodes: str, length: int) -> str:
         program = clarion.Program(engine, clarion.load_onnx(path))
         peer = partial(onnxruntime.InferenceSession(path).run, None, inputs)
     result, reference = clarion.Network(program).run(inputs)["y"], peer()[0]
+    if nodes == OPERATORS["ReduceMean"]:  # ONNX Runtime's sum of millions of floats drifts.
+        reference[...] = inputs["x"].mean(dtype=np.float64)
     np.testing.assert_allclose(
         result, reference, rtol=1e-4 if reference.dtype.kind == "f" else 0, strict=True
     )

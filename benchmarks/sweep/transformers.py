@@ -20,13 +20,14 @@ def create(name: str, **settings: Any) -> nn.Module:
 def detector(name: str, stages: list[int]) -> nn.Module:
     """Picks the hundred best scores, as the library's post-processing does.
 
-    Untrained queries hardly heed the image, so the result also holds what the encoder made of it.
+    Untrained queries hardly heed the image, so the result also holds what the encoder took and made.
     """
 
     def detect(network: nn.Module, image: torch.Tensor) -> torch.Tensor:
-        found = network(image)
+        found = network(image, output_hidden_states=True)
         best = found.logits.flatten(1).topk(100).values
-        return torch.cat([best, found.encoder_last_hidden_state[:, :4].flatten(1)], 1)
+        seen = found.encoder_hidden_states[0][:, ::16], found.encoder_last_hidden_state[:, :4]
+        return torch.cat([best, *(states.flatten(1) for states in seen)], 1)
 
     backbone = transformers.ResNetConfig(out_indices=stages)
     return Calling(create(name, backbone_config=backbone, num_labels=91), detect)
