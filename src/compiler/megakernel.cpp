@@ -126,8 +126,7 @@ public:
     void run() {
         std::vector<Step> merged;
         for (std::size_t begin = 0, end = 0; begin < steps_.size(); begin = end) {
-            for (end = begin; end < steps_.size() && end - begin < most_stages && is_stage(steps_[end]);)
-                ++end;
+            while (end < steps_.size() && end - begin < most_stages && is_stage(steps_[end])) ++end;
             std::optional<Step> megakernel;
             while (end > begin + 1 && !(megakernel = merge(begin, end))) end -= (end - begin + 7) / 8;
             end = std::max(end, begin + 1);

@@ -6,6 +6,7 @@
 #include "core/utility.hpp"
 #include "device/fork.hpp"
 #include "runtime/background.hpp"
+#include "runtime/rehearsal.hpp"
 #include "runtime/tuning/store.hpp"
 
 #include <algorithm>
@@ -44,26 +45,6 @@ double work_at(const Bindings& bindings, const std::vector<Dimension>& extents) 
     double work = 1;
     for (const Dimension& extent : extents) work += std::max(typical(extent), 0.0);
     return work;
-}
-
-/// Launches a step once on zeros. That shows whether it can be launched, and PoCL only then makes its code.
-void rehearse(const Device& device, const Queue& queue, const Schedule& schedule, const Step& step,
-              const Bindings& bindings, const Weights& weights) {
-    std::vector<Location> locations(schedule.compiled.buffers.size());
-    for (const Reference& pointer : step.pointers) {
-        const Buffer& buffer = schedule.compiled.buffers[pointer.buffer];
-        DeviceBuffer& memory = locations[pointer.buffer].memory;
-        if (buffer.pool == Buffer::Pool::weights) memory = weights.blocks[buffer.port];
-        if (memory.handle) continue;
-        memory = device.allocate(buffer.bytes.substitute(bindings).value());
-        queue.fill(memory, std::byte{0});
-        queue.finish();  // Nothing may be under way should the next line throw.
-    }
-    PrimitiveInstance instance(step, schedule.kernels_for(bindings)[step.kernel]);
-    instance.bind_shapes(bindings);
-    instance.bind_memory(locations);
-    const InterruptScope to_the_end({});  // The memory must outlast the launch.
-    instance.enqueue_with_event(queue).wait_asleep();
 }
 
 std::string failure_of(const PinnedSchedules::Tally& tally, const std::exception& error) {
