@@ -127,7 +127,7 @@ struct Recurrence {
     std::int64_t rows, hidden, weight_bytes;
 };
 
-/// The costs of a step, in cycles of one compute unit. All are fitted.
+/// The costs of a step, in cycles of one compute unit. All are assumed.
 namespace cost {
 constexpr double activations = 900;
 constexpr double cached_bytes_per_cycle = 60;
