@@ -34,6 +34,13 @@ def reference_session(model: Path | bytes) -> onnxruntime.InferenceSession:
     return onnxruntime.InferenceSession(model, options)
 
 
+def unsaturated_session(model: Path) -> onnxruntime.InferenceSession:
+    """Without VNNI, its products of unsigned and signed bytes saturate, unless it is told otherwise."""
+    options = onnxruntime.SessionOptions()
+    options.add_session_config_entry("session.x64quantprecision", "1")
+    return onnxruntime.InferenceSession(model, options)
+
+
 def assert_close(result: Array, reference: Array) -> None:
     if reference.dtype.kind == "f":
         np.testing.assert_allclose(result, reference, rtol=1e-4, atol=1e-5, strict=True)

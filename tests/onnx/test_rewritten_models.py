@@ -16,6 +16,7 @@ from tests.onnx.reference import (
     noise,
     reference_session,
     results_of,
+    unsaturated_session,
 )
 
 IMAGES = {"x": noise(2, 4, 6, 6)}
@@ -100,7 +101,8 @@ def test_a_quantized_residual_network(tmp_path, form, activations, weights):
         weight_type=quantization.QuantType[weights],
         per_channel=True,
     )
-    (expected,) = reference_session(path).run(None, IMAGES)
+    has_mixed_bytes = (form, activations, weights) == ("QOperator", "QUInt8", "QInt8")
+    (expected,) = (unsaturated_session if has_mixed_bytes else reference_session)(path).run(None, IMAGES)
     level = (expected.max() - expected.min()) / 255
     np.testing.assert_allclose(*results_of(path, IMAGES), expected, atol=1.01 * level)
 
