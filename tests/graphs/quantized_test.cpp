@@ -58,6 +58,14 @@ GRAPH_TEST(Types, ConvolutionsOfBytes) {
     graph.expect("known", graph.add(Convolution{}, {line, taps}), {-32513, 25272});
 }
 
+GRAPH_TEST(Types, AWindowPadsBytesWithZerosBehindAnotherPad) {
+    const Value image = graph.input({1, 3, 6, 6}, {0, 256}, ElementType::u8);
+    const Value padded = graph.add(Pad{{0, 0, 1, 1}, {0, 0, 1, 1}, 5}, {image});
+    const Value filters = graph.constant(random_tensor({ElementType::i8, {4, 3, 3, 3}}, {-128, 128}, 1));
+    const Window window{.strides = {2, 2}, .dilations = {1, 1}, .pads_begin = {0, 0}, .pads_end = {1, 1}};
+    graph.check("sums", graph.add(Convolution{.window = window}, {padded, filters}));
+}
+
 GRAPH_TEST(Types, QuantizingRoundsTiesToEvenAndSaturates) {
     const Value values =
         graph.given(Tensor({8}, std::vector{-1e30F, -700.0F, -1.0F, 1.0F, 3.0F, 5.2F, 6e4F, 3e7F}));

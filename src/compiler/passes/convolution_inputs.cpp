@@ -70,14 +70,13 @@ Result& pad(Rewriter& rewriter, Result& tensor, std::int64_t channels, const Dim
     padding.pads_end[1] = channels - tensor.shape()[1];
     padding.pads_begin.back() = before;
     padding.pads_end.back() = after;
-    // Bytes are finite, so whatever an earlier pad fills them with may meet weights of zero.
-    const Node* earlier = is_byte(tensor.layout.element) && !tensor.is_constant() && before == 0
-                              ? sole_producer<Pad>(tensor)
-                              : nullptr;
-    if (!earlier || !after.is_non_negative()) return rewriter.add(padding, {&tensor});
+    // Further channels meet weights of zero, and bytes are finite. So an earlier pad may fill those too.
+    const bool takes_any_fill =
+        is_byte(tensor.layout.element) && !tensor.is_constant() && before == 0 && after == 0;
+    const Node* earlier = takes_any_fill ? sole_producer<Pad>(tensor) : nullptr;
+    if (!earlier) return rewriter.add(padding, {&tensor});
     Pad both = *earlier->as<Pad>();
-    for (std::size_t axis = 0; axis < both.pads_end.size(); ++axis)
-        both.pads_end[axis] = both.pads_end[axis] + padding.pads_end[axis];
+    both.pads_end[1] = both.pads_end[1] + padding.pads_end[1];
     return rewriter.add(both, {earlier->inputs[0]});
 }
 
