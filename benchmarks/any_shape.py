@@ -6,7 +6,6 @@ with PyTorch and the package clarion on the path. Each shape takes two builds; t
 
 import fcntl
 import functools
-import itertools
 import math
 import random
 import sys
@@ -89,6 +88,16 @@ FAMILIES = {
 }
 
 
+def distinct_shapes(family: Family) -> list[Sizes]:
+    """One for the first result, and those that follow it. None of them is timed."""
+    chance = random.Random(0)
+    drawn: list[Sizes] = []
+    while len(drawn) <= family.drawn:
+        if (sizes := family.draw(chance)) not in drawn + family.timed:
+            drawn.append(sizes)
+    return drawn
+
+
 def export(network: torch.nn.Module, family: Family) -> clarion.Topology:
     example = family.inputs(*family.timed[0])
     with tempfile.TemporaryDirectory() as folder:
@@ -120,9 +129,7 @@ def main(name: str = "bert", precision: str = "f16", shapes: str = "2") -> None:
     model = clarion.Model(
         topology, precision=precision, on_build_progress=lambda done, _: builds.append(done)
     )
-    chance = random.Random(0)
-    drawn = (sizes for sizes in iter(lambda: family.draw(chance), None) if sizes not in family.timed)
-    first, *others = dict.fromkeys(itertools.islice(drawn, 1 + family.drawn))
+    first, *others = distinct_shapes(family)
     began = time.perf_counter()
     [program] = model.programs
     weights = program.engine.statistics.allocated_bytes

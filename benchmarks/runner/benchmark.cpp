@@ -2,6 +2,7 @@
 
 #include "benchmarks/runner/profile_table.hpp"
 #include "cli/common/job.hpp"
+#include "core/errors.hpp"
 #include "core/files.hpp"
 #include "measure/sampling.hpp"
 #include "runtime/tuning/tuner.hpp"
@@ -9,6 +10,7 @@
 #include <nlohmann/json.hpp>
 
 #include <cmath>
+#include <future>
 #include <iostream>
 
 namespace clarion::cli {
@@ -53,6 +55,34 @@ Timing time_runs(Network& network, const Transfers& transfers) {
     return {whole.samples.median() * 1e3, enqueue.median()};
 }
 
+/// The milliseconds for each request, where each thread has a network. All must give what `model` did.
+double time_requests(const Program& program, const Job& job, const Network& model, int threads) {
+    constexpr int requests = 1000;
+    std::map<std::string, Tensor> expected;
+    for (const Port& port : program.outputs()) expected[port.name] = model.output(port.name).read();
+    const auto serve = [&](Network& network) {
+        std::vector<std::byte> result;
+        for (int request = 0; request < requests; ++request) {
+            for (const auto& [name, value] : job.inputs)
+                network.write_input(name, value.type(), value.bytes());
+            network.execute();
+            for (const auto& [name, value] : expected) {
+                result.assign(value.bytes().size(), {});
+                network.read_output(name, result);
+                require(std::ranges::equal(result, value.bytes()), "a request gave another '{}'", name);
+            }
+        }
+    };
+    std::vector<Network> networks;
+    for (int thread = 0; thread < threads; ++thread) networks.emplace_back(program);
+    std::vector<std::future<void>> servers;
+    const Stopwatch stopwatch;
+    for (Network& network : networks)
+        servers.push_back(std::async(std::launch::async, serve, std::ref(network)));
+    for (std::future<void>& server : servers) server.get();
+    return stopwatch.milliseconds() / (threads * requests);
+}
+
 /// Timed runs that wrote nothing would otherwise pass with the first run's results.
 void spoil_outputs(const Program& program, const Network& network) {
     constexpr std::byte nan_in_any_float{0xff};
@@ -88,7 +118,7 @@ void wait_for_turn() {
 void run_benchmark(const BenchmarkOptions& options) {
     Job job = load_job(options.model);
     CompileOptions& compile = job.compile_options;
-    compile.convert_ports = true;
+    compile.convert_ports = options.threads == 0;
 
     const Engine engine = open_engine(options.model);
     if (options.tuning_seconds > 0) tune_with_log(engine, job, options.tuning_seconds);
@@ -118,6 +148,7 @@ void run_benchmark(const BenchmarkOptions& options) {
         {"device_bytes", engine.statistics().allocated_bytes},
         {"kernels", count_kernels(program)},
     };
+    if (options.threads > 0) report["request_ms"] = time_requests(program, job, network, options.threads);
     if (options.profile) {
         const Profile times = profile(engine, network);
         for (const Profile::Launch& launch : times.launches)

@@ -8,6 +8,7 @@ int main(int count, char** arguments) {
     add_model_options(application, options.model);
     application.add_flag("--host-to-host", options.host_to_host,
                          "Time the inputs' upload and the outputs' download too");
+    application.add_option("--threads", options.threads, "Also time requests from host to host on so many");
     application.add_option("--tune", options.tuning_seconds, "Tune first for about so many seconds");
     add_output_folder(application, options.model);
     application.add_flag("--profile", options.profile, "Write the time of each launch to profile.txt");
