@@ -102,24 +102,32 @@ class Partition:
 
     def _run(self, arguments: Sequence[Any]) -> dict[str, Array]:
         """Checking the weights takes as long as a small model on a GPU, so the two overlap."""
-        build, weights = self._find(arguments)
-        if build:
+        if build := self._likely_build(arguments):
             watch, verdicts = build.watch, []
-            inputs = self._inputs(build, arguments)
-            outputs = build.model.run(inputs, None, lambda: verdicts.append(watch.is_unchanged(weights)))
+
+            def check() -> None:
+                found, weights = self._find(arguments)
+                verdicts.append(found and found.watch is watch and watch.is_unchanged(weights))
+
+            outputs = build.model.run(self._inputs(build, arguments), None, check)
             if verdicts[-1]:
                 return outputs
             del build  # Its successor may need its memory.
         build = self._build(arguments)
         return build.model.run(self._inputs(build, arguments))
 
+    def _likely_build(self, arguments: Sequence[Any]) -> _Build | None:
+        builds = list(self._builds.values())
+        return builds[0] if len(builds) == 1 else self._find(arguments)[0]
+
     def _inputs(self, build: _Build, arguments: Sequence[Any]) -> dict[str, Any]:
         return {self._names[at]: to_array(self._argument(arguments, at)) for at in build.fed}
 
-    def _find(self, arguments: Sequence[Any]) -> tuple[_Build | None, list[Any]]:
+    def _find(self, arguments: Sequence[Any]) -> tuple[_Build | None, Sequence[Any]]:
         """The weights, after the build that was made from their storages."""
         fixed = self._fixed
-        weights = list(map(arguments.__getitem__, fixed))
+        are_last = bool(fixed) and fixed[0] + len(fixed) == len(arguments)
+        weights = arguments[fixed[0] :] if are_last else [arguments[at] for at in fixed]
         build = self._builds.get(identity(weights))
         return build if build and build.fixed is fixed else None, weights
 

@@ -27,24 +27,33 @@ _marks_made = 0  # A mark may be newer than a watch, and hide a write from it.
 
 def identity(weights: Sequence[torch.Tensor]) -> Hashable:
     """Their storages, which `.data = other` replaces."""
-    return tuple(map(id, map(torch.Tensor.untyped_storage, weights)))
+    return tuple(map(torch._C._storage_address, weights))
+
+
+def _fills_storage(weight: torch.Tensor) -> bool:
+    return bool(weight.is_contiguous() and weight.nbytes == weight.untyped_storage().nbytes())
 
 
 class _Layouts:
     """`.data = .data.t()` changes these, which Dynamo does not guard."""
 
     def __init__(self, weights: Sequence[torch.Tensor]) -> None:
-        self._offsets = list(map(torch.Tensor.storage_offset, weights))
+        # One that fills its storage cannot move in it.
+        self._parts = [at for at, each in enumerate(weights) if not _fills_storage(each)]
+        self._offsets = self._offsets_of(weights)
         self._axes = sizes, strides = self._axes_of(weights)
         self._guards = torch._C._dynamo.guards.TensorGuards(
             *weights, dynamic_dims_sizes=sizes, dynamic_dims_strides=strides
         )
 
     def match(self, weights: Sequence[torch.Tensor]) -> bool:
-        if list(map(torch.Tensor.storage_offset, weights)) != self._offsets:
+        if self._offsets_of(weights) != self._offsets:
             return False
         # The guards are far quicker, but fail for other reasons too, such as a change of mode.
         return bool(self._guards.check(*weights)) or self._axes_of(weights) == self._axes
+
+    def _offsets_of(self, weights: Sequence[torch.Tensor]) -> list[int]:
+        return list(map(torch.Tensor.storage_offset, map(weights.__getitem__, self._parts)))
 
     @staticmethod
     def _axes_of(weights: Sequence[torch.Tensor]) -> tuple[list[list[int]], list[list[int]]]:
