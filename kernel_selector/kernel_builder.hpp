@@ -23,9 +23,9 @@ public:
 
     /// Makes all later sizes arguments, so that nodes that differ only in those share one build.
     void generalize() { specializes_ = false; }
-    /// Does so on a CPU, whose driver takes tenths of a second for each kernel. It suits those that do much
-    /// work for each address that they compute.
-    void generalize_on_cpu() { specializes_ &= !problem_.device.is_cpu; }
+    /// Does so on a CPU, whose driver takes tenths of a second for each kernel, and for a provisional kernel.
+    /// It suits those that do much work for each address that they compute.
+    void spare_builds() { specializes_ &= !problem_.device.is_cpu && !problem_.is_provisional; }
 
     /// Appends a file under kernels/, with its parameters if it has any.
     void include(std::string_view file) { plan_.source.files.push_back(file); }

@@ -23,6 +23,8 @@ struct Problem {
     std::vector<Layout> further_outputs;
     /// The node is so small that it should become a stage of a megakernel.
     bool in_megakernel = false;
+    /// The kernel serves only until a better one is built. So it should build soon, and suit other nodes too.
+    bool is_provisional = false;
 };
 
 /// The text of a kernel and its calling convention. Nodes whose sources are equal share one build.

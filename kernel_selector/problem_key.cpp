@@ -69,13 +69,13 @@ std::string primitive_key(const Primitive& primitive) {
 
 std::string problem_key(const Problem& problem) {
     const Operation& operation = problem.operation;
-    return fmt::format("{} {} x{} {} -> {} {} then {} packs={} specialize={} chain={}",
-                       primitive_key(operation.primitive) + describe_variant(operation),
-                       describe_arithmetic(problem), describe(operation.upsampling),
-                       join(map(problem.inputs, describe_layout), " "), describe_layout(problem.output),
-                       join(map(problem.further_outputs, describe_layout), " "),
-                       join(map(operation.epilogue, describe_term), " "), describe(problem.packable),
-                       problem.specialize, problem.in_megakernel);
+    return fmt::format(
+        "{} {} x{} {} -> {} {} then {} packs={} specialize={} chain={}{}",
+        primitive_key(operation.primitive) + describe_variant(operation), describe_arithmetic(problem),
+        describe(operation.upsampling), join(map(problem.inputs, describe_layout), " "),
+        describe_layout(problem.output), join(map(problem.further_outputs, describe_layout), " "),
+        join(map(operation.epilogue, describe_term), " "), describe(problem.packable), problem.specialize,
+        problem.in_megakernel, problem.is_provisional ? " provisional" : "");
 }
 
 }  // namespace clarion

@@ -281,6 +281,7 @@ void Contraction::define_image(KernelBuilder& builder) const {
 }
 
 void Contraction::define(KernelBuilder& builder, std::int64_t width) const {
+    if (problem_.is_provisional) builder.generalize();
     for (std::size_t input = 0; input <= right_input_; ++input) builder.demand(input, inputs_[input]);
     builder.include(ContractionParameters{.batches = batches,
                                           .rows = rows,

@@ -27,6 +27,10 @@ public:
     /// The elements in 16 bytes.
     std::int64_t chunk() const { return 16 / size_of(element_of(0)); }
     Dimension tiles(std::int64_t tile_rows, std::int64_t tile_columns) const;
+    /// True if the kernel may count on tiles of that length to end at the edge.
+    bool fits(const Dimension& size, std::int64_t tile) const {
+        return !problem_.is_provisional && is_multiple(size, tile);
+    }
     /// False where the left operand is a matrix in memory, as it is for a 1 x 1 convolution too.
     bool has_window() const { return has_window_; }
     /// Has even a 1 x 1 convolution read its image through a window.

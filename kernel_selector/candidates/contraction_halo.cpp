@@ -126,6 +126,7 @@ KernelPlan plan(const Contraction& contraction, const Patching& patching) {
 
 Answer contraction_halo(const Problem& problem) {
     if (problem.in_megakernel) return Declined{"it cannot be a stage of a megakernel"};
+    if (problem.is_provisional) return Declined{"it takes long to build"};
     Contraction contraction(problem);
     const Arithmetic arithmetic = arithmetic_for(contraction);
     if (const auto declined = check_tensor_cores(problem, Multiplier::wgmma, arithmetic)) return *declined;

@@ -162,6 +162,7 @@ Answer contraction_persistent(const Problem& problem) {
     if (arithmetic.is_split) return Declined{"it does not split f32"};
     if (!problem.device.has_tma) return Declined{"it needs TMA"};
     if (problem.in_megakernel) return Declined{"it cannot be a stage of a megakernel"};
+    if (problem.is_provisional) return Declined{"it takes long to build"};
     if (contraction.has_window() || contraction.batches != 1)
         return Declined{"it multiplies two plain matrices"};
     if (!is_multiple(contraction.columns, 32)) return Declined{"the columns are no multiple of 32"};

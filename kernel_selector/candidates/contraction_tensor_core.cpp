@@ -14,7 +14,7 @@ namespace {
 
 struct PipelineParameters {
     Literal stages, ahead, k_tiles_under_way, slices, is_asynchronous, converts, run_steps, split_k,
-        splits_at_once, rereads_left, preloads_right;
+        splits_at_once, depth_fits, rereads_left, preloads_right;
 
     static constexpr std::string_view file = "tensor_core/contraction.cl";
     static void fields(auto& self, auto&& field) {
@@ -27,6 +27,7 @@ struct PipelineParameters {
         field("RUN_STEPS", self.run_steps);
         field("SPLIT_K", self.split_k);
         field("SPLITS_AT_ONCE", self.splits_at_once);
+        field("DEPTH_FITS", self.depth_fits);
         field("REREADS_LEFT", self.rereads_left);
         field("PRELOADS_RIGHT", self.preloads_right);
     }
@@ -56,6 +57,11 @@ struct Method {
 };
 
 std::vector<WarpTiling> tilings_for(const Method& method) {
+    // The epilogue is spelt out for each result of an item, so tiles with more of those take long to build.
+    if (method.contraction.problem().is_provisional) {
+        const std::int64_t across = method.multiplier == Multiplier::mma_sync ? 2 : 1;
+        return {{128, 128, 8 / across, across}, {64, 64, 4 / across, across}};
+    }
     if (method.multiplier == Multiplier::mma_sync)
         return {{128, 128, 2, 2}, {128, 128, 4, 2}, {128, 96, 4, 1}, {128, 64, 4, 1},
                 {128, 32, 4, 1},  {64, 64, 2, 2},   {64, 32, 4, 1}};
@@ -211,8 +217,11 @@ KernelPlan plan(const Method& method, const Pipeline& pipeline) {
     const Problem& problem = contraction.problem();
     const WarpTiling& tiling = pipeline.tiling;
     const Dimension tiles = contraction.tiles(tiling.rows, tiling.columns);
-    const bool holds_all =
-        (pipeline.stages * k_tile_bytes * pipeline.splits - contraction.depth_bytes()).is_non_negative();
+    // What the kernel may know of the depth.
+    const Dimension depth_bytes =
+        problem.is_provisional ? Dimension::symbol("depth") : contraction.depth_bytes();
+    const std::int64_t step_bytes = k_tile_bytes * pipeline.splits;
+    const bool holds_all = (pipeline.stages * step_bytes - depth_bytes).is_non_negative();
     const bool preloads = problem.in_megakernel && contraction.is_right_packable();
 
     // Symbolic sizes may grow to four times the typical tiles.
@@ -234,13 +243,14 @@ KernelPlan plan(const Method& method, const Pipeline& pipeline) {
         .stages = pipeline.stages,
         .ahead = pipeline.ahead,
         .k_tiles_under_way = pipeline.stages > pipeline.ahead + 1 || holds_all,
-        .slices =
-            slices_of(method.converts() || arithmetic.is_split ? k_tile_bytes : contraction.depth_bytes()),
+        .slices = slices_of(method.converts() || arithmetic.is_split ? k_tile_bytes : depth_bytes),
         .is_asynchronous = multiplier == Multiplier::wgmma,
         .converts = method.converts(),
         .run_steps = pipeline.run_steps,
         .split_k = pipeline.splits,
         .splits_at_once = splits_at_once(pipeline, problem.in_megakernel),
+        .depth_fits = is_multiple(depth_bytes, step_bytes) &&
+                      (depth_bytes - pipeline.ahead * step_bytes).is_non_negative(),
         .rereads_left = contraction.has_window() && !problem.in_megakernel,
         .preloads_right = preloads});
     KernelPlan result = builder.finish(tiling.items(), tiles * pipeline.splits, pipeline.local_bytes());
@@ -264,6 +274,11 @@ std::vector<Pipeline> pipelines_for(const Method& method, const WarpTiling& tili
     constexpr std::int64_t long_depth_steps = 64;
     const std::int64_t units = std::max(contraction.problem().device.compute_units, fewest_units);
 
+    if (contraction.problem().is_provisional) {
+        const auto steps = k_tiles.is_constant() ? k_tiles.value() : long_depth_steps;
+        const Pipeline only = with_residents(method, {tiling, 3, 2, 1, false, method.run_steps(steps)});
+        return std::vector(only.resident > 0, only);
+    }
     std::vector<Pipeline> pipelines;
     for (const std::int64_t splits : {1, 2, 3, 4, 6, 8, 12}) {
         if (splits > 1 && (!can_split || typical(tiles) * splits > 2 * units || k_tiles.value() < 2 * splits))
@@ -295,6 +310,9 @@ Answer offer(const Problem& problem, Multiplier multiplier) {
     Contraction contraction(problem);
     const Arithmetic arithmetic = arithmetic_for(contraction);
     if (const auto declined = check_tensor_cores(problem, multiplier, arithmetic)) return *declined;
+    if (problem.is_provisional && multiplier == Multiplier::mma_sync &&
+        !check_tensor_cores(problem, Multiplier::wgmma, arithmetic))
+        return Declined{"the nodes share a build with wgmma"};
     if (const auto declined = contraction.align_to_chunks()) return *declined;
 
     const auto method = std::make_shared<const Method>(Method{contraction, multiplier, arithmetic});
@@ -307,6 +325,7 @@ Answer offer(const Problem& problem, Multiplier multiplier) {
                              pipeline.splits, pipeline.fetch_early ? "early" : "late"),
                  estimate(*method, pipeline), [method, pipeline] { return plan(*method, pipeline); }});
         }
+        if (problem.is_provisional && !offers.empty()) break;
     }
     if (offers.empty()) return Declined{"no tile fits the device's work-groups and local memory"};
     return offers;

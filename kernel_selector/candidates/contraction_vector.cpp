@@ -84,7 +84,7 @@ std::vector<Offer> offers_for(const Contraction& contraction, const Multiplicati
         const auto plan = [blocked, multiplication, rows, vectors, width, tiles] {
             const Dimension& run = multiplication.run;
             KernelBuilder builder(blocked.problem(), "contraction_vector");
-            builder.generalize_on_cpu();
+            builder.spare_builds();
             blocked.define(builder, width);
             multiplication.include(builder);
             builder.include(VectorParameters{.tile_rows = rows,

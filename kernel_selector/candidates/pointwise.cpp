@@ -19,7 +19,7 @@ struct PackParameters {
 
 KernelPlan plan_pointwise(const Problem& problem, std::int64_t width) {
     KernelBuilder builder(problem, "pointwise");
-    if (width >= 16) builder.generalize_on_cpu();
+    if (width >= 16 || problem.is_provisional) builder.spare_builds();
     const Elements elements(problem, width, true);
     elements.include(builder);
     builder.include("pointwise.cl");

@@ -113,12 +113,12 @@ double estimate(const Problem& problem, const Rows& rows, std::int64_t lanes) {
     return streaming_seconds(problem, rows.vectors * lanes, turns / cost::loads_along + exchanges) * waste;
 }
 
-/// An offer for each number of lanes: 1, or else the powers of two above it.
+/// An offer for each number of lanes: 1, or else the powers of two above it. Provisional kernels skip some.
 Answer offer_lanes(const Problem& problem, Rows rows, bool shared,
                    const std::function<KernelPlan(std::int64_t)>& plan) {
     const std::int64_t most = shared ? usual_items(problem.device) : 1;
     std::vector<Offer> offers;
-    for (std::int64_t lanes = shared ? 2 : 1; lanes <= most; lanes *= 2) {
+    for (std::int64_t lanes = shared ? 2 : 1; lanes <= most; lanes *= problem.is_provisional ? 4 : 2) {
         offers.push_back({fmt::format("lanes={}", lanes), estimate(problem, rows, lanes),
                           [plan, lanes] { return plan(lanes); }});
     }
@@ -129,6 +129,7 @@ Answer offer_lanes(const Problem& problem, Rows rows, bool shared,
 /// Cuts an item's loads into equal batches that fit in a GPU's registers.
 std::int64_t loads_at_once(const Problem& problem, double loads) {
     constexpr double most_loads = 13;
+    if (problem.is_provisional) return 4;
     if (problem.device.is_cpu || loads <= 1) return 1;
     return static_cast<std::int64_t>(std::ceil(loads / std::ceil(loads / most_loads)));
 }
@@ -165,7 +166,7 @@ Answer offer_reduce(const Problem& problem, bool shared) {
         for (const std::int64_t axis : reduced) space.shape[axis] = 1;
 
         KernelBuilder builder(problem, "reduce");
-        if (width * run >= 16) builder.generalize_on_cpu();
+        if (width * run >= 16 || problem.is_provisional) builder.spare_builds();
         builder.read("input", 0, input, {reduced, kept});
         const bool has_centers = problem.operation.arity == 2;
         if (has_centers) builder.read("centers", 1, problem.inputs[1].broadcast(space.shape), {kept});

@@ -176,8 +176,8 @@ void include_tile(KernelBuilder& builder, const WarpTiling& tiling, Multiplier m
 
 void include_results(KernelBuilder& builder, const Contraction& contraction, const WarpTiling& tiling,
                      std::int64_t panels, std::int64_t fetch_ahead) {
-    builder.include(ResultsParameters{.rows_fit = is_multiple(contraction.rows, tiling.rows),
-                                      .columns_fit = is_multiple(contraction.columns, tiling.columns),
+    builder.include(ResultsParameters{.rows_fit = contraction.fits(contraction.rows, tiling.rows),
+                                      .columns_fit = contraction.fits(contraction.columns, tiling.columns),
                                       .panels = panels,
                                       .fetch_ahead = fetch_ahead});
 }

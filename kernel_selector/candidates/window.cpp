@@ -96,7 +96,7 @@ KernelPlan plan_depthwise(const Problem& problem, const DepthwiseBlock& block) {
         Layout::dense({is_integer ? problem.inputs[1].element : problem.operation.precision, filters}, order);
 
     KernelBuilder builder(problem, "depthwise");
-    builder.generalize_on_cpu();
+    builder.spare_builds();
     builder.demand(1, weights);
     builder.read("input", 0, input, image_groups(output.size()));
     builder.read("weights", 1, weights, {taps, {0}});
@@ -209,6 +209,10 @@ Answer depthwise(const Problem& problem) {
                           estimate_depthwise(problem, block),
                           [&problem, block] { return plan_depthwise(problem, block); }});
     };
+    if (problem.is_provisional) {
+        offer({1, 1, widest});
+        return offers;
+    }
     for (std::int64_t width = widest; width >= std::max<std::int64_t>(widest / 2, 1); width /= 2) {
         for (const auto& [down, across] : blocks) {
             const bool unrolls_far = down > 1 && (filters.size() == 3 || is_tall);

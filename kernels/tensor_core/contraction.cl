@@ -1,7 +1,8 @@
 // A contraction on tensor cores, with sums in f32. Both operands are aligned chunks of 16
 // bytes along the depth. K tiles of 8 chunks pass through a ring of STAGES in local memory; copies run AHEAD
 // K tiles before the multiplication, and the stages left over hold K tiles whose multiplication is still
-// under way: K_TILES_UNDER_WAY of them, at the end of a step.
+// under way: K_TILES_UNDER_WAY of them, at the end of a step. DEPTH_FITS says that no copy reaches beyond the
+// depth, not even of the first AHEAD.
 //
 // With SPLIT_K above 1, that many groups share a tile's depth. Each leaves its sums in `partials`, and the
 // last to arrive at the tile's counter adds them up, in a fixed order and SPLITS_AT_ONCE at a time, and sets
@@ -16,7 +17,7 @@
 #define LEFT_BYTES (TILE_ROWS * 128)
 #define STAGE_BYTES (LEFT_BYTES + TILE_COLUMNS * 128)
 #define STEPS CEIL_DIVIDE(CEIL_DIVIDE(DEPTH, K_TILE), SPLIT_K)
-#define IN_DEPTH(depth) (DEPTH % (K_TILE * SPLIT_K) == 0 || (depth) < DEPTH)
+#define IN_DEPTH(depth) (DEPTH_FITS || (depth) < DEPTH)
 // Eight items copy a row, so an item copies the same chunk of every COPY_ROWS-th row.
 #define COPY_ROWS (ITEMS / 8)
 #define LEFT_COPIES (TILE_ROWS / COPY_ROWS)

@@ -7,6 +7,11 @@
 
 namespace clarion {
 
+bool CompiledProgram::serves(const Bindings& bindings) const {
+    return std::ranges::all_of(
+        guards, [&](const Guard& guard) { return guard.margin.substitute(bindings).is_non_negative(); });
+}
+
 Reference CompiledProgram::add_buffer(const Buffer& buffer) {
     buffers.push_back(buffer);
     return {buffers.size() - 1};

@@ -69,6 +69,8 @@ struct CompiledProgram {
     std::vector<Buffer> buffers;
     /// Whether buffers of the arena may share bytes.
     bool reuses_memory = true;
+    /// Its kernels were chosen to build soon, and any other schedule is faster.
+    bool is_provisional = false;
     /// Distinct ones only.
     std::vector<KernelCode> kernels;
     Preparation preparation;
@@ -82,6 +84,9 @@ struct CompiledProgram {
     decltype(WeightIndex::entries) weights;
     /// Null if all sizes are constant.
     std::shared_ptr<const Outline> outline;
+
+    /// True if all guards hold for these values.
+    bool serves(const Bindings& bindings) const;
 
     Reference add_buffer(const Buffer& buffer);
     Reference add_counters(std::int64_t count);

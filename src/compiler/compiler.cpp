@@ -90,6 +90,7 @@ CompiledProgram schedule(Compilation& compilation, const PassObserver& observer)
     run_passes(scheduling, compilation, observer);
     CompiledProgram program = assemble(compilation.graph, compilation.target);
     program.reuses_memory = compilation.is_on("reuse_memory");
+    program.is_provisional = compilation.is_provisional;
     form_megakernels(program, compilation.target.device, compilation.is_general);
     write_kernels(program);
     return program;
@@ -117,6 +118,9 @@ CompiledProgram compile(const Topology& topology, const Target& target, const Co
     run_passes(rewriting, compilation, observer);
     write_recipes(compilation.graph);
     std::shared_ptr<const Outline> outline = outline_of(compilation.graph);
+    // Only a GPU gets schedules for all shapes, and a saved program has the lasting kernels already.
+    compilation.is_provisional =
+        outline && options.pinned_shapes > 0 && !target.device.is_cpu && !options.binaries;
     CompiledProgram program = schedule(compilation, observer);
     program.outline = std::move(outline);
     return program;

@@ -52,10 +52,7 @@ std::optional<Bindings> single_item_of(const CompiledProgram& program) {
         if (!shape[0].symbol_name() || !is_constant({shape.begin() + 1, shape.end()})) return {};
         bindings[*shape[0].symbol_name()] = 1;
     }
-    const auto holds = [&](const Guard& guard) {
-        return guard.margin.substitute(bindings).is_non_negative();
-    };
-    return std::ranges::all_of(program.guards, holds) ? std::optional(bindings) : std::nullopt;
+    return program.serves(bindings) ? std::optional(bindings) : std::nullopt;
 }
 
 }  // namespace clarion

@@ -36,8 +36,8 @@ constexpr std::int64_t runs_for_a_schedule = 3;
 constexpr std::int64_t runs_to_displace = 16;
 /// After so many runs, all earlier ones count half.
 constexpr std::int64_t runs_per_age = 4096;
-/// So many sets of values show that more will come.
-constexpr std::size_t tallies_for_octaves = 3;
+/// More sets of values than this, or than can be pinned, show that yet more will come.
+constexpr std::int64_t tallies_without_octaves = 2;
 constexpr std::size_t usual_octaves = 12;
 
 double work_at(const Bindings& bindings, const std::vector<Dimension>& extents) {
@@ -69,7 +69,7 @@ PinnedSchedules::PinnedSchedules(std::shared_ptr<Engine::Impl> engine, DevicePro
       weights_(weights) {
     options_.binaries.reset();
     std::erase_if(extents_, std::mem_fn(&Dimension::is_constant));
-    general_work_ = work_at(usual_sizes(outline_->graph), extents_);
+    if (!general.compiled.is_provisional) general_work_ = work_at(usual_sizes(outline_->graph), extents_);
 }
 
 void PinnedSchedules::pin_single_item(const Bindings& bindings, bool at_once) {
@@ -132,7 +132,7 @@ std::size_t PinnedSchedules::capacity() const {
 }
 
 std::shared_ptr<PinnedSchedules::Tally> PinnedSchedules::new_tally(const Bindings& bindings) const {
-    return std::make_shared<Tally>(Tally{bindings, work_at(bindings, extents_)});
+    return std::make_shared<Tally>(Tally{bindings, profile_.is_cpu ? 1 : work_at(bindings, extents_)});
 }
 
 Integers PinnedSchedules::values_of(const Bindings& bindings) const {
@@ -200,22 +200,19 @@ bool PinnedSchedules::deserves_schedule(const Tally& tally) const {
 }
 
 bool PinnedSchedules::lacks_octave(const Tally& tally) const {
-    return !profile_.is_cpu && tallies_.size() >= tallies_for_octaves && !tally.schedule &&
-           !octaves_.contains(tally.octave()) &&
+    return !profile_.is_cpu &&
+           std::ssize(tallies_) > std::min(tallies_without_octaves, options_.pinned_shapes) &&
+           !tally.schedule && !octaves_.contains(tally.octave()) &&
            std::ranges::none_of(tally.bindings, [](const auto& binding) { return binding.second == 0; });
 }
 
 std::shared_ptr<const Schedule> PinnedSchedules::nearest_fitted(const Tally& tally) const {
     const auto distance_to = [&](double work) { return std::abs(std::log(work / tally.work)); };
-    const auto holds = [&](const Guard& guard) {
-        return guard.margin.substitute(tally.bindings).is_non_negative();
-    };
     std::shared_ptr<const Schedule> nearest;
-    double least = distance_to(general_work_);
+    double least = general_work_ ? distance_to(*general_work_) : INFINITY;
     for (const auto& [number, octave] : octaves_) {
         const double distance = number == tally.octave() ? 0 : distance_to(octave->work);
-        if (!octave->schedule || distance > least ||
-            !std::ranges::all_of(octave->schedule->compiled.guards, holds))
+        if (!octave->schedule || distance > least || !octave->schedule->compiled.serves(tally.bindings))
             continue;
         nearest = octave->schedule;
         least = distance;
@@ -237,10 +234,12 @@ void PinnedSchedules::adopt(Tally& tally, std::shared_ptr<const Schedule> schedu
     pinned_.push_back(&tally);
 }
 
-/// The most frequent values that deserve a schedule. Then the octaves from the smallest on, which gains most,
-/// each fitted to the most work that was seen in it.
+/// The most frequent values that deserve a schedule. Then the octaves, each fitted to the most work that was
+/// seen in it: the largest if there is only a provisional schedule, and then from the smallest on, which
+/// gains most.
 std::shared_ptr<PinnedSchedules::Tally> PinnedSchedules::next_to_build() {
-    const auto rank = [](const Tally& tally) { return std::pair(tally.octave(), -tally.work); };
+    const int direction = general_work_ || !octaves_.empty() ? 1 : -1;
+    const auto rank = [&](const Tally& tally) { return std::pair(direction * tally.octave(), -tally.work); };
     std::shared_ptr<Tally> frequent, unserved;
     for (const auto& [values, tally] : tallies_) {
         if (deserves_schedule(*tally) && (!frequent || tally->runs > frequent->runs)) frequent = tally;

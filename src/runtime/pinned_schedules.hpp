@@ -56,8 +56,8 @@ private:
     std::vector<QueuePlan::State> states_;
     /// The symbolic element counts, whose sum stands for the work of a run.
     std::vector<Dimension> extents_;
-    /// The work that the general schedule is fitted to.
-    double general_work_ = 0;
+    /// The work that the general schedule is fitted to, unless it is provisional.
+    std::optional<double> general_work_;
     /// Weak, so that a build does not keep them after their program, and notices its end.
     std::weak_ptr<const Weights> weights_;
 

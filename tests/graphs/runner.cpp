@@ -4,8 +4,8 @@
 //     quick    the kernels that the test names and f16, or the emulated tensor cores, or else the default
 //     usual    all of those, each other kernel that could run a node, in f32 and f16, and each emulated
 //              matrix unit (the default sweep)
-//     wide     also the units' other tiles, each optimisation switched off singly, and a cold and then a warm
-//              kernel cache
+//     wide     also the units' other tiles, each optimisation switched off singly, a cold and then a warm
+//              kernel cache, and on a CPU the provisional kernels that a GPU tries in the usual sweep
 //
 // CLARION_TEST_MEMORY and CLARION_TEST_QUEUE name the kind of memory, and the queues of all but the plain
 // build.
@@ -42,6 +42,13 @@ template <typename Enum>
 Enum chosen(const char* variable) {
     const char* const name = std::getenv(variable);
     return name != nullptr ? items::read<Enum>(name) : Enum();
+}
+
+double tolerance_of(Precision precision) {
+    return precision == Precision::bf16   ? 5e-2
+           : precision == Precision::f16  ? 1e-2
+           : precision == Precision::tf32 ? 2e-3
+                                          : 1e-4;
 }
 
 /// The kernels that made an offer for some node, and lost on cost.
@@ -127,6 +134,10 @@ public:
             std::ranges::any_of(graph_.runs, [](const Sizes& run) { return !run.empty(); }))
             for (const Precision precision : {Precision::model, Precision::f16})
                 check({.precision = precision, .pinned_shapes = 1});
+        check_provisional({.precision = Precision::f16});
+        check_provisional({});
+        if (emulates)
+            check_provisional({.precision = Precision::f16, .forced_kernels = {"contraction_emulated"}});
         check_with_rivals(Precision::model);
         check_with_rivals(Precision::f16);
         if (device_.has_inline_ptx && graph_.suits_tensor_cores)
@@ -170,20 +181,38 @@ private:
             description += "\n    " + node.name + ": " + node.kernel + " " + node.parameters;
         SCOPED_TRACE(description);
 
-        const double tolerance = options.precision == Precision::bf16   ? 5e-2
-                                 : options.precision == Precision::f16  ? 1e-2
-                                 : options.precision == Precision::tf32 ? 2e-3
-                                                                        : 1e-4;
         Network network(program);
         // The second round takes the schedules that the first has caused.
         for (int round = 0; round < (options.pinned_shapes > 0 ? 2 : 1); ++round) {
             for (std::size_t index = 0; index < inputs_.size(); ++index)
                 for (const auto& [name, result] : run(program, network, inputs_[index], engine))
-                    EXPECT_TRUE(is_close(result, references_[index].at(name), tolerance))
+                    EXPECT_TRUE(
+                        is_close(result, references_[index].at(name), tolerance_of(options.precision)))
                         << "'" << name << "' in run " << index << " of round " << round;
             program.wait_for_schedules();
         }
         return program;
+    }
+
+    /// Only a GPU's program with a symbol starts provisionally, so the graph gets a branch that has one.
+    void check_provisional(CompileOptions options) {
+        if (device_.is_cpu && (sweep_ != Sweep::wide || !fits_tile_ || is_large())) return;
+        const Engine& engine = device_.is_cpu ? emulating_engine(MatrixInstruction::wmma) : test_engine();
+        Topology topology = graph_.topology;
+        const Value spare = topology.add("spare", Input{ElementType::f32, {Dimension::symbol("spare")}});
+        topology.add_output("spare_softmax", topology.add("", Softmax{0}, {spare}));
+        options.poison_memory = true;
+        options.pinned_shapes = 1;
+        const Program program(engine, topology, options);
+        EXPECT_TRUE(program.impl()->compiled.is_provisional);
+
+        Network network(program);
+        Tensors inputs = inputs_.back();
+        inputs.emplace("spare", Tensor({1}, {0.0F}));
+        const Tensors results = run(program, network, inputs, engine);
+        for (const auto& [name, reference] : references_.back())
+            EXPECT_TRUE(is_close(results.at(name), reference, tolerance_of(options.precision)))
+                << "'" << name << "' from provisional kernels in " << enum_name(options.precision);
     }
 
     Program check_forced(const std::string& kernel, CompileOptions options = {}) {

@@ -65,6 +65,8 @@ std::vector<SurveyedPlan> survey_plans(const DeviceProfile& device) {
             if (device.groups_may_wait)
                 survey.add(name, compile(graph.topology, {device}, {.precision = precision}));
         }
+        survey.add(name,
+                   compile(graph.topology, {device}, {.precision = Precision::f16, .pinned_shapes = 1}));
     }
     return std::move(survey.plans);
 }

@@ -46,6 +46,7 @@ private:
 struct Options : cli::ModelOptions {
     /// Values of symbols, for the schedule that is fitted to them instead of the general one.
     std::map<std::string, std::int64_t> near;
+    std::int64_t pinned_shapes = 0;
 };
 
 CompiledProgram compile_near(const Segment& segment, const DeviceProfile& device, const Bindings& near) {
@@ -68,6 +69,7 @@ std::vector<CompiledProgram> compile_segments(const DeviceProfile& device, const
 std::vector<CompiledProgram> compile_model(DeviceProfile& device, const Options& options) {
     cli::Job job = cli::load_job(options);
     cli::pin_input_shapes(job);
+    job.compile_options.pinned_shapes = options.pinned_shapes;
     if (!job.compile_options.vendor_kernels) device.drop_vendor_features();
     return compile_segments(device, job, {options.near.begin(), options.near.end()});
 }
@@ -133,6 +135,7 @@ int main(int count, char** arguments) {
         CLI::App& command = *application.add_subcommand(name, help);
         command.add_option("--profile", profile)->required()->check(CLI::IsMember(named_profiles()));
         command.add_option("--near", options.near, "A symbol and a value to fit the schedule to");
+        command.add_option("--pinned-shapes", options.pinned_shapes, "Above 0, a GPU starts provisionally");
         return command;
     };
     CLI::App& launches = add_command("launches", "Lists a model's launches, with the selector's estimates");

@@ -14,6 +14,8 @@ struct Compilation {
     /// False for a schedule that is made from an outline. That must make do with the weights that the target
     /// holds, and may leave some sizes to the general one.
     bool is_general = true;
+    /// True for a general schedule that others will relieve, so that it takes the kernels that build soonest.
+    bool is_provisional = false;
 
     bool is_on(const std::string& optimization) const {
         return !options.disabled_optimizations.contains(optimization);

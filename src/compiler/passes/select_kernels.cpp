@@ -32,13 +32,15 @@ public:
         for (const Node& node : graph_.nodes)
             if (needs_kernel(node) && !node.is_constant) problems.push_back(problem_of(node));
         merges_steps_ = chooser_.wants_megakernel(problems);
+        if (merges_steps_) compilation_.is_provisional = false;
     }
 
     void select(Node& node) {
         Problem problem = problem_of(node);
         node.kernel = at_node(node.name, [&] {
             problem.in_megakernel = merges_steps_ && !node.is_constant && chooser_.suits_megakernel(problem);
-            return choose(node, problem);
+            const SelectedKernel lasting = choose(node, problem);
+            return compilation_.is_provisional && !node.is_constant ? stand_in_for(lasting) : lasting;
         });
         node.kernel->info.name = node.name;
         node.kernel->info.absorbed = node.absorbed;
@@ -60,6 +62,18 @@ private:
                    (!compilation_.is_general || other.info.kernel == best.info.kernel);
         };
         return chooser_.choose(problem, accepts).value_or(best);
+    }
+
+    /// A provisional kernel that reads the weights as `lasting` does, since later schedules find them so.
+    SelectedKernel stand_in_for(const SelectedKernel& lasting) {
+        Problem problem = *lasting.problem;
+        problem.is_provisional = true;
+        const auto packs_alike = [&](const SelectedKernel& other) {
+            return std::ranges::all_of(axis_range(0, problem.inputs.size()), [&](std::size_t input) {
+                return !problem.packable[input] || other.plan.inputs[input] == lasting.plan.inputs[input];
+            });
+        };
+        return chooser_.choose(problem, packs_alike).value_or(lasting);
     }
 
     /// True if the plan wants a second copy of some weights, in another layout.
