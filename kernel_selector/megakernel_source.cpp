@@ -98,7 +98,7 @@ std::string table_of(const std::vector<MegakernelStage>& stages, const std::vect
 std::int64_t most_stage_local_bytes(const DeviceProfile& device) {
     constexpr std::int64_t half_of_hoppers = 112 << 10;
     constexpr std::int64_t own_bytes = 8 * (2 + most_megakernel_bases);
-    return std::min(half_of_hoppers, most_local_bytes(device) - own_bytes);
+    return std::min(half_of_hoppers, most_local_bytes(device)) - own_bytes;
 }
 
 bool can_be_stage(const KernelPlan& plan, const DeviceProfile& device) {

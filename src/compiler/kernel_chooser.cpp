@@ -11,19 +11,28 @@ namespace {
 /// A longer node loses more to a megakernel's small groups than its launch would cost. Fitted on an H200.
 constexpr double longest_stage_seconds = 25e-6;
 
+Problem as_stage(Problem problem) {
+    problem.in_megakernel = true;
+    return problem;
+}
+
 }  // namespace
 
 bool KernelChooser::wants_megakernel(const std::vector<Problem>& problems) {
     if (options_.disabled_optimizations.contains("chain") || !target_.device.groups_may_wait) return false;
     double seconds = 0;
-    for (const Problem& problem : problems) seconds += estimate(problem);
+    for (const Problem& problem : problems)
+        seconds += estimate(suits_megakernel(problem) ? as_stage(problem) : problem);
     // Where nodes are longer than a launch on average, the host keeps ahead of the device.
     return problems.size() > 1 &&
            seconds < static_cast<double>(problems.size()) * target_.device.launch_seconds;
 }
 
 bool KernelChooser::suits_megakernel(const Problem& problem) {
-    return estimate(problem) < longest_stage_seconds;
+    // Not every kernel fits a stage, and the next best may be far slower.
+    const double alone = estimate(problem);
+    return alone < longest_stage_seconds &&
+           estimate(as_stage(problem)) < alone + target_.device.launch_seconds;
 }
 
 const SelectedKernel& KernelChooser::choose(const Problem& problem) {
