@@ -128,7 +128,9 @@ private:
             case Term::Kind::operand:
                 // Several terms may read one operand, which is declared and fetched once.
                 if (!operands_.contains(term.input)) operands_[term.input] = operand_code(term.input);
-                return operands_[term.input];
+                return term.element == ElementType::boolean && width_ > 1
+                           ? fmt::format("(int{})({}) != 0", width_, operands_[term.input])
+                           : operands_[term.input];
             case Term::Kind::convert: return conversion_code(term, is_last);
             case Term::Kind::apply: break;
         }
@@ -181,13 +183,17 @@ private:
 
         const VectorAccess access = vector_access(view, space_.groups, width_);
         if (access == VectorAccess::scattered) {
-            const std::string lane = address(fmt::format("min(column + lane, (index_t){} - 1)", columns()));
+            const std::int64_t piece =
+                is_float(view.element) ? widest_vector(view, space_.groups, width_) : 1;
+            const std::string lane =
+                address(fmt::format("min(column + lane, (index_t){} - {})", columns(), piece));
             members_ += fmt::format("    {} {}[WIDTH];\n", lane_type(view.element), name);
-            fetches_ += fmt::format("    UNROLL for (int lane = 0; lane < WIDTH; ++lane)\n"
-                                    "        operands.{}[lane] = {};\n",
-                                    name,
-                                    is_float(view.element) ? fmt::format("LOAD({}, 1, {})", type, lane)
-                                                           : "*(" + lane + ")");
+            fetches_ +=
+                fmt::format("    UNROLL for (int lane = 0; lane < WIDTH; lane += {})\n        {};\n", piece,
+                            is_float(view.element)
+                                ? fmt::format("TO_LANES({0}, LOAD({1}, {0}, {2}), operands.{3} + lane)",
+                                              piece, type, lane, name)
+                                : fmt::format("operands.{}[lane] = *({})", name, lane));
             return fmt::format("{}(WIDTH, operands.{})",
                                is_float(view.element) ? "FROM_LANES" : "FROM_INTEGER_LANES", name);
         }
@@ -197,8 +203,9 @@ private:
         members_ += fmt::format("    {} {};\n", stored, name);
         fetches_ +=
             fmt::format("    operands.{} = *(global const {}*)({});\n", name, stored, address("column"));
-        return is_float(view.element) ? fmt::format("WIDEN({}, {}, operands.{})", type, width, name)
-                                      : "operands." + name;
+        if (is_float(view.element)) return fmt::format("WIDEN({}, {}, operands.{})", type, width, name);
+        const bool is_condition = view.element == ElementType::boolean && width > 1;
+        return is_condition ? fmt::format("convert_int{}(operands.{})", width, name) : "operands." + name;
     }
 
     std::string store_code(const std::string& result) {
@@ -209,13 +216,14 @@ private:
         if (is_aligned(view, space_.groups, width_))
             return fmt::format("    STORE(OUTPUT_TYPE, WIDTH, output + OUTPUT_AT(batch, row, column), {});\n",
                                result);
-        return fmt::format("    float lanes[WIDTH];\n"
-                           "    TO_LANES(WIDTH, {}, lanes);\n"
-                           "    UNROLL for (int lane = 0; lane < WIDTH; ++lane)\n"
-                           "        if (column + lane < {})\n"
-                           "            STORE(OUTPUT_TYPE, 1, output + OUTPUT_AT(batch, row, column + lane), "
-                           "lanes[lane]);\n",
-                           result, columns());
+        return fmt::format(
+            "    float lanes[WIDTH];\n"
+            "    TO_LANES(WIDTH, {0}, lanes);\n"
+            "    UNROLL for (int lane = 0; lane < WIDTH; lane += {2})\n"
+            "        if (column + lane < {1})\n"
+            "            STORE(OUTPUT_TYPE, {2}, output + OUTPUT_AT(batch, row, column + lane), "
+            "FROM_LANES({2}, lanes + lane));\n",
+            result, columns(), widest_vector(view, space_.groups, width_));
     }
 
     std::string integer_store_code(const Layout& view, const std::string& result) {

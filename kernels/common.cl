@@ -57,6 +57,7 @@ typedef double f64;
     typedef lane##16 type##x16;
 DEFINE_VECTORS(i8, char)
 DEFINE_VECTORS(u8, uchar)
+DEFINE_VECTORS(boolean, uchar)
 DEFINE_VECTORS(i32, int)
 DEFINE_VECTORS(f32, float)
 

@@ -181,25 +181,30 @@ std::optional<std::int64_t> passed_axis(const Problem& problem, std::int64_t axi
     using Found = std::optional<std::int64_t>;
     const auto same_if = [&](bool is_passed) { return is_passed ? Found(axis) : std::nullopt; };
     return std::visit(
-        Overloaded{
-            [&](const Pad& pad) { return same_if(pad.pads_begin[axis] == 0 && pad.pads_end[axis] == 0); },
-            [&](const Gather& gather) {
-                const std::int64_t indices = std::ssize(problem.inputs[1].shape);
-                return axis >= gather.axis + indices ? Found(axis - indices + 1)
-                                                     : same_if(axis < gather.axis);
-            },
-            [&](const Resample& resample) {
-                return same_if(map_coordinates(resample, axis, problem.inputs[0].shape[axis]).divisor == 1);
-            },
-            [&](const GridSample&) { return same_if(axis == 1); },
-            [&](const RoiAlign&) { return same_if(axis == 1); },
-            [&](const RoiPool&) { return same_if(axis == 1); }, [](const auto&) { return Found(); }},
+        Overloaded{[&](const Gather& gather) {
+                       const std::int64_t indices = std::ssize(problem.inputs[1].shape);
+                       return axis >= gather.axis + indices ? Found(axis - indices + 1)
+                                                            : same_if(axis < gather.axis);
+                   },
+                   [&](const Resample& resample) {
+                       return same_if(
+                           map_coordinates(resample, axis, problem.inputs[0].shape[axis]).divisor == 1);
+                   },
+                   [&](const GridSample&) { return same_if(axis == 1); },
+                   [&](const RoiAlign&) { return same_if(axis == 1); },
+                   [&](const RoiPool&) { return same_if(axis == 1); }, [](const auto&) { return Found(); }},
         problem.operation.primitive);
 }
 
 /// The neighbours along the output's innermost axis that can be read as one vector, up to `limit`.
 std::int64_t longest_run(const Problem& problem, std::int64_t limit) {
-    const auto axis = limit > 1 ? passed_axis(problem, problem.output.order().back()) : std::nullopt;
+    if (limit == 1) return 1;
+    const std::int64_t inner = problem.output.order().back();
+    // A padded axis passes too, in vectors that lie wholly on one side of each edge.
+    const Pad* const pad = std::get_if<Pad>(&problem.operation.primitive);
+    while (pad && !(is_multiple(pad->pads_begin[inner], limit) && is_multiple(pad->pads_end[inner], limit)))
+        limit /= 2;
+    const auto axis = pad ? inner : passed_axis(problem, inner);
     if (!axis) return 1;
     const Layout input = first_input(problem);
     Grouping groups =

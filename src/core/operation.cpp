@@ -15,14 +15,16 @@ bool has_vectors(ElementType element) {
 }
 
 bool is_vectorizable(const Expression& expression, const Term& term) {
+    // Kernels hold a condition as a mask, which can select among floats but not be stored.
+    const bool is_mask = term.element == ElementType::boolean && &term != &expression.back();
+    if (term.kind == Term::Kind::operand && is_mask) return true;
     if (term.kind != Term::Kind::apply)
         return has_vectors(term.element) &&
                (term.kind != Term::Kind::convert || has_vectors(expression[term.arguments[0]].element));
     if (is_integer(expression[term.arguments.back()].element))
         return term.element == ElementType::i32 &&
                contains(std::array{Function::add, Function::subtract, Function::multiply}, term.function);
-    // Kernels hold a condition as a mask, which can select among floats but not be stored.
-    return is_float(term.element) || (term.element == ElementType::boolean && &term != &expression.back());
+    return is_float(term.element) || is_mask;
 }
 
 }  // namespace

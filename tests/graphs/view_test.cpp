@@ -106,6 +106,16 @@ GRAPH_TEST(Tiles, PadAndResample) {
     graph.expect("nearest", graph.add(Resample{{1, 1, 5}}, {line}), {0, 0, 4, 4, 12});
 }
 
+GRAPH_TEST(Indexing, RowsOfHalfVectors) {
+    graph.is_rewritten_for_gpus = true;
+    const Value rows = graph.input({4, 6, 12});
+    graph.check("behind", graph.add(Pad{{0, 0, 0}, {0, 0, 4}, 3}, {rows}));
+    graph.check("around", graph.add(Pad{{0, 1, 4}, {0, 0, 8}, 3}, {rows}));
+    graph.check("askew", graph.add(Pad{{0, 0, 1}, {0, 0, 3}, 3}, {rows}));
+    const Value swapped = graph.add(Permute{{1, 0, 2}}, {rows});
+    graph.check("swapped", graph.add(Softmax{}, {graph.add(Reshape{{6, 48}}, {swapped})}));
+}
+
 GRAPH_TEST(Indexing, ResampleBetweenConvolutions) {
     const Value image = graph.convolve(graph.input({2, 3, 4, 5}), {16, 3, 1, 1});
     const Value enlarged =
