@@ -49,13 +49,23 @@ void form_expression(Graph& graph, Node& node) {
     graph.set_inputs(node, operands);
 }
 
+/// True for such as 1 + x, which costs each element of a larger reader less than a launch costs all.
+bool is_cheap_to_repeat(const Node& node) {
+    const Expression& terms = node.operation.epilogue;
+    const auto is_of_floats = [](const Term& term) { return is_float(term.element); };
+    return node.is<Pointwise>() && !node.is_constant && node.inputs.size() == 1 && terms.size() == 3 &&
+           std::ranges::all_of(terms, is_of_floats) && terms.back().kind == Term::Kind::apply &&
+           contains(std::array{Function::add, Function::subtract, Function::multiply}, terms.back().function);
+}
+
 bool can_absorb(const Node& node, const Result& input) {
     const Node& producer = *input.producer;
     if (input.sole_user() != &node || producer.is_constant != node.is_constant) return false;
     if (producer.is_view() || producer.is<Input, Constant, Concat, CustomKernel>() ||
         producer.outputs.size() > 1)
         return false;
-    if (!producer.required_order.empty() || input.shape() != node.output().shape()) return false;
+    if (!producer.required_order.empty()) return false;
+    if (input.shape() != node.output().shape() && !is_cheap_to_repeat(producer)) return false;
     if (node.inputs.size() + producer.inputs.size() > most_inputs ||
         node.operation.epilogue.size() + producer.operation.epilogue.size() > most_terms)
         return false;
