@@ -41,7 +41,7 @@ struct ReduceParameters {
 
 struct RowsParameters {
     Size rows, columns;
-    Literal lanes;
+    Literal lanes, interleave;
     Code column_loop;
 
     static constexpr std::string_view file = "reduction/rows.cl";
@@ -49,6 +49,7 @@ struct RowsParameters {
         field("ROWS", self.rows);
         field("COLUMNS", self.columns);
         field("LANES", self.lanes);
+        field("INTERLEAVE", self.interleave);
         field("COLUMN_LOOP", self.column_loop);
     }
 };
@@ -76,12 +77,17 @@ void include_shuffles(KernelBuilder& builder, std::int64_t lanes) {
     builder.include(ShuffleParameters{.sub_group = shuffles ? size : 1});
 }
 
+/// The least that a GPU fetches.
+constexpr double sector_bytes = 32;
+
 /// The work of a kernel: `vectors` independent rows, each of `steps` loads.
 struct Rows {
     double vectors;
     double steps;
     /// Neighbouring rows lie side by side in memory.
     bool is_across = false;
+    /// A row is so short that a GPU fetches all of it with its first load.
+    bool is_brief = false;
 };
 
 /// The costs of these kernels, in latencies of a load. All are fitted.
@@ -108,8 +114,8 @@ double estimate(const Problem& problem, const Rows& rows, std::int64_t lanes) {
                (waste - 1) * memory_seconds(problem);
     }
     // Few lanes leave a GPU's loads uncoalesced, and many spend their time on exchanges.
-    const double waste =
-        problem.device.is_cpu ? lanes : std::max(1.0, std::min(cost::coalesced_along, rows.steps) / lanes);
+    const double coalescing = rows.is_brief ? 1 : std::min(cost::coalesced_along, rows.steps);
+    const double waste = problem.device.is_cpu ? lanes : std::max(1.0, coalescing / lanes);
     return streaming_seconds(problem, rows.vectors * lanes, turns / cost::loads_along + exchanges) * waste;
 }
 
@@ -186,7 +192,8 @@ Answer offer_reduce(const Problem& problem, bool shared) {
         builder.epilogue(space, width);
         return builder.finish(items, ceil_divide(vectors, items / lanes), lanes > 1 ? items * width * 4 : 0);
     };
-    return offer_lanes(problem, {typical(vectors), loads, is_across}, shared, plan);
+    const bool is_brief = loads * run * size_of(input.element) <= sector_bytes;
+    return offer_lanes(problem, {typical(vectors), loads, is_across, is_brief}, shared, plan);
 }
 
 /// True if a stage's operands are all weights, and few enough for an item to hold its share.
@@ -203,6 +210,14 @@ std::optional<Normalize> norm_of(const Problem& problem) {
         return Normalize{{std::ssize(problem.output.shape) - 1}, rms->epsilon};
     const auto* normalize = std::get_if<Normalize>(&problem.operation.primitive);
     return normalize ? std::optional(*normalize) : std::nullopt;
+}
+
+/// True if several rows have a part of each sector.
+bool interleaves(const Layout& input, const Grouping& groups) {
+    const std::vector<Run> rows = runs_of(input, groups[0]);
+    const double pitch = rows.empty() ? 0 : typical(rows.back().stride);
+    return pitch > 0 && pitch * size_of(input.element) < sector_bytes &&
+           pitch < typical(extent(input.shape, groups[1]));
 }
 
 Answer offer_rows(const Problem& problem, bool shared) {
@@ -222,7 +237,10 @@ Answer offer_rows(const Problem& problem, bool shared) {
     const Dimension rows = extent(input.shape, groups[0]);
     const Dimension columns = extent(input.shape, groups[1]);
 
-    const auto plan = [&problem, normalize, input, groups, width, rows, columns](std::int64_t lanes) {
+    const bool is_across = !problem.device.is_cpu && interleaves(input, groups);
+
+    const auto plan = [&problem, normalize, input, groups, width, rows, columns,
+                       is_across](std::int64_t lanes) {
         const std::int64_t items = usual_items(problem.device);
         // Unrolled, the later passes find a short row still in registers.
         constexpr std::int64_t most_turns = 6;
@@ -234,6 +252,7 @@ Answer offer_rows(const Problem& problem, bool shared) {
         builder.include(RowsParameters{.rows = rows,
                                        .columns = columns,
                                        .lanes = lanes,
+                                       .interleave = is_across,
                                        .column_loop = is_short && problem.specialize ? "UNROLL" : ""});
         const bool preloads = normalize && can_preload(problem, columns, lanes * width);
         if (normalize)
@@ -249,7 +268,7 @@ Answer offer_rows(const Problem& problem, bool shared) {
         result.source.awaits_inputs = preloads;
         return result;
     };
-    return offer_lanes(problem, {typical(rows), typical(columns) / width}, shared, plan);
+    return offer_lanes(problem, {typical(rows), typical(columns) / width, is_across}, shared, plan);
 }
 
 }  // namespace

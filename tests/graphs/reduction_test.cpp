@@ -1,5 +1,6 @@
 // Reductions, normalisations and pooling.
 
+#include "core/shape.hpp"
 #include "graph.hpp"
 
 #include <cmath>
@@ -84,6 +85,45 @@ GRAPH_TEST(Large, GroupAndInstanceNorms) {
     graph.check("grouped", grouped);
     graph.check("instances", graph.add(Normalize{{2, 3}}, {grouped}));
     graph.runs = {{{"batch", 2}}, {{"batch", 1}}};
+}
+
+/// As exporters write it, with a scale and a shift for each group and then for each channel.
+Value group_norm(Graph& graph, Value image, const Shape& shape, std::int64_t groups) {
+    const auto scale_and_shift = [&](Value data, const Dimension& count, std::size_t rank) {
+        Shape operand(rank - 1, 1);
+        operand[0] = count;
+        return graph.apply(Function::add, {graph.apply(Function::multiply, {data, graph.weights(operand)}),
+                                           graph.weights(operand)});
+    };
+    const Dimension row = floor_divide(element_count({shape.begin() + 1, shape.end()}), groups);
+    const Value rows = graph.add(Normalize{{2}}, {graph.add(Reshape{{shape[0], groups, row}}, {image})});
+    const Value result = scale_and_shift(graph.add(Reshape{shape}, {scale_and_shift(rows, groups, 3)}),
+                                         shape[1], shape.size());
+    return graph.apply(Function::multiply, {result, graph.apply(Function::sigmoid, {result})});
+}
+
+GRAPH_TEST(Rows, ShortGroupsThatInterleave) {
+    graph.is_rewritten_for_gpus = true;
+    const Dimension batch = Dimension::symbol("batch");
+    const Value image = graph.convolve(graph.input({batch, 8, 9, 7}, {2, 3}), {12, 8, 1, 1});
+    for (const std::int64_t groups : {1, 3, 12})
+        graph.check(std::to_string(groups), group_norm(graph, image, {batch, 12, 9, 7}, groups));
+    graph.check("across", graph.add(Softmax{1}, {graph.input({batch, 300, 5})}));
+    graph.runs = {{{"batch", 3}}, {{"batch", 1}}};
+}
+
+GRAPH_TEST(Rows, NormsOfALongSignal) {
+    const Shape shape{2, 6, 4099};
+    const Value signal = graph.convolve(graph.input({2, 2, 4101}, {2, 3}), {6, 2, 3});
+    graph.check("groups", group_norm(graph, signal, shape, 2));
+    graph.check("channels", graph.add(Normalize{{2}}, {signal}));
+}
+
+GRAPH_TEST(Rows, NormsOfWideGroups) {
+    const Shape shape{2, 132, 16, 17};
+    const Value image = graph.convolve(graph.input({2, 2, 16, 17}, {2, 3}), {132, 2, 1, 1});
+    for (const std::int64_t groups : {1, 2})
+        graph.check(std::to_string(groups), group_norm(graph, image, shape, groups));
 }
 
 GRAPH_TEST(Rows, SymbolicLength) {

@@ -90,8 +90,11 @@ public:
     WideValues wide;
 
 private:
-    /// Scales and lists of sizes cost nothing to keep.
+    /// Scales, means and lists of sizes cost nothing to keep.
     static bool is_small(const Result& result) {
+        if (const auto* reduce = result.producer->as<Reduce>();
+            reduce && reduce->reduction == Reduction::mean)
+            return true;
         return !result.producer->is_view() && (result.rank() <= 1 || element_count(result.shape()) == 1);
     }
 
