@@ -36,6 +36,21 @@ CASES = [
         c=(2, 2, 3, 3, 3),
     ),
     case(
+        "elements gathered by indices that repeat along outer, inner and shorter axes",
+        """(float[n, 5, 8] x) => (float[] rows, float[] columns, float[] both, float[] part)
+            <int64[1, 3, 1] across = {4, -1, 0}, int64[5, 2] along = {7, 0, 1, -2, 3, 3, -8, 6, 5, 4},
+             int64[2] two = {6, -1}, int64[1] zero = {0}, int64[1] one = {1}, int64[2] wide = {3, 8},
+             int64[2] tall = {5, 2}, int64[3] few = {1, 4, 2}> {
+            shape = Shape(x)  batch = Slice(shape, zero, one)
+            of_rows = Concat<axis = 0>(batch, wide)  of_columns = Concat<axis = 0>(batch, tall)
+            a = Expand(across, of_rows)  rows = GatherElements<axis = 1>(x, a)
+            b = Expand(along, of_columns)  columns = GatherElements<axis = -1>(x, b)
+            c = Expand(two, of_columns)  both = GatherElements<axis = 2>(x, c)
+            d = Expand(two, few)  part = GatherElements<axis = 2>(x, d)
+        }""",
+        x=(3, 5, 8),
+    ),
+    case(
         "bidirectional LSTM with lengths, peepholes and a clip",
         """(float[t, n, 3] x, float[2, 20, 3] w, float[2, 20, 5] r, float[2, 40] b, int32[n] ends,
             float[2, n, 5] h, float[2, 15] p) => (float[] y, float[] last, float[] memory) {

@@ -29,8 +29,34 @@ Results lower_gather(Call& call) {
     return row.reshape(shape);
 }
 
+/// What an Expand repeats, at the rank of its result.
+Operand before_expansion(const Operand& tensor) {
+    const Builder::Step& step = tensor.builder().steps()[tensor.value().node];
+    if (!std::holds_alternative<Broadcast>(step.primitive)) return tensor;
+    const Operand source(tensor.builder(), step.inputs[0]);
+    return source.reshape(joined(Shape(tensor.rank() - source.rank(), 1), source.shape()));
+}
+
+/// PyTorch makes its users expand the indices. The outer axes along which they only repeat need no index.
 Results lower_gather_elements(Call& call) {
-    return take_along(call.input(0), call.input(1), call.integer("axis", 0));
+    const Operand data = call.input(0);
+    const Operand indices = call.input(1);
+    require(indices.rank() == data.rank(), "the indices {} do not suit the data {}", indices.shape(),
+            data.shape());
+    const std::int64_t axis = resolve_axis(call.integer("axis", 0), data.rank());
+    const Operand source = before_expansion(indices);
+    const auto is_passed = [&](std::int64_t each) {
+        return each != axis && source.shape()[each] == 1 && indices.shape()[each] == data.shape()[each];
+    };
+    std::int64_t first = 0, end = data.rank();
+    while (is_passed(first)) ++first;
+    while (is_passed(end - 1)) --end;
+    Operand inner = source.reshape(axes_of(source.shape(), first, end));
+    if (const Shape shape = axes_of(indices.shape(), first, end); shape != inner.shape())
+        inner = inner.then(Broadcast{shape});
+    const Shape sizes = axes_of(data.shape(), first, end);
+    return merge_axes(data, first, end)
+        .then(Gather{first}, {flat_position(coordinates_along(inner, axis - first, sizes), sizes)});
 }
 
 Results lower_gather_nd(Call& call) {
