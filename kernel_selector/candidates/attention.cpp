@@ -60,6 +60,17 @@ constexpr std::int64_t largest_vector_head = 256;
 /// Of its loads, which are of neighbours and do not wait for each other.
 constexpr double vector_loads_at_once = 4;
 
+/// Tables of biases often have the heads innermost, which would cost a fetch for each score.
+Layout mask_layout(const Problem& problem) {
+    const Layout& mask = problem.inputs[3];
+    const std::int64_t rank = std::ssize(mask.shape);
+    const bool is_scattered =
+        rank > 2 && std::ranges::all_of(Integers{rank - 2, rank - 1}, [&](std::int64_t axis) {
+            return mask.shape[axis] != 1 && typical(mask.strides[axis]) > 1;
+        });
+    return is_scattered ? Layout::row_major(mask.type()) : mask;
+}
+
 }  // namespace
 
 Grouping head_groups(const Problem& problem) {
@@ -77,7 +88,7 @@ AttentionSizes::AttentionSizes(const Problem& problem)
 Layout mask_view(const Problem& problem) {
     Shape scores = problem.output.shape;
     scores.back() = AttentionSizes(problem).keys;
-    return problem.inputs[3].broadcast(scores);
+    return mask_layout(problem).broadcast(scores);
 }
 
 std::vector<Layout> inputs_for_fragments(const Problem& problem) {
@@ -105,7 +116,10 @@ void define_attention(KernelBuilder& builder, const Problem& problem, const std:
         builder.read(name, input, inputs[input], groups);
         ++input;
     }
-    if (has_mask(problem)) builder.read("mask", 3, mask_view(problem), groups);
+    if (has_mask(problem)) {
+        builder.demand(3, mask_layout(problem));
+        builder.read("mask", 3, mask_view(problem), groups);
+    }
     builder.epilogue({problem.output.shape, groups}, width);
 }
 

@@ -23,14 +23,20 @@ def test_matches_pytorch(model, seeded, clarion, execute):
     assert worst_error(result, np.load(files.reference(BATCH))) <= TOLERANCES["f32"]
 
 
+@pytest.mark.parametrize("is_large", [False, True])
 @pytest.mark.parametrize("model", ARCHITECTURES)
-def test_the_sweep_would_multiply_on_tensor_cores_alone(model, seeded):
+def test_the_sweep_would_multiply_on_tensor_cores_alone(model, is_large, seeded):
     files = seeded(model, BATCH)
-    batch = BATCH if files.fixes_batch else ARCHITECTURES[model].large_batch
+    batch = BATCH if files.fixes_batch else ARCHITECTURES[model].large_batch if is_large else 1
     flags = ["--profile", "h200", "--precision", "f16", "--disable", "chain"]
     for name, array in MODELS[model](0).items():
         flags += ["--shape", f"{name}={'x'.join(map(str, (batch, *array.shape)))}"]
     launches = run(WRITER, "launches", files.onnx_for(BATCH), *flags).splitlines()[1:]
     kernels = {launch.split("\t")[2].split()[0] for launch in launches}
-    assert kernels & {"contraction_wgmma", "contraction_mma_sync", "contraction_persistent"}
+    assert kernels & {
+        "contraction_wgmma",
+        "contraction_mma_sync",
+        "contraction_persistent",
+        "matvec_mma_sync",
+    }
     assert not kernels & {"contraction_plain", "contraction_tiled", "attention_plain", "attention_tiled"}

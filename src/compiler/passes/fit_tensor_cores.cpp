@@ -88,11 +88,17 @@ void pad_depth(Graph& graph, Node& node, std::int64_t chunk) {
     const Dimension& depth = left->shape().back();
     const double results = typical(element_count(node.output().shape()));
     const double columns = typical(right->shape().back());
-    if (!depth.is_constant() || right->shape().end()[-2] != depth || is_multiple(depth, chunk) ||
-        results * typical(depth) < many_products || std::min(columns, results / columns) <= most_matvec_rows)
+    const double rows = results / columns;
+    // A few rows need no tensor cores, but their own kernels read the weights in longer runs.
+    const bool is_matvec =
+        rows <= most_matvec_rows && node.is<MatMul>() && right->rank() == 2 && right->is_constant();
+    const bool is_large = rows > most_matvec_rows && results * typical(depth) >= many_products;
+    const std::int64_t multiple = is_matvec ? matvec_run : chunk;
+    if (!depth.is_constant() || right->shape().end()[-2] != depth || is_multiple(depth, multiple) ||
+        columns <= most_matvec_rows || !(is_matvec || is_large))
         return;
     Rewriter rewriter(graph, node);
-    graph.set_inputs(node, {padded(rewriter, left, -1, chunk), padded(rewriter, right, -2, chunk)});
+    graph.set_inputs(node, {padded(rewriter, left, -1, multiple), padded(rewriter, right, -2, multiple)});
 }
 
 /// Says whether it has replaced the node.
