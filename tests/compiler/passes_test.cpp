@@ -151,6 +151,34 @@ TEST(Chains, TakeShortNodesOnly) {
     EXPECT_EQ(compile(perceptron(1, widths), Target{}, halves()).steps.size(), 3);
 }
 
+TEST(Chains, LeaveOutANodeWhoseKernelFitsNoStage) {
+    Graph graph;
+    const auto rows = [&] { return graph.apply(Function::relu, {graph.input({1, 1, 256, 256})}); };
+    graph.check("result", graph.add(Attention{}, {rows(), rows(), rows()}));
+    EXPECT_EQ(kernels_of(compile(graph.topology, hopper(), halves()).steps),
+              (Names{"chain", "attention_wgmma"}));
+}
+
+TEST(Schedules, StartFromFewKernelsWhereOthersWillFollow) {
+    const Topology topology = perceptron(Dimension::symbol("batch"), {256, 4096, 72, 1024, 40, 256});
+    CompileOptions options = halves();
+    const CompiledProgram lasting = compile(topology, hopper(), options);
+    options.pinned_shapes = 1;
+    const CompiledProgram provisional = compile(topology, hopper(), options);
+    EXPECT_FALSE(lasting.is_provisional);
+    EXPECT_TRUE(provisional.is_provisional);
+    EXPECT_LT(provisional.kernels.size(), lasting.kernels.size());
+    for (const std::size_t step : {1, 2, 3})
+        EXPECT_EQ(provisional.steps[step].kernel, provisional.steps[0].kernel);
+
+    const WeightIndex weights{provisional.weights, 1};
+    Target target = hopper();
+    target.weights = &weights;
+    const CompiledProgram pinned = compile_pinned(*provisional.outline, {{"batch", 4096}}, target, options);
+    EXPECT_FALSE(pinned.is_provisional);
+    EXPECT_TRUE(pinned.preparation.steps.empty());
+}
+
 TEST(Chains, RunBranchesSideBySide) {
     Graph graph;
     const auto branch = [&](std::int64_t width) {
@@ -204,9 +232,7 @@ TEST(Chains, AreFittedToSymbolicSizesWithinGuards) {
     EXPECT_TRUE(fitted.preparation.steps.empty());
 
     const auto serves = [](const CompiledProgram& program, std::int64_t batch) {
-        return std::ranges::all_of(program.guards, [&](const Guard& guard) {
-            return guard.margin.substitute({{"batch", batch}}).value() >= 0;
-        });
+        return program.serves({{"batch", batch}});
     };
     EXPECT_TRUE(serves(fitted, 1) && serves(fitted, 240));
     EXPECT_FALSE(serves(fitted, 0)) << "an empty phase would hold no later one back";
@@ -268,6 +294,24 @@ TEST(Passes, AGroupNormBetweenConvolutionsNeedsNoReorder) {
 Names primitives_on_hopper(const Graph& graph) {
     return map(compile(graph.topology, hopper(), halves({"chain"})).steps,
                [](const Step& step) { return step.selected.info.primitive; });
+}
+
+TEST(Passes, AShortGroupNormIsOneNodeWithItsActivation) {
+    Graph graph;
+    const Value image = graph.convolve(graph.input({2, 64, 16, 16}), {64, 64, 3, 3}, {square_window(1)});
+    const Value rows = graph.add(Normalize{{2}}, {graph.add(Reshape{{2, 16, 4 * 16 * 16}}, {image})});
+    const Value scaled = graph.apply(
+        Function::multiply, {graph.add(Reshape{{2, 64, 16, 16}}, {rows}), graph.weights({64, 1, 1})});
+    const Value activated =
+        graph.apply(Function::multiply, {scaled, graph.apply(Function::sigmoid, {scaled})});
+    graph.check("result", graph.convolve(activated, {64, 64, 3, 3}, {square_window(1)}));
+    EXPECT_EQ(primitives_on_hopper(graph), (Names{"pointwise", "convolution", "normalize", "convolution"}));
+}
+
+TEST(Passes, ARotaryEmbeddingIsOneNode) {
+    Graph graph;
+    graph.check("result", graph.rotate(graph.input({2, 4, 33, 64}), 33, 64));
+    EXPECT_EQ(primitives_on_hopper(graph), Names{"pointwise"});
 }
 
 TEST(Passes, DenselyConnectedLayersCopyNothing) {

@@ -64,6 +64,14 @@ std::map<std::string, Tensor> Graph::feed(const Sizes& sizes, std::size_t run) c
     return tensors;
 }
 
+Value Graph::rotate(Value heads, std::int64_t tokens, std::int64_t width) {
+    const auto half = [&](std::int64_t start) { return add(Slice{-1, start, width / 2}, {heads}); };
+    const Value turned = add(Concat{-1}, {apply(Function::negate, {half(width / 2)}), half(0)});
+    const Value angles = add(Permute{{1, 0}}, {weights({width, tokens})});
+    return apply(Function::add, {apply(Function::multiply, {heads, apply(Function::cos, {angles})}),
+                                 apply(Function::multiply, {turned, apply(Function::sin, {angles})})});
+}
+
 bool Graph::needs_f64() const {
     return std::ranges::any_of(topology.outputs(),
                                [](const Port& port) { return port.type.element == ElementType::f64; });

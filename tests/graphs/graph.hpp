@@ -34,6 +34,8 @@ public:
     Value apply(Function function, const std::vector<Value>& inputs);
     /// A convolution by weights of this shape, with a bias.
     Value convolve(Value image, const Shape& filters, const Convolution& convolution = {});
+    /// A rotary embedding of heads that end in these two sizes, as exporters write it.
+    Value rotate(Value heads, std::int64_t tokens, std::int64_t width);
 
     /// Has every variant compared with the plain build here.
     void check(const std::string& name, Value value) { topology.add_output(name, value); }

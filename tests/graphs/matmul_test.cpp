@@ -84,6 +84,11 @@ GRAPH_TEST(MatMul, OfWhichOnlyTheLastRowIsKept) {
     graph.runs = {{{"length", 13}}, {{"length", 1}}};
 }
 
+GRAPH_TEST(MatMul, AFewRowsOfAnOddDepth) {
+    graph.is_rewritten_for_gpus = true;
+    graph.check("result", graph.add(MatMul{}, {graph.input({3, 13}), graph.weights({13, 40})}));
+}
+
 GRAPH_TEST(Attention, KnownValues) {
     const Value query = graph.given(Tensor({1, 2}, {2, 0}));
     const Value key = graph.given(Tensor({2, 2}, {1, 5, 0, 5}));
@@ -173,6 +178,28 @@ GRAPH_TEST(Attention, WithQueriesScaledBeforeTheHeadsAreSplit) {
     const Value scores =
         graph.add(MatMul{}, {heads(queries, {1, 0, 2}), heads(graph.input({13, 16}), {1, 2, 0})});
     graph.check("mixed", graph.add(MatMul{}, {graph.add(Softmax{}, {scores}), graph.input({2, 13, 8})}));
+}
+
+GRAPH_TEST(Attention, WithBiasesThatHaveTheHeadsInnermost) {
+    const auto heads = [&] { return graph.input({2, 3, 20, 16}); };
+    for (const auto& [name, table] :
+         {std::pair("constant", graph.weights({20, 20, 3})), std::pair("given", graph.input({20, 20, 3}))}) {
+        const Value biases = graph.add(Permute{{2, 0, 1}}, {table});
+        graph.check(name, graph.add(Attention{0.25F}, {heads(), heads(), heads(), biases}));
+    }
+}
+
+GRAPH_TEST(Attention, WithHeadsMergedForTheProducts) {
+    graph.is_rewritten_for_gpus = true;
+    const Shape merged{6, 10, 16};
+    const Value keys = graph.add(Permute{{0, 2, 1}}, {graph.input(merged)});
+    const Value scores = graph.apply(
+        Function::add, {graph.add(MatMul{}, {graph.input(merged), keys}), graph.input({6, 10, 10})});
+    const Value masked = graph.apply(
+        Function::add, {graph.add(Reshape{{2, 3, 10, 10}}, {scores}), graph.input({2, 1, 1, 10})});
+    const Value weights = graph.add(Reshape{{6, 10, 10}}, {graph.add(Softmax{}, {masked})});
+    graph.check("result", graph.add(MatMul{}, {weights, graph.input(merged)}));
+    graph.kernels = {"attention_plain"};
 }
 
 GRAPH_TEST(Attention, AsExportersSpellIt) {

@@ -145,6 +145,47 @@ GRAPH_TEST(Fusion, ConsumerLargerThanItsProducer) {
     graph.check("excited", graph.apply(multiply, {gate, image}));
 }
 
+GRAPH_TEST(Fusion, ASmallSumJoinsALargerReader) {
+    const Value gains = graph.apply(add, {graph.input({2, 1, 24}), graph.scalar(1)});
+    graph.check("scaled",
+                graph.apply(multiply, {graph.add(Normalize{{2}}, {graph.input({2, 5, 24})}), gains}));
+}
+
+GRAPH_TEST(Fusion, OperandsCrossAReshapeWhereTheyVaryAlongWholeAxes) {
+    const auto rows = [&] {
+        return graph.add(Reshape{{3, 4, 6}}, {graph.add(Softmax{}, {graph.input({3, 2, 12})})});
+    };
+    graph.check("outer", graph.apply(add, {rows(), graph.input({3, 1, 1})}));
+    graph.check("inner", graph.apply(add, {rows(), graph.input({4, 6})}));
+    graph.check("astride", graph.apply(add, {rows(), graph.input({4, 1})}));
+    graph.check("part", graph.apply(add, {rows(), graph.input({3, 1, 6})}));
+}
+
+GRAPH_TEST(Fusion, StoredConditionsSelectAmongVectors) {
+    const auto condition = [&](const Shape& shape) {
+        const Value result = graph.apply(less, {graph.input(shape), graph.scalar(0)});
+        graph.check("condition_" + std::to_string(result.node), result);
+        return result;
+    };
+    const auto masked = [&](Value mask) {
+        const Value product = graph.add(MatMul{}, {graph.input({2, 16, 8}), graph.weights({8, 16})});
+        return graph.apply(Function::select, {mask, graph.scalar(-3), product});
+    };
+    const Value rows = condition({16, 1}), whole = condition({16, 16});
+    graph.check("aligned", masked(whole));
+    graph.check("uniform", masked(rows));
+    graph.check("scattered", masked(graph.add(Permute{{1, 0}}, {whole})));
+    graph.check("joined", masked(graph.apply(logical_xor, {rows, graph.apply(logical_not, {whole})})));
+}
+
+GRAPH_TEST(Fusion, RotaryEmbeddings) {
+    const Dimension batch = Dimension::symbol("batch");
+    const Value heads = graph.add(Permute{{0, 2, 1, 3}}, {graph.input({batch, 7, 3, 32})});
+    graph.check("vectors", graph.rotate(heads, 7, 32));
+    graph.check("odd", graph.rotate(graph.input({5, 6}), 5, 6));
+    graph.runs = {{{"batch", 2}}, {{"batch", 1}}};
+}
+
 GRAPH_TEST(Fusion, ProducerThatIsAlsoAnOutput) {
     const Value data = graph.input({3, 9});
     const Value first = graph.add(MatMul{}, {data, graph.weights({9, 9})});

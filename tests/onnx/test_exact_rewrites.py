@@ -5,7 +5,7 @@ import onnx
 import pytest
 
 import clarion
-from tests.cli.command import parse_model, save_model
+from tests.cli.command import call, parse_model, save_model
 from tests.onnx.reference import assert_matches_onnx_runtime, network_of, noise, reference_session
 
 
@@ -42,6 +42,34 @@ def test_attention_keeps_its_guard_against_nan(tmp_path):
     runs = [sound | {name: bad[name] for name in names} for names in ("q", "k", "v", "qv")]
     assert_matches_onnx_runtime(model, *runs, symbolic=True)
     assert "attention" in primitives_of(model)
+
+
+CUBICS = {
+    "power": "cube = Pow(x, three)\n term = Mul(cube, weight)\n sum = Add(x, term)\n cubic = Mul(slope, sum)",
+    "products": """square = Mul(x, x)\n cube = Mul(x, square)\n term = Mul(weight, cube)
+        sum = Add(x, term)\n cubic = Mul(sum, slope)""",
+    "factored": """first = Mul(x, slope)\n weighted = Mul(weight, x)\n term = Mul(weighted, x)
+        sum = Add(one, term)\n cubic = Mul(first, sum)""",
+}
+
+
+@pytest.mark.parametrize("cubic", CUBICS)
+@pytest.mark.parametrize("weight", [0.044715, 0.0448])
+def test_only_its_own_cubic_makes_an_approximate_gelu(cubic, weight, tmp_path):
+    graph = f"""(float[64] x) => (float[] y) <float weight = {{{weight}}}, float slope = {{0.7978846}},
+        float three = {{3}}, float one = {{1}}, float half = {{0.5}}> {{
+        {CUBICS[cubic]}
+        curve = Tanh(cubic)
+        gate = Add(one, curve)
+        halved = Mul(half, x)
+        y = Mul(halved, gate)
+    }}"""
+    model = save_model(tmp_path, graph)
+    x = np.linspace(-2, 2, 64, dtype=np.float32)
+    result = network_of(clarion.load_onnx(model)).run(x=x)["y"]
+    np.testing.assert_allclose(result, reference_session(model).run(None, {"x": x})[0], rtol=2e-5)
+    call("clarion", "dump", model, "--output-dir", tmp_path / "dump").check_returncode()
+    assert ("gelu_tanh" in (tmp_path / "dump/program.json").read_text()) == (weight == 0.044715)
 
 
 @pytest.mark.parametrize("root", [1.4142135, 1.4139])

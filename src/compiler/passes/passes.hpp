@@ -32,7 +32,7 @@ void merge_duplicates(Compilation& compilation);
 void sink_broadcasts(Compilation& compilation);
 /// Moves all that depends on no input into the preparation program.
 void fold_constants(Compilation& compilation);
-/// Recognises GELU, RMS norm and attention as exporters write them.
+/// Recognises GELU, SiLU, RMS norm, rotary embeddings and attention as exporters write them.
 void raise(Compilation& compilation);
 /// Has convolutions, matmuls and pooling read the bytes that their operands are dequantised from.
 void fold_quantization(Compilation& compilation);
@@ -50,7 +50,7 @@ void merge_branches(Compilation& compilation);
 void spell_attention(Compilation& compilation);
 /// Merges narrow groups of a convolution, splits wide heads, and pads odd heads and depths, for tensor cores.
 void fit_tensor_cores(Compilation& compilation);
-/// Spells the group or instance normalisation of a large image as statistics and a pointwise node.
+/// Has the group or instance normalisation of an image work in any layout, and a large one's on many groups.
 void spread_image_norms(Compilation& compilation);
 /// Gives a GPU's reductions and running sums along a few long lines two steps, each with many short ones.
 void spread_lines(Compilation& compilation);

@@ -1,44 +1,28 @@
 #include "compiler/passes/raise_attention.hpp"
+#include "compiler/passes/raise_gelu.hpp"
+#include "compiler/passes/raise_rotation.hpp"
 #include "compiler/passes/rewriting.hpp"
 #include "core/element_type.hpp"
 #include "core/utility.hpp"
 
-#include <cmath>
-#include <numbers>
-
 namespace clarion {
 namespace {
 
-/// True if they differ by no more than the rounding of a constant of this type. In bf16, the roots that GELU
-/// uses round to the same numbers as in f16.
-bool is_near(float value, float wanted, ElementType element) {
-    return std::abs(value - wanted) < (element == ElementType::f32 ? 5e-7F : 3e-4F) * std::abs(wanted);
-}
-
-/// True for 1 + erf(x / sqrt(2)).
-bool is_twice_normal_distribution(const Result& result, const Result& x) {
-    const auto sum = match_with_constant(*result.producer, Function::add);
-    if (!sum || float_of(*sum->constant) != 1.0F || !applies(*sum->data->producer, Function::erf))
-        return false;
-    const Scaled argument = without_factors(*sum->data->producer->inputs[0]);
-    return argument.data == &x &&
-           is_near(argument.factor, 1 / std::numbers::sqrt2_v<float>, x.layout.element);
-}
-
-/// The half may multiply either factor, or their product.
-void raise_gelu(Graph& graph, Node& node) {
-    const Scaled product = without_factors(node.output());
-    const Node& multiplication = *product.data->producer;
-    if (!applies(multiplication, Function::multiply)) return;
-    for (const int first : {0, 1}) {
-        const Scaled x = without_factors(*multiplication.inputs[first]);
-        const Scaled gate = without_factors(*multiplication.inputs[1 - first]);
-        if (product.factor * x.factor * gate.factor != 0.5F || x.data->shape() != node.output().shape())
+/// As one function, x * sigmoid(x) reads x once, and so can move with it.
+bool raise_swish(Graph& graph, Node& node) {
+    if (!applies(node, Function::multiply)) return false;
+    for (const int data : {0, 1}) {
+        const Node& gate = *node.inputs[1 - data]->producer;
+        if (!applies(gate, Function::sigmoid) || gate.inputs[0] != node.inputs[data] ||
+            !gate.output().sole_user())
             continue;
-        if (!is_twice_normal_distribution(*gate.data, *x.data)) continue;
         Rewriter rewriter(graph, node);
-        return rewriter.finish(rewriter.apply(Function::gelu, {x.data}));
+        Result& swish = rewriter.apply(Function::swish, {node.inputs[data]});
+        swish.producer->absorb_name(gate);
+        rewriter.finish(swish);
+        return true;
     }
+    return false;
 }
 
 /// The epsilon of sqrt(mean(x * x) + epsilon), over the last axis.
@@ -81,7 +65,8 @@ void raise(Compilation& compilation) {
     graph.for_each([&](Node& node) {
         if (node.is<MatMul>())
             raise_attention(compilation, node);
-        else if (node.is<Pointwise>() && !raise_rms_norm(graph, node))
+        else if (node.is<Pointwise>() && !raise_rms_norm(graph, node) && !raise_swish(graph, node) &&
+                 !raise_rotation(graph, node))
             raise_gelu(graph, node);
     });
 }

@@ -23,6 +23,13 @@ Scaled heads_without_factors(Rewriter& rewriter, Result& result) {
     return {&rewriter.add(view.operation.primitive, {inner.data}), outer.factor * inner.factor};
 }
 
+bool keeps_rows(const Node& reshape) {
+    const Shape& before = reshape.inputs[0]->shape();
+    const Shape& after = reshape.output().shape();
+    return before.size() >= 2 && after.size() >= 2 &&
+           std::equal(before.end() - 2, before.end(), after.end() - 2);
+}
+
 /// The softmax behind attention's weights, which PyTorch guards with select(is_nan(p), 0, p).
 const Node* softmax_behind(const Result& weights) {
     const Node& node = *weights.producer;
@@ -71,12 +78,7 @@ public:
         if (auto product = match_product(logits)) return product;
         if (steps == most_steps || (steps > 0 && !logits.sole_user())) return {};
         const Node& node = *logits.producer;
-        if (node.is<Reshape>()) {
-            const Shape& before = node.inputs[0]->shape();
-            const bool keeps_rows =
-                before.size() >= 2 && std::equal(before.end() - 2, before.end(), logits.shape().end() - 2);
-            return keeps_rows ? match(*node.inputs[0], steps + 1) : std::nullopt;
-        }
+        if (node.is<Reshape>()) return keeps_rows(node) ? match(*node.inputs[0], steps + 1) : std::nullopt;
         for (std::size_t input = 0; input < node.inputs.size(); ++input) {
             if (!masks(node, input)) continue;
             std::optional<Scores> scores = match(*node.inputs[input], steps + 1);
@@ -122,18 +124,20 @@ std::optional<Shape> common_shape(const Scores& scores) {
             const auto varying =
                 std::ranges::find_if(mask->shape(), [](const Dimension& size) { return size != 1; });
             const std::ptrdiff_t axes = mask->shape().end() - varying;
-            if (mask != node->inputs[own] &&
-                !std::equal(shape.end() - axes, shape.end(), common.end() - axes))
+            if (mask->shape() != shape && !std::equal(shape.end() - axes, shape.end(), common.end() - axes))
                 return {};
         }
     return common;
 }
 
 /// Does to zeros what the model does to the scores.
-Result* combine_masks(Rewriter& rewriter, const Scores& scores) {
+Result* combine_masks(Rewriter& rewriter, const Scores& scores, const Shape& common) {
     Result* mask = nullptr;
     for (const auto& [node, own] : scores.maskings) {
         std::vector<Result*> inputs = node->inputs;
+        for (std::size_t index = 0; index < inputs.size(); ++index)
+            if (index != own && inputs[index]->shape() == node->output().shape())
+                inputs[index] = &rewriter.reshape(*inputs[index], common);
         if (!mask && applies(*node, Function::add)) {
             mask = inputs[1 - own];
             continue;
@@ -147,9 +151,11 @@ Result* combine_masks(Rewriter& rewriter, const Scores& scores) {
 }  // namespace
 
 void raise_attention(Compilation& compilation, Node& node) {
-    const Node* softmax = softmax_behind(*node.inputs[0]);
+    const Node* const merger = sole_producer<Reshape>(*node.inputs[0]);
+    const Result& unmerged = merger && keeps_rows(*merger) ? *merger->inputs[0] : *node.inputs[0];
+    const Node* softmax = softmax_behind(unmerged);
     const Shape& weights = node.inputs[0]->shape();
-    if (!softmax || weights.size() < 2 || softmax->as<Softmax>()->axis != std::ssize(weights) - 1) return;
+    if (!softmax || weights.size() < 2 || softmax->as<Softmax>()->axis != unmerged.rank() - 1) return;
     Result& value = *node.inputs[1];
     const bool is_half = meets_half_tensor_cores(compilation, value);
     const std::optional<Scores> scores = ScoreMatcher(is_half).match(*softmax->inputs[0]);
@@ -175,13 +181,13 @@ void raise_attention(Compilation& compilation, Node& node) {
     const Scaled transposed_key = heads_without_factors(rewriter, *product.inputs[1]);
     std::vector inputs{with_common_heads(*query.data),
                        with_common_heads(rewriter.transpose(*transposed_key.data)), with_common_heads(value)};
-    if (Result* const mask = combine_masks(rewriter, *scores)) inputs.push_back(mask);
+    if (Result* const mask = combine_masks(rewriter, *scores, *shape)) inputs.push_back(mask);
     Result& attention =
         rewriter.add(Attention{scores->product.factor * query.factor * transposed_key.factor}, inputs);
     attention.producer->absorb_name(*softmax);
     attention.producer->absorb_name(product);
     // The primitive itself gives zeros for a row that is masked whole.
-    const bool is_guarded = node.inputs[0]->producer != softmax && !is_half;
+    const bool is_guarded = unmerged.producer != softmax && !is_half;
     Result& heads = is_guarded ? with_guard(rewriter, attention, *inputs[2]) : attention;
     rewriter.finish(rewriter.reshape(heads, node.output().shape()));
 }
