@@ -2,7 +2,6 @@
 
 #include "core/errors.hpp"
 #include "core/interrupt.hpp"
-#include "core/typical_sizes.hpp"
 #include "core/utility.hpp"
 #include "device/fork.hpp"
 #include "runtime/background.hpp"
@@ -10,14 +9,11 @@
 #include "runtime/tuning/store.hpp"
 
 #include <algorithm>
-#include <cmath>
 #include <utility>
 
 namespace clarion {
 
 struct PinnedSchedules::Tally {
-    int octave() const { return std::ilogb(work); }
-
     Bindings bindings;
     double work = 1;
     /// Its schedule keeps the symbols, and serves other values too.
@@ -40,13 +36,6 @@ constexpr std::int64_t runs_per_age = 4096;
 constexpr std::int64_t tallies_without_octaves = 2;
 constexpr std::size_t usual_octaves = 12;
 
-double work_at(const Bindings& bindings, const std::vector<Dimension>& extents) {
-    const TypicalSizes sizes(bindings);
-    double work = 1;
-    for (const Dimension& extent : extents) work += std::max(typical(extent), 0.0);
-    return work;
-}
-
 std::string failure_of(const PinnedSchedules::Tally& tally, const std::exception& error) {
     const auto describe = [](const auto& binding) {
         return fmt::format("{} = {}", binding.first, binding.second);
@@ -65,11 +54,9 @@ PinnedSchedules::PinnedSchedules(std::shared_ptr<Engine::Impl> engine, DevicePro
       options_(std::move(options)),
       outline_(general.compiled.outline),
       states_(general.queues.states),
-      extents_(general.compiled.extents),
-      weights_(weights) {
+      weights_(weights),
+      fitted_(general.compiled) {
     options_.binaries.reset();
-    std::erase_if(extents_, std::mem_fn(&Dimension::is_constant));
-    if (!general.compiled.is_provisional) general_work_ = work_at(usual_sizes(outline_->graph), extents_);
 }
 
 void PinnedSchedules::pin_single_item(const Bindings& bindings, bool at_once) {
@@ -98,7 +85,7 @@ std::shared_ptr<PinnedSchedules::Tally> PinnedSchedules::tally_for(const Binding
     if (const auto known = tallies_.find(values); known != tallies_.end()) return known->second;
     if (options_.pinned_shapes == 0) return {};
     const std::shared_ptr<Tally> tally = new_tally(bindings);
-    tally->fitted = nearest_fitted(*tally);
+    tally->fitted = fitted_.nearest(bindings, tally->work);
     return tallies_[std::move(values)] = tally;
 }
 
@@ -132,7 +119,7 @@ std::size_t PinnedSchedules::capacity() const {
 }
 
 std::shared_ptr<PinnedSchedules::Tally> PinnedSchedules::new_tally(const Bindings& bindings) const {
-    return std::make_shared<Tally>(Tally{bindings, profile_.is_cpu ? 1 : work_at(bindings, extents_)});
+    return std::make_shared<Tally>(Tally{bindings, profile_.is_cpu ? 1 : fitted_.work_at(bindings)});
 }
 
 Integers PinnedSchedules::values_of(const Bindings& bindings) const {
@@ -202,30 +189,18 @@ bool PinnedSchedules::deserves_schedule(const Tally& tally) const {
 bool PinnedSchedules::lacks_octave(const Tally& tally) const {
     return !profile_.is_cpu &&
            std::ssize(tallies_) > std::min(tallies_without_octaves, options_.pinned_shapes) &&
-           !tally.schedule && !octaves_.contains(tally.octave()) &&
+           !tally.schedule && fitted_.lacks(tally.work) &&
            std::ranges::none_of(tally.bindings, [](const auto& binding) { return binding.second == 0; });
 }
 
-std::shared_ptr<const Schedule> PinnedSchedules::nearest_fitted(const Tally& tally) const {
-    const auto distance_to = [&](double work) { return std::abs(std::log(work / tally.work)); };
-    std::shared_ptr<const Schedule> nearest;
-    double least = general_work_ ? distance_to(*general_work_) : INFINITY;
-    for (const auto& [number, octave] : octaves_) {
-        const double distance = number == tally.octave() ? 0 : distance_to(octave->work);
-        if (!octave->schedule || distance > least || !octave->schedule->compiled.serves(tally.bindings))
-            continue;
-        nearest = octave->schedule;
-        least = distance;
-    }
-    return nearest;
-}
-
 void PinnedSchedules::adopt(Tally& tally, std::shared_ptr<const Schedule> schedule) {
-    tally.schedule = std::move(schedule);
     if (tally.is_octave) {
-        for (const auto& [values, each] : tallies_) each->fitted = nearest_fitted(*each);
+        fitted_.adopt(tally.work, std::move(schedule));
+        for (const auto& [values, each] : tallies_)
+            each->fitted = fitted_.nearest(each->bindings, each->work);
         return;
     }
+    tally.schedule = std::move(schedule);
     if (std::ssize(pinned_) >= options_.pinned_shapes) {
         const auto rarest = std::ranges::min_element(pinned_, {}, &Tally::runs);
         (*rarest)->schedule.reset();
@@ -234,20 +209,17 @@ void PinnedSchedules::adopt(Tally& tally, std::shared_ptr<const Schedule> schedu
     pinned_.push_back(&tally);
 }
 
-/// The most frequent values that deserve a schedule. Then the octaves, each fitted to the most work that was
-/// seen in it: the largest if there is only a provisional schedule, and then from the smallest on, which
-/// gains most.
+/// The most frequent values that deserve a schedule, and then the octaves.
 std::shared_ptr<PinnedSchedules::Tally> PinnedSchedules::next_to_build() {
-    const int direction = general_work_ || !octaves_.empty() ? 1 : -1;
-    const auto rank = [&](const Tally& tally) { return std::pair(direction * tally.octave(), -tally.work); };
     std::shared_ptr<Tally> frequent, unserved;
     for (const auto& [values, tally] : tallies_) {
         if (deserves_schedule(*tally) && (!frequent || tally->runs > frequent->runs)) frequent = tally;
-        if (lacks_octave(*tally) && (!unserved || rank(*tally) < rank(*unserved))) unserved = tally;
+        if (lacks_octave(*tally) && (!unserved || fitted_.goes_before(tally->work, unserved->work)))
+            unserved = tally;
     }
     if (frequent || !unserved) return frequent;
-    return octaves_[unserved->octave()] =
-               std::make_shared<Tally>(Tally{unserved->bindings, unserved->work, true});
+    fitted_.claim(unserved->work);
+    return std::make_shared<Tally>(Tally{unserved->bindings, unserved->work, true});
 }
 
 void PinnedSchedules::start_next_build() {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "compiler/compiler.hpp"
-#include "runtime/schedule.hpp"
+#include "runtime/fitted_schedules.hpp"
 #include "runtime/weights.hpp"
 
 #include <condition_variable>
@@ -9,8 +9,8 @@
 namespace clarion {
 
 /// A program's schedules for particular values of its symbols. It counts the runs with each set of values,
-/// and builds schedules for the most frequent in the background. On a GPU, once the values vary, it also fits
-/// a schedule to each octave of work that they fall in, which serves values never seen before. Thread-safe.
+/// and builds schedules for the most frequent in the background. On a GPU, once the values vary, it also
+/// builds the fitted schedules that they lack. Thread-safe.
 class PinnedSchedules : public std::enable_shared_from_this<PinnedSchedules> {
 public:
     /// What is known of one set of values.
@@ -42,7 +42,6 @@ private:
     // These need the lock.
     bool deserves_schedule(const Tally& tally) const;
     bool lacks_octave(const Tally& tally) const;
-    std::shared_ptr<const Schedule> nearest_fitted(const Tally& tally) const;
     void adopt(Tally& tally, std::shared_ptr<const Schedule> schedule);
     std::shared_ptr<Tally> next_to_build();
     void start_next_build();
@@ -54,10 +53,6 @@ private:
     CompileOptions options_;
     std::shared_ptr<const Outline> outline_;
     std::vector<QueuePlan::State> states_;
-    /// The symbolic element counts, whose sum stands for the work of a run.
-    std::vector<Dimension> extents_;
-    /// The work that the general schedule is fitted to, unless it is provisional.
-    std::optional<double> general_work_;
     /// Weak, so that a build does not keep them after their program, and notices its end.
     std::weak_ptr<const Weights> weights_;
 
@@ -66,8 +61,7 @@ private:
     std::map<Integers, std::shared_ptr<Tally>> tallies_;
     /// Those that have a schedule.
     std::vector<Tally*> pinned_;
-    /// By octave, the values that its schedule is fitted to.
-    std::map<int, std::shared_ptr<Tally>> octaves_;
+    FittedSchedules fitted_;
     std::int64_t runs_ = 0;
     bool is_building_ = false;
     /// They wait for a thread of the caller's.
