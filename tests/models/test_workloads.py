@@ -33,10 +33,6 @@ def test_the_sweep_would_multiply_on_tensor_cores_alone(model, is_large, seeded)
         flags += ["--shape", f"{name}={'x'.join(map(str, (batch, *array.shape)))}"]
     launches = run(WRITER, "launches", files.onnx_for(BATCH), *flags).splitlines()[1:]
     kernels = {launch.split("\t")[2].split()[0] for launch in launches}
-    assert kernels & {
-        "contraction_wgmma",
-        "contraction_mma_sync",
-        "contraction_persistent",
-        "matvec_mma_sync",
-    }
+    for_few_rows = {"matvec_mma_sync"} if batch == 1 else set()
+    assert kernels & {"contraction_wgmma", "contraction_mma_sync", "contraction_persistent", *for_few_rows}
     assert not kernels & {"contraction_plain", "contraction_tiled", "attention_plain", "attention_tiled"}
