@@ -44,6 +44,12 @@ def test_attention_keeps_its_guard_against_nan(tmp_path):
     assert "attention" in primitives_of(model)
 
 
+def assert_same_curve(model, low, high):
+    x = np.linspace(low, high, 64, dtype=np.float32)
+    result = network_of(clarion.load_onnx(model)).run(x=x)["y"]
+    np.testing.assert_allclose(result, reference_session(model).run(None, {"x": x})[0], rtol=2e-5)
+
+
 CUBICS = {
     "power": "cube = Pow(x, three)\n term = Mul(cube, weight)\n sum = Add(x, term)\n cubic = Mul(slope, sum)",
     "products": """square = Mul(x, x)\n cube = Mul(x, square)\n term = Mul(weight, cube)
@@ -65,9 +71,7 @@ def test_only_its_own_cubic_makes_an_approximate_gelu(cubic, weight, tmp_path):
         y = Mul(halved, gate)
     }}"""
     model = save_model(tmp_path, graph)
-    x = np.linspace(-2, 2, 64, dtype=np.float32)
-    result = network_of(clarion.load_onnx(model)).run(x=x)["y"]
-    np.testing.assert_allclose(result, reference_session(model).run(None, {"x": x})[0], rtol=2e-5)
+    assert_same_curve(model, -2, 2)
     call("clarion", "dump", model, "--output-dir", tmp_path / "dump").check_returncode()
     assert ("gelu_tanh" in (tmp_path / "dump/program.json").read_text()) == (weight == 0.044715)
 
@@ -83,6 +87,4 @@ def test_only_the_root_of_two_makes_a_gelu(root, tmp_path):
         y = Mul(product, half)
     }}"""
     model = save_model(tmp_path, graph)
-    x = np.linspace(-2, -1, 64, dtype=np.float32)
-    result = network_of(clarion.load_onnx(model)).run(x=x)["y"]
-    np.testing.assert_allclose(result, reference_session(model).run(None, {"x": x})[0], rtol=2e-5)
+    assert_same_curve(model, -2, -1)
