@@ -25,6 +25,11 @@ bool reduces(const Problem& problem) {
     return is<Reduce>(problem) && is_float(problem.inputs[0].element) == Floats;
 }
 
+template <bool Flags>
+bool ranks(const Problem& problem) {
+    return is<TopIndices>(problem) && (problem.inputs[0].element == ElementType::boolean) == Flags;
+}
+
 template <bool Attends>
 bool uses_cache(const Problem& problem) {
     return is<PagedAttention>(problem) && (problem.operation.cache_work != CacheWork::append) == Attends;
@@ -86,9 +91,10 @@ constexpr auto candidates = std::to_array<Candidate>({
     {"attention_matrix_unit",   is<Attention>,           attention_matrix_unit},
     {"cumulate",                is<Cumulate>,            cumulate},
     {"cumulate_shared",         is<Cumulate>,            cumulate_shared},
-    {"top_plain",               is<TopIndices>,          top_plain},
-    {"top_shared",              is<TopIndices>,          top_shared},
-    {"top_sort",                is<TopIndices>,          top_sort},
+    {"top_plain",               ranks<false>,            top_plain},
+    {"top_shared",              ranks<false>,            top_shared},
+    {"top_sort",                ranks<false>,            top_sort},
+    {"partition",               ranks<true>,             partition},
     {"scatter_last",            is<Scatter>,             scatter_last},
     {"scatter_pieces",          is<Scatter>,             scatter_pieces},
     {"scatter",                 is<Scatter>,             scatter},

@@ -41,6 +41,7 @@ Answer cumulate_shared(const Problem& problem);
 Answer top_plain(const Problem& problem);
 Answer top_shared(const Problem& problem);
 Answer top_sort(const Problem& problem);
+Answer partition(const Problem& problem);
 Answer scatter(const Problem& problem);
 Answer scatter_last(const Problem& problem);
 Answer scatter_pieces(const Problem& problem);

@@ -1,27 +1,9 @@
 // The running result of COMBINE along each line, starting from NEUTRAL, from the end if REVERSE, and without
-// the element itself if EXCLUSIVE. LANES is 1 or ITEMS. In a round, each lane takes RUN neighbouring
-// elements. Follows lines.cl.
+// the element itself if EXCLUSIVE. In a round, each lane takes RUN neighbouring elements. Follows lines.cl
+// and scan.cl.
 
 #define RUN (LANES == 1 ? 1 : 4)
 #define INDEX_OF(step) (REVERSE ? LENGTH - 1 - (step) : (step))
-
-// Gives what comes before this lane's run in the line, and moves `before_round` past the round.
-FUNCTION SCALAR before_lane(SCALAR own, SCALAR* before_round, local uchar* scratch) {
-    SCALAR before = *before_round;
-#if LANES > 1
-    local SCALAR* const totals = (local SCALAR*)scratch;
-    for (int distance = 1; distance <= LANES; distance *= 2) {
-        barrier(CLK_LOCAL_MEM_FENCE);
-        totals[LANE] = own;
-        barrier(CLK_LOCAL_MEM_FENCE);
-        if (LANE >= distance) own = COMBINE(totals[LANE - distance], own);
-    }
-    if (LANE > 0) before = COMBINE(before, totals[LANE - 1]);
-    own = totals[LANES - 1];
-#endif
-    *before_round = COMBINE(*before_round, own);
-    return before;
-}
 
 FUNCTION void run_tile(PARAMETERS, index_t tile, local uchar* scratch) {
     const index_t line = LINE_OF(tile);

@@ -89,15 +89,10 @@ Operand positions_of(const Operand& tensor) {
     const std::pair key(tensor.value().node, tensor.value().output);
     if (known.contains(key)) return known.at(key);
     const Operand flags = merge_axes(tensor, 0, tensor.rank()).cast(ElementType::boolean);
-    const Operand ones = flags.cast(ElementType::i64);
+    const bool has_few = (std::numeric_limits<std::int32_t>::max() - flags.shape()[0]).is_non_negative();
+    const Operand ones = flags.cast(has_few ? ElementType::i32 : ElementType::i64);
     const Dimension count = only(read_sizes(ones.then(Reduce{Reduction::sum, {0}})));
-    // The scatter skips a place that is out of range.
-    const Operand places =
-        flags.then(select, {ones.then(Cumulate{.exclusive = true}), flags.builder().size(count)});
-    const Operand positions = ones.scalar(0)
-                                  .then(Broadcast{{count}})
-                                  .then(Scatter{}, {places, flags.builder().coordinates(flags.shape(), 0)});
-    return known.emplace(key, positions).first->second;
+    return known.emplace(key, flags.then(TopIndices{0, count})).first->second;
 }
 
 }  // namespace clarion::onnx

@@ -60,7 +60,23 @@ GRAPH_TEST(Tiles, LinesThatAGroupShares) {
     graph.runs = {{{"length", 5}}, {{"length", 141}}};
 }
 
-// NVIDIA's cards take these in pieces.
+GRAPH_TEST(Tiles, RanksFlags) {
+    graph.kernels = {"partition"};
+    const Value flags = graph.given(
+        Tensor::of_integers({2, 5}, {0, 1, 1, 0, 1, 0, 0, 0, 1, 0}).convert(ElementType::boolean));
+    graph.expect("set", graph.add(TopIndices{1, 4}, {flags}), {1, 2, 4, 0, 3, 0, 1, 2});
+    graph.expect("clear", graph.add(TopIndices{0, 2, false}, {flags}), {0, 1, 1, 0, 1, 1, 0, 0, 1, 0});
+}
+
+// NVIDIA's cards take these two in pieces.
+GRAPH_TEST(Large, RanksLongLinesOfFlags) {
+    const Dimension length = Dimension::symbol("length");
+    const Value levels = graph.input({2, length}, {-1, 2}, ElementType::i8);
+    const Value flags = graph.add(Reorder{ElementType::boolean}, {levels});
+    graph.check("all", graph.add(TopIndices{1, length}, {flags}));
+    graph.runs = {{{"length", 4500007}}, {{"length", 0}}, {{"length", 5}}};
+}
+
 GRAPH_TEST(Large, ScatterAlongLongLines) {
     const Dimension count = Dimension::symbol("count");
     const Value places = graph.input({3, count}, {-90000, 90000}, ElementType::i64);
