@@ -19,26 +19,34 @@ Reference base_of(const Reference& place) {
     return {place.buffer, place.offset / largest_offset * largest_offset};
 }
 
-/// Gives each step the earliest phase after those that write what it touches, or touch what it writes.
+/// Gives each step the earliest phase after those that write what it touches, or touch what it writes. The
+/// parts of a concat share a buffer, but no bytes.
 std::vector<std::size_t> phases_of(std::span<const Step> steps, const std::vector<Buffer>& buffers) {
-    /// The first phases that may read and write a buffer.
+    /// The first phases that may read and write a buffer, and where in it the last result began.
     struct Access {
         std::size_t read = 0;
         std::size_t write = 0;
+        std::optional<Dimension> last_result;
     };
     std::map<std::size_t, Access> earliest;
     return map(steps, [&](const Step& step) {
-        std::map<std::size_t, bool> writes;
-        for (std::size_t index = 0; index < step.pointers.size(); ++index)
-            if (buffers[step.pointers[index].buffer].pool != Pool::counters)
-                writes[step.pointers[index].buffer] |= step.selected.plan.source.pointers[index].is_written;
+        const KernelPlan& plan = step.selected.plan;
+        const Dimension& start = step.selected.problem->output.offset;
         std::size_t phase = 0;
-        for (const auto& [buffer, is_written] : writes)
-            phase = std::max(phase, is_written ? earliest[buffer].write : earliest[buffer].read);
-        for (const auto& [buffer, is_written] : writes) {
-            earliest[buffer].write = std::max(earliest[buffer].write, phase + 1);
-            if (is_written) earliest[buffer].read = phase + 1;
+        for (std::size_t index = 0; index < step.pointers.size(); ++index) {
+            const std::size_t buffer = step.pointers[index].buffer;
+            const Access& access = earliest[buffer];
+            const bool is_further_part = plan.targets[index].kind == KernelPlan::Target::Kind::output &&
+                                         access.last_result.value_or(start) != start;
+            if (buffers[buffer].pool != Pool::counters && !is_further_part)
+                phase = std::max(phase, plan.source.pointers[index].is_written ? access.write : access.read);
         }
+        for (std::size_t index = 0; index < step.pointers.size(); ++index) {
+            Access& access = earliest[step.pointers[index].buffer];
+            access.write = std::max(access.write, phase + 1);
+            if (plan.source.pointers[index].is_written) access.read = std::max(access.read, phase + 1);
+        }
+        earliest[step.output.buffer].last_result = start;
         return phase;
     });
 }

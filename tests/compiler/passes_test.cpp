@@ -193,6 +193,17 @@ TEST(Chains, RunBranchesSideBySide) {
         << steps[0].selected.info.parameters;
 }
 
+TEST(Chains, WriteThePartsOfAConcatSideBySide) {
+    Graph graph;
+    const Value places = graph.input({8}, {0, 9}, ElementType::i64);
+    const auto rows = [&] { return graph.add(Gather{}, {graph.weights({10, 64}), places}); };
+    graph.check("spread", graph.add(Softmax{1}, {graph.add(Concat{1}, {rows(), rows(), rows()})}));
+    const std::vector<Step> steps = compile(graph.topology, hopper(), halves()).steps;
+    ASSERT_EQ(steps.size(), 1);
+    EXPECT_TRUE(steps[0].selected.info.parameters.starts_with("stages=4 phases=2 "))
+        << steps[0].selected.info.parameters;
+}
+
 TEST(Chains, AlignTheirBasesAfterAnyStage) {
     Graph graph;
     // This cell takes 180 bytes of local memory.
