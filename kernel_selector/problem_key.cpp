@@ -55,6 +55,7 @@ std::string describe_term(const Term& term) {
 std::string describe_variant(const Operation& operation) {
     if (operation.cache_work != CacheWork::both) return " work=" + describe(operation.cache_work);
     if (operation.squares) return " squares";
+    if (operation.moment_pieces > 0) return " moments=" + describe(operation.moment_pieces);
     if (!operation.prologue) return {};
     const auto& [epsilon, has_factors, packing] = *operation.prologue;
     return fmt::format(" prologue={},{},{}", epsilon ? describe(*epsilon) : "", has_factors,

@@ -17,13 +17,12 @@ struct ShuffleParameters {
     static void fields(auto& self, auto&& field) { field("SUB_GROUP", self.sub_group); }
 };
 
-struct ReduceParameters {
+struct LanesParameters {
     Size reduced, kept;
-    Literal lanes, loads, run, across_kept, mean, squares, has_centers;
+    Literal lanes, loads, run, across_kept;
     Code combine;
-    Number neutral;
 
-    static constexpr std::string_view file = "reduction/reduce.cl";
+    static constexpr std::string_view file = "reduction/lanes.cl";
     static void fields(auto& self, auto&& field) {
         field("REDUCED", self.reduced);
         field("KEPT", self.kept);
@@ -31,11 +30,31 @@ struct ReduceParameters {
         field("LOADS", self.loads);
         field("RUN", self.run);
         field("ACROSS_KEPT", self.across_kept);
+        field("COMBINE", self.combine);
+    }
+};
+
+struct ReduceParameters {
+    Literal mean, squares, has_centers;
+    Number neutral;
+
+    static constexpr std::string_view file = "reduction/reduce.cl";
+    static void fields(auto& self, auto&& field) {
         field("MEAN", self.mean);
         field("SQUARES", self.squares);
         field("HAS_CENTERS", self.has_centers);
-        field("COMBINE", self.combine);
         field("NEUTRAL", self.neutral);
+    }
+};
+
+struct MomentsParameters {
+    Size pieces;
+    Literal has_variances;
+
+    static constexpr std::string_view file = "reduction/moments.cl";
+    static void fields(auto& self, auto&& field) {
+        field("PIECES", self.pieces);
+        field("HAS_VARIANCES", self.has_variances);
     }
 };
 
@@ -150,50 +169,70 @@ std::pair<std::string, float> combination_of(Reduction reduction) {
     }
 }
 
+/// Includes the file that follows lanes.cl. `result` is the output's shape with all of the input's axes.
+void include_reduction(KernelBuilder& builder, const Shape& result, const Grouping& groups) {
+    const Problem& problem = builder.problem();
+    const Operation& operation = problem.operation;
+    const bool has_second = operation.arity == 2;
+    if (operation.moment_pieces > 0) {
+        if (has_second) builder.read("variances", 1, problem.inputs[1], groups);
+        return builder.include(
+            MomentsParameters{.pieces = operation.moment_pieces, .has_variances = has_second});
+    }
+    const Reduction reduction = std::get<Reduce>(operation.primitive).reduction;
+    if (has_second) builder.read("centers", 1, problem.inputs[1].broadcast(result), {groups[1]});
+    builder.include(ReduceParameters{.mean = reduction == Reduction::mean,
+                                     .squares = operation.squares,
+                                     .has_centers = has_second,
+                                     .neutral = combination_of(reduction).second});
+}
+
 Answer offer_reduce(const Problem& problem, bool shared) {
     const auto& reduce = std::get<Reduce>(problem.operation.primitive);
     const Layout& input = problem.inputs[0];
+    const bool takes_moments = problem.operation.moment_pieces > 0;
+    const std::int64_t pieces = takes_moments ? problem.operation.moment_pieces : 1;
     const Integers reduced = in_memory_order(input, reduce.axes);
     const Integers kept = in_memory_order(input, other_axes(reduce.axes, input.shape.size()));
-    const std::int64_t width = widest_vector(input, {reduced, kept}, usual_width(problem));
+    const auto widest = [&](const Grouping& groups, std::int64_t limit) {
+        for (const Layout& each :
+             std::span(problem.inputs).first(takes_moments ? problem.operation.arity : 1))
+            limit = widest_vector(each, groups, limit);
+        return limit;
+    };
+    const std::int64_t width = widest({reduced, kept}, usual_width(problem));
     const Dimension vectors = floor_divide(extent(input.shape, kept), width);
     const std::vector<Run> kept_runs = runs_of(input, kept);
     const bool is_across = !kept_runs.empty() && kept_runs.back().stride == 1;
     const std::int64_t longest_run =
         problem.device.is_cpu ? 16 : 16 / std::max<std::int64_t>(size_of(input.element), 2);
-    const std::int64_t run =
-        width == 1 && problem.specialize ? widest_vector(input, {kept, reduced}, longest_run) : 1;
-    const double loads = typical(extent(input.shape, reduced)) / run;
+    const std::int64_t run = width == 1 && problem.specialize ? widest({kept, reduced}, longest_run) : 1;
+    const double loads = typical(extent(input.shape, reduced)) / run / pieces;
 
-    const auto plan = [&problem, &reduce, &input, reduced, kept, width, vectors, is_across, run,
-                       loads](std::int64_t lanes) {
+    const auto plan = [=, &problem, &reduce, &input](std::int64_t lanes) {
         const std::int64_t items = usual_items(problem.device);
         ResultSpace space{input.shape, {{}, {}, kept}};
         for (const std::int64_t axis : reduced) space.shape[axis] = 1;
+        if (takes_moments) space = {problem.output.shape, {{}, {reduce.axes[0]}, kept}};
 
         KernelBuilder builder(problem, "reduce");
         if (width * run >= 16 || problem.is_provisional) builder.spare_builds();
         builder.read("input", 0, input, {reduced, kept});
-        const bool has_centers = problem.operation.arity == 2;
-        if (has_centers) builder.read("centers", 1, problem.inputs[1].broadcast(space.shape), {kept});
         include_shuffles(builder, lanes);
-        const auto [combine, neutral] = combination_of(reduce.reduction);
-        builder.include(ReduceParameters{.reduced = extent(input.shape, reduced),
-                                         .kept = extent(input.shape, kept),
-                                         .lanes = lanes,
-                                         .loads = loads_at_once(problem, loads / lanes),
-                                         .run = run,
-                                         .across_kept = is_across,
-                                         .mean = reduce.reduction == Reduction::mean,
-                                         .squares = problem.operation.squares,
-                                         .has_centers = has_centers,
-                                         .combine = combine,
-                                         .neutral = neutral});
+        builder.include(LanesParameters{.reduced = extent(input.shape, reduced),
+                                        .kept = extent(input.shape, kept),
+                                        .lanes = lanes,
+                                        .loads = loads_at_once(problem, loads / lanes),
+                                        .run = run,
+                                        .across_kept = is_across,
+                                        .combine = combination_of(reduce.reduction).first});
+        include_reduction(builder, space.shape, {reduced, kept});
         builder.epilogue(space, width);
-        return builder.finish(items, ceil_divide(vectors, items / lanes), lanes > 1 ? items * width * 4 : 0);
+        return builder.finish(items, ceil_divide(vectors, items / lanes) * pieces,
+                              lanes > 1 ? items * width * (takes_moments ? 8 : 4) : 0);
     };
     const bool is_brief = loads * run * size_of(input.element) <= sector_bytes;
-    return offer_lanes(problem, {typical(vectors), loads, is_across, is_brief}, shared, plan);
+    return offer_lanes(problem, {typical(vectors) * pieces, loads, is_across, is_brief}, shared, plan);
 }
 
 /// True if a stage's operands are all weights, and few enough for an item to hold its share.

@@ -63,6 +63,10 @@ struct Operation {
     /// A reduction takes the squares of its first input, less a second one that is the same for all terms of
     /// a result, if there is one.
     bool squares = false;
+    /// If not 0, a mean cuts its terms into so many pieces. Along its first reduced axis it then gives each
+    /// piece's mean, and after those each one's variance. Those of all terms are the mean of the means, and
+    /// their variance plus the mean of the variances, which is what it computes if those are a second input.
+    std::int64_t moment_pieces = 0;
 };
 
 /// Copies one input of this type into whatever layout the output has.

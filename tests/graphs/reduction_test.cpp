@@ -72,6 +72,19 @@ GRAPH_TEST(Rows, InstanceNormOverManyValues) {
     graph.check("normalized", graph.add(Normalize{{2, 3}}, {graph.input({1, 2, 256, 257}, {20, 40})}));
 }
 
+// One pass over squares would lose the first channel's variance about zero, and the second's about its first
+// pixel.
+GRAPH_TEST(Rows, InstanceNormFarFromZeroAndAfterAClick) {
+    constexpr std::size_t pixels = 65 * 67;
+    std::vector<float> values(2 * pixels);
+    for (std::size_t pixel = 0; pixel < pixels; ++pixel) {
+        values[pixel] = pixel % 3 == 0 ? 201 : 200;
+        values[pixels + pixel] = pixel == 0 ? 30001 : pixel % 2;
+    }
+    const Value image = graph.given(Tensor({2, 1, 65, 67}, values));
+    graph.check("normalized", graph.add(Normalize{{2, 3}}, {image}));
+}
+
 // On a GPU, these become statistics and pointwise nodes.
 GRAPH_TEST(Large, GroupAndInstanceNorms) {
     graph.is_rewritten_for_gpus = true;

@@ -130,7 +130,7 @@ void fuse_prologues(Compilation& compilation) {
     compilation.graph.for_each([&](Node& node) {
         if (node.is_constant) return;
         if (node.is<MatMul>()) fuse_prologue(compilation.graph, node, compilation.target.device.is_cpu);
-        if (node.is<Reduce>()) fuse_squares(compilation.graph, node);
+        if (node.is<Reduce>() && node.operation.moment_pieces == 0) fuse_squares(compilation.graph, node);
     });
 }
 

@@ -8,6 +8,8 @@
 #include "core/element_type.hpp"
 #include "core/utility.hpp"
 
+#include <cmath>
+
 namespace clarion {
 namespace {
 
@@ -16,12 +18,25 @@ constexpr double many_loads = 1 << 12;
 constexpr double channels_per_load = 4;
 /// More channels of a group would take longer to each work out its mean than a copy takes.
 constexpr double most_repeats = 64;
+/// Of a channel; of all, which fill any device; and of a group, which one work-group combines.
+constexpr double most_pieces = 256;
+constexpr double enough_pieces = 1 << 16;
+constexpr double most_group_pieces = 1 << 13;
 
 struct ImageNorm {
     Dimension members() const { return floor_divide(image->shape()[1], groups); }
+    double pixels() const {
+        return typical(element_count(pick(image->shape(), axis_range(2, image->rank()))));
+    }
     bool is_long() const {
-        const double pixels = typical(element_count(pick(image->shape(), axis_range(2, image->rank()))));
-        return pixels * std::max(typical(members()) / channels_per_load, 1.0) >= many_loads;
+        return pixels() * std::max(typical(members()) / channels_per_load, 1.0) >= many_loads;
+    }
+    /// Of each channel. They share the work between the two steps of the statistics.
+    std::int64_t pieces() const {
+        const double channels = typical(image->shape()[0] * image->shape()[1]);
+        const double most =
+            std::min({most_pieces, enough_pieces / channels, most_group_pieces / typical(members())});
+        return std::llround(std::max(std::min(std::sqrt(pixels()), most), 1.0));
     }
 
     const Node* normalize;
@@ -109,19 +124,13 @@ void normalize_in_place(Graph& graph, const ImageNorm& norm) {
 class Statistics {
 public:
     Statistics(Graph& graph, const ImageNorm& norm)
-        : norm_(norm),
+        : graph_(graph),
+          norm_(norm),
           by_channel_(factors_and_shifts_after(*norm.last)),
-          rewriter_(graph, by_channel_.empty() ? *norm.last : *by_channel_.back()) {}
+          last_(by_channel_.empty() ? *norm.last : *by_channel_.back()),
+          rewriter_(graph, last_) {}
 
     void write() {
-        // The deviations are computed twice, which is cheaper than storing them.
-        Result& means = group_means(*norm_.image);
-        const auto deviations = [&] { return apply(Function::subtract, widened(*norm_.image), &means); };
-        Result* const deviation = deviations();
-        Result& variances = group_means(*apply(Function::multiply, deviation, deviation));
-        Result& epsilon = rewriter_.scalar(norm_.normalize->as<Normalize>()->epsilon);
-        Result& spreads = rewriter_.apply(Function::sqrt, {apply(Function::add, &variances, &epsilon)});
-
         Result* scales = &rewriter_.scalar(1);
         Result* shifts = nullptr;
         const auto fold = [&](const Node& node, Result* operand) {
@@ -138,11 +147,23 @@ public:
         }
         for (const Node* node : by_channel_) fold(*node, widened(*factor_or_shift(*node)));
 
-        // Only what has the shape of the variances can be the epilogue of their kernel.
-        const bool scales_late = norm_.groups == 1;
+        // Only what has the shape of the moments can be the epilogue of their kernel.
+        const bool scales_late = repeats() != norm_.members();
+        Result* factors = &rewriter_.scalar(1);
+        if (!scales_late)
+            factors = &rewriter_.reshape(rewriter_.add(Broadcast{channels_of(1)}, {scales}),
+                                         {norm_.groups, repeats(), 1, 1});
+        Result& moments = group_moments();
+        Result& epsilon = rewriter_.scalar(norm_.normalize->as<Normalize>()->epsilon);
+        factors = apply(Function::divide, factors,
+                        &rewriter_.apply(Function::sqrt, {apply(Function::add, &moments, &epsilon)}));
+        const Tensor is_mean = Tensor::of_integers({2, 1}, {1, 0}).convert(ElementType::boolean);
+        Result& both =
+            rewriter_.apply(Function::select, {&rewriter_.add(Constant{is_mean}, {}), &moments, factors});
+
         Result* result =
-            apply(Function::multiply, deviations(),
-                  apply(Function::divide, scales_late ? &rewriter_.scalar(1) : scales, &spreads));
+            apply(Function::multiply, apply(Function::subtract, widened(*norm_.image), by_channel(both, 0)),
+                  by_channel(both, 1));
         if (scales_late) result = apply(Function::multiply, result, scales);
         if (shifts) result = apply(Function::add, result, shifts);
         result = &rewriter_.cast(*result, norm_.image->layout.element);
@@ -165,27 +186,49 @@ private:
         return shape;
     }
 
-    /// First of each line, and then of each group. They come for each channel, unless all are one group.
-    Result& group_means(Result& values) {
-        const Shape& shape = values.shape();
-        Result& of_lines = *widened(rewriter_.add(Reduce{Reduction::mean, {values.rank() - 1}}, {&values}));
-        const Dimension lines = element_count(pick(shape, axis_range(2, values.rank() - 1)));
-        if (norm_.members() * lines == 1) return of_lines;
-        if (norm_.groups == 1)
-            return rewriter_.add(Reduce{Reduction::mean, axis_range(1, values.rank())}, {&of_lines});
-
-        const Dimension repeats = typical(norm_.members()) <= most_repeats ? norm_.members() : 1;
-        Result& once = rewriter_.reshape(of_lines, {shape[0], norm_.groups, 1, norm_.members(), lines});
-        Result* means = &rewriter_.add(
-            Reduce{Reduction::mean, {3, 4}, false},
-            {&rewriter_.add(Broadcast{{shape[0], norm_.groups, repeats, norm_.members(), lines}}, {&once})});
-        if (repeats != norm_.members())
-            means = &rewriter_.add(Broadcast{{shape[0], norm_.groups, norm_.members()}}, {means});
-        return rewriter_.reshape(*means, channels_of(shape[0]));
+    /// How often a group's moments are worked out: for each of its channels, or once.
+    Dimension repeats() const {
+        return norm_.groups > 1 && typical(norm_.members()) <= most_repeats ? norm_.members() : 1;
     }
 
+    /// See `Operation::moment_pieces`.
+    Result& take_moments(const std::vector<Result*>& inputs, const Integers& axes, std::int64_t pieces) {
+        Shape shape = inputs[0]->shape();
+        for (const std::int64_t axis : axes) shape[axis] = axis == axes[0] ? 2 * pieces : 1;
+        const Operation operation{.primitive = Reduce{Reduction::mean, axes},
+                                  .arity = inputs.size(),
+                                  .epilogue = {Term{}},
+                                  .moment_pieces = pieces};
+        return graph_.add(&last_, last_.name + "/moments", operation, inputs, {{ElementType::f32, shape}})
+            .output();
+    }
+
+    /// First those of pieces of each channel, and from them [images, groups, repeats, 2, 1].
+    Result& group_moments() {
+        const Shape& image = norm_.image->shape();
+        const std::int64_t pieces = norm_.pieces();
+        Result& of_pieces = take_moments({norm_.image}, axis_range(2, image.size()), pieces);
+        const auto part = [&](std::int64_t first) {
+            Result& once = rewriter_.reshape(rewriter_.add(Slice{2, first, pieces}, {&of_pieces}),
+                                             {image[0], norm_.groups, 1, norm_.members(), pieces});
+            return &rewriter_.add(Broadcast{{image[0], norm_.groups, repeats(), norm_.members(), pieces}},
+                                  {&once});
+        };
+        return take_moments({part(0), part(pieces)}, {3, 4}, 1);
+    }
+
+    /// One of the two values of each group, in a shape that suits the image.
+    Result* by_channel(Result& pairs, std::int64_t which) {
+        const Dimension& images = pairs.shape()[0];
+        Result& values = rewriter_.add(Broadcast{{images, norm_.groups, norm_.members(), 1, 1}},
+                                       {&rewriter_.add(Slice{3, which, 1}, {&pairs})});
+        return &rewriter_.reshape(values, channels_of(images));
+    }
+
+    Graph& graph_;
     const ImageNorm& norm_;
     const std::vector<Node*> by_channel_;
+    Node& last_;
     Rewriter rewriter_;
 };
 

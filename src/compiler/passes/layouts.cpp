@@ -85,6 +85,12 @@ Integers choose_order(const Node& node) {
         return wanted.value_or(node.inputs[0]->layout.order());
     if (!node.is<Pointwise, Pooling, Reduce, Softmax, Normalize, Concat, Pad, Resample>())
         return axis_range(0, result.rank());
+    // Means and variances each lie as a row of channels.
+    if (node.operation.moment_pieces > 0) {
+        Integers order = other_axes(node.as<Reduce>()->axes, result.rank());
+        order.insert(order.begin(), node.as<Reduce>()->axes.begin(), node.as<Reduce>()->axes.end());
+        return order;
+    }
     if (wanted && !node.is<Softmax, Normalize>()) return *wanted;
     if (const auto as_factor = node.is<Pad>() ? order_as_factor(result) : std::nullopt) return *as_factor;
     if (const auto as_factor = normalizes_across_memory(node) ? order_as_factor(result) : std::nullopt;

@@ -128,7 +128,7 @@ void spread_lines(Compilation& compilation) {
     if (compilation.target.device.is_cpu) return;
     Graph& graph = compilation.graph;
     graph.for_each([&](Node& node) {
-        if (node.is_constant) return;
+        if (node.is_constant || node.operation.moment_pieces > 0) return;
         if (node.is<Reduce>())
             spread_reduction(graph, node);
         else if (node.is<Cumulate>())
