@@ -62,8 +62,13 @@ std::string literal_code(const Tensor& literal) {
 
 class EpilogueWriter {
 public:
-    EpilogueWriter(KernelBuilder& builder, const ResultSpace& space, std::int64_t width)
-        : builder_(builder), problem_(builder.problem_), space_(space), width_(width) {}
+    /// Without joined layers, the problem itself is layer 0.
+    EpilogueWriter(KernelBuilder& builder, std::size_t layer, const ResultSpace& space, std::int64_t width)
+        : builder_(builder),
+          layer_(layer),
+          problem_(builder.problem_.layers.empty() ? builder.problem_ : builder.problem_.layers[layer]),
+          space_(space),
+          width_(width) {}
 
     void write() {
         const Expression& expression = problem_.operation.epilogue;
@@ -79,16 +84,11 @@ public:
             .gelu = is_rounded && !casts_up(expression) ? "FAST_GELU" : precise_gelu,
             .divide = is_rounded || problem_.device.is_cpu ? "PLAIN_DIVIDE" : "CORRECTED_DIVIDE"});
 
-        std::string produced_type = "int";  // Pointwise kernels produce nothing, and pass 0.
-        for (std::size_t index = 0; index < expression.size(); ++index) {
-            const Term& term = expression[index];
-            if (term.kind == Term::Kind::produced) produced_type = type_of(term.element);
-            arithmetic_ += fmt::format("    const {0} {1} = ({0})({2});\n", type_of(term.element),
-                                       term_name(index), term_code(term, index + 1 == expression.size()));
-        }
+        write_terms();
         const std::string store = store_code(value_as(expression.size() - 1, problem_.output.element));
 
-        builder_.plan_.source.definitions += fmt::format(R"(
+        builder_.plan_.source.definitions +=
+            fmt::format(R"(
 typedef struct {{
 {0}}} Operands;
 
@@ -105,11 +105,45 @@ FUNCTION void store_result(PARAMETERS, index_t batch, index_t row, index_t colum
 }}
 
 )",
-                                                         members_.empty() ? "    char unused;\n" : members_,
-                                                         fetches_, produced_type, arithmetic_, store);
+                        members_, fetches_, produced_type_, arithmetic_, store);
+    }
+
+    void write_inner(const std::string& name) {
+        write_terms();
+        builder_.plan_.source.definitions +=
+            fmt::format(R"(
+typedef struct {{
+{0}}} {4};
+
+FUNCTION {4} fetch_{5}(PARAMETERS, index_t column) {{
+    const index_t batch = 0, row = 0;
+    {4} operands = {{0}};
+{1}    return operands;
+}}
+
+FUNCTION {7} finish_{5}({2} produced, {4} operands) {{
+{3}    return {6};
+}}
+
+)",
+                        members_, fetches_, produced_type_, arithmetic_,
+                        upper_case(name.substr(0, 1)) + name.substr(1) + "Operands", name,
+                        value_as(problem_.operation.epilogue.size() - 1, problem_.output.element),
+                        type_of(problem_.output.element));
     }
 
 private:
+    void write_terms() {
+        const Expression& expression = problem_.operation.epilogue;
+        for (std::size_t index = 0; index < expression.size(); ++index) {
+            const Term& term = expression[index];
+            if (term.kind == Term::Kind::produced) produced_type_ = type_of(term.element);
+            arithmetic_ += fmt::format("    const {0} {1} = ({0})({2});\n", type_of(term.element),
+                                       term_name(index), term_code(term, index + 1 == expression.size()));
+        }
+        if (members_.empty()) members_ = "    char unused;\n";
+    }
+
     std::string type_of(ElementType element) const {
         if (width_ == 1) return scalar_type(element);
         return fmt::format("{}{}", lane_type(element), width_);
@@ -174,8 +208,9 @@ private:
     /// Adds an operand to those that are fetched, as it is stored, and gives the code of its value.
     std::string operand_code(std::size_t input) {
         const Layout view = view_of(problem_.inputs[input]);
-        const std::string name = fmt::format("operand_{}", input - problem_.operation.arity);
-        builder_.read(name, input, view, space_.groups);
+        const std::size_t number = builder_.problem_.input_of(layer_, input);
+        const std::string name = fmt::format("operand_{}", number - builder_.problem_.operation.arity);
+        builder_.read(name, number, view, space_.groups);
         const std::string type = storage_type(view.element);
         const auto address = [&](std::string_view column) {
             return fmt::format("{} + {}_AT(batch, row, {})", name, upper_case(name), column);
@@ -240,6 +275,7 @@ private:
     }
 
     KernelBuilder& builder_;
+    std::size_t layer_;
     const Problem& problem_;
     const ResultSpace& space_;
     std::int64_t width_;
@@ -247,10 +283,28 @@ private:
     std::string members_;
     std::string fetches_;
     std::string arithmetic_;
+    /// Pointwise kernels produce nothing, and pass 0.
+    std::string produced_type_ = "int";
 };
 
 void KernelBuilder::epilogue(const ResultSpace& space, std::int64_t width) {
-    EpilogueWriter(*this, space, width).write();
+    const std::size_t last = problem_.layers.empty() ? 0 : problem_.layers.size() - 1;
+    EpilogueWriter(*this, last, space, width).write();
+}
+
+void KernelBuilder::inner_epilogue(const std::string& name, std::size_t layer, std::int64_t width) {
+    const ResultSpace channels{problem_.layers[layer].output.shape, {{}, {}, {1}}};
+    EpilogueWriter(*this, layer, channels, width).write_inner(name);
+}
+
+bool has_only_channel_operands(const Problem& layer) {
+    return std::ranges::all_of(
+        std::span(layer.inputs).subspan(layer.operation.arity), [&](const Layout& operand) {
+            const Layout view = operand.broadcast(layer.output.shape);
+            return std::ranges::all_of(other_axes({1}, view.shape.size()), [&](std::int64_t axis) {
+                return view.shape[axis] == 1 || view.strides[axis] == 0;
+            });
+        });
 }
 
 }  // namespace clarion

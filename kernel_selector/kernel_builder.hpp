@@ -54,8 +54,12 @@ public:
     void report_faults();
     /// See `KernelSource::sub_group_size`.
     void require_sub_groups(std::int64_t size) { plan_.source.sub_group_size = size; }
-    /// Declares the output and the epilogue's operands, WIDTH, and the epilogue's functions.
+    /// Declares the output and the epilogue's operands, WIDTH, and the epilogue's functions. Of joined
+    /// layers, it is the last one's.
     void epilogue(const ResultSpace& space, std::int64_t width);
+    /// After that, declares an earlier layer's, whose operands vary along the channels at most: NameOperands,
+    /// `fetch_name(ARGUMENTS, channel)`, and `finish_name(produced, operands)`, which returns its result.
+    void inner_epilogue(const std::string& name, std::size_t layer, std::int64_t width);
 
     KernelPlan finish(std::int64_t items, const Dimension& tiles, std::int64_t local_bytes = 0);
 
@@ -73,6 +77,9 @@ private:
     bool specializes_;
     KernelPlan plan_;
 };
+
+/// True if a layer's epilogue can be an inner one.
+bool has_only_channel_operands(const Problem& layer);
 
 inline bool is_half(ElementType element) {
     return element == ElementType::f16 || element == ElementType::bf16;

@@ -6,6 +6,7 @@
 #include "core/operation.hpp"
 
 #include <functional>
+#include <span>
 
 namespace clarion {
 
@@ -25,7 +26,18 @@ struct Problem {
     bool in_megakernel = false;
     /// The kernel serves only until a better one is built. So it should build soon, and suit other nodes too.
     bool is_provisional = false;
+    /// Of joined layers: their own problems, in which each takes the result of the one before as its first
+    /// input. Those results are never stored. `operation` is the first layer's, and `inputs` are all others.
+    std::vector<Problem> layers;
+
+    /// Which of `inputs` an input of a layer is.
+    std::size_t input_of(std::size_t layer, std::size_t input) const {
+        for (const Problem& earlier : std::span(layers).first(layer)) input += earlier.inputs.size() - 1;
+        return input;
+    }
 };
+
+Problem joined_problem(std::vector<Problem> layers);
 
 /// The text of a kernel and its calling convention. Nodes whose sources are equal share one build.
 struct KernelSource {

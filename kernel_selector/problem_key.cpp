@@ -69,6 +69,9 @@ std::string primitive_key(const Primitive& primitive) {
 }
 
 std::string problem_key(const Problem& problem) {
+    if (!problem.layers.empty())
+        return fmt::format("{} chain={}", join(map(problem.layers, problem_key), " | "),
+                           problem.in_megakernel);
     const Operation& operation = problem.operation;
     return fmt::format(
         "{} {} x{} {} -> {} {} then {} packs={} specialize={} chain={}{}",

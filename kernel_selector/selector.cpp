@@ -13,7 +13,15 @@ namespace {
 
 template <typename... Kinds>
 bool is(const Problem& problem) {
-    return (std::holds_alternative<Kinds>(problem.operation.primitive) || ...);
+    return problem.layers.empty() && (std::holds_alternative<Kinds>(problem.operation.primitive) || ...);
+}
+
+bool joins_convolutions(const Problem& problem) {
+    return !problem.layers.empty() && std::ranges::all_of(problem.layers, is<Convolution>);
+}
+
+bool convolves_and_may_pool(const Problem& problem) {
+    return is<Convolution>(problem) || (problem.layers.size() == 2 && is<Pooling>(problem.layers[1]));
 }
 
 bool indexes(const Problem& problem) {
@@ -72,6 +80,7 @@ constexpr auto candidates = std::to_array<Candidate>({
     {"rows_shared",             rewrites_rows,           rows_shared},
     {"pooling",                 is<Pooling>,             pooling},
     {"depthwise",               is<Convolution>,         depthwise},
+    {"separable",               joins_convolutions,      separable},
     {"contraction_plain",       contracts,               contraction_plain, Role::fallback},
     {"contraction_tiled",       contracts,               contraction_tiled, Role::fallback},
     {"contraction_vector",      contracts,               contraction_vector},
@@ -80,7 +89,7 @@ constexpr auto candidates = std::to_array<Candidate>({
     {"contraction_wgmma",       contracts,               contraction_wgmma},
     {"contraction_emulated",    contracts,               contraction_emulated, Role::emulation},
     {"contraction_persistent",  contracts,               contraction_persistent},
-    {"contraction_halo",        is<Convolution>,         contraction_halo},
+    {"contraction_halo",        convolves_and_may_pool,  contraction_halo},
     {"contraction_matrix_unit", contracts,               contraction_matrix_unit},
     {"attention_plain",         is<Attention>,           attention_plain, Role::fallback},
     {"attention_tiled",         is<Attention>,           attention_tiled, Role::fallback},

@@ -16,6 +16,7 @@ Answer rows_plain(const Problem& problem);
 Answer rows_shared(const Problem& problem);
 Answer pooling(const Problem& problem);
 Answer depthwise(const Problem& problem);
+Answer separable(const Problem& problem);
 Answer contraction_plain(const Problem& problem);
 Answer contraction_tiled(const Problem& problem);
 Answer contraction_vector(const Problem& problem);

@@ -280,7 +280,7 @@ void Contraction::define_image(KernelBuilder& builder) const {
         ImageRowsParameters{.group_channels = weights[1].value(), .source_address = "(" + address + ")"});
 }
 
-void Contraction::define(KernelBuilder& builder, std::int64_t width) const {
+void Contraction::define_operands(KernelBuilder& builder) const {
     if (problem_.is_provisional) builder.generalize();
     for (std::size_t input = 0; input <= right_input_; ++input) builder.demand(input, inputs_[input]);
     builder.include(ContractionParameters{.batches = batches,
@@ -298,6 +298,10 @@ void Contraction::define(KernelBuilder& builder, std::int64_t width) const {
     }
     const View right = right_view();
     builder.read("right", right_input_, right.layout, right.groups);
+}
+
+void Contraction::define(KernelBuilder& builder, std::int64_t width) const {
+    define_operands(builder);
     builder.epilogue(space_, width);
 }
 

@@ -64,10 +64,14 @@ public:
     void align_operands(std::int64_t width);
     /// Does so for runs of 16 bytes, or says why there can be none.
     std::optional<Declined> align_to_chunks();
+    /// The layout that the right operand has after those requests.
+    const Layout& right() const { return inputs_[right_input_]; }
     /// The time that those requests add to every run.
     double reorder_seconds() const;
 
-    /// Defines the sizes, both operands and the epilogue, and includes the files that find the left operand.
+    /// Defines the sizes and both operands, and includes the files that find the left operand.
+    void define_operands(KernelBuilder& builder) const;
+    /// The same, and the epilogue.
     void define(KernelBuilder& builder, std::int64_t width) const;
 
     /// The shape of a convolution's image, with all its sources.

@@ -1,10 +1,12 @@
 // Offers for kernels/tensor_core/halo.cl.
 
+#include "core/element_type.hpp"
 #include "core/errors.hpp"
 #include "core/utility.hpp"
 #include "kernel_selector/candidates/candidates.hpp"
 #include "kernel_selector/candidates/contraction.hpp"
 #include "kernel_selector/candidates/tensor_core.hpp"
+#include "kernel_selector/candidates/window.hpp"
 
 #include <cmath>
 
@@ -12,7 +14,7 @@ namespace clarion {
 namespace {
 
 struct HaloParameters {
-    Literal warpgroups, halo_y, halo_x, plane_chunks, is_split;
+    Literal warpgroups, halo_y, halo_x, plane_chunks, is_split, pools, pools_maximum;
     Size images, groups;
 
     static constexpr std::string_view file = "tensor_core/halo.cl";
@@ -22,6 +24,8 @@ struct HaloParameters {
         field("HALO_X", self.halo_x);
         field("PLANE_CHUNKS", self.plane_chunks);
         field("IS_SPLIT", self.is_split);
+        field("POOLS", self.pools);
+        field("POOLS_MAXIMUM", self.pools_maximum);
         field("IMAGES", self.images);
         field("GROUPS", self.groups);
     }
@@ -32,6 +36,21 @@ constexpr std::int64_t loop_registers = 56;
 constexpr std::int64_t most_sums_per_item = 128;
 /// The multiplications of a patch are spelt out one by one.
 constexpr std::int64_t most_depth_bytes = 4096;
+
+const Pooling* pooling_of(const Problem& whole) {
+    return whole.layers.empty() ? nullptr : &std::get<Pooling>(whole.layers[1].operation.primitive);
+}
+
+/// True if the windows are squares of 2 x 2 side by side, which lie in one lane and its neighbour.
+bool can_pool(const Problem& convolution, const Pooling& pooling) {
+    const Window& window = pooling.window;
+    const Shape& image = convolution.output.shape;
+    const bool overhangs = pooling.ceil_mode && !(is_multiple(image[2], 2) && is_multiple(image.back(), 2));
+    return pooling.kernel == Integers{2, 2} && window.strides == Integers{2, 2} &&
+           window.dilations == Integers{1, 1} && window.pads_begin == Shape{0, 0} &&
+           window.pads_end == Shape{0, 0} && !overhangs && is_float(convolution.output.element) &&
+           has_only_channel_operands(convolution);
+}
 
 /// One way to cut a convolution into patches.
 struct Patching {
@@ -79,7 +98,7 @@ constexpr double traffic_share = 0.7;
 constexpr double reread_share = 0.1;
 }  // namespace cost
 
-double estimate(const Contraction& contraction, const Patching& patching) {
+double estimate(const Problem& whole, const Contraction& contraction, const Patching& patching) {
     const Problem& problem = contraction.problem();
     const WarpTiling& tiling = patching.tiling;
     const double warpgroups = static_cast<double>(patching.warpgroups * patching.resident);
@@ -98,21 +117,26 @@ double estimate(const Contraction& contraction, const Patching& patching) {
                           patching.resident * patching.weight_bytes / cost::weight_bytes_per_cycle +
                           rounds * round;
     return std::hypot(seconds_of_cycles(problem.device, cycles),
-                      memory_seconds(problem) *
+                      memory_seconds(whole) *
                           (cost::traffic_share + cost::reread_share * patching.column_tiles)) +
            contraction.reorder_seconds();
 }
 
-KernelPlan plan(const Contraction& contraction, const Patching& patching) {
+KernelPlan plan(const Problem& whole, const Contraction& contraction, const Patching& patching) {
     const Dimension groups = min(patching.patches, patching.groups_per_tile) * patching.column_tiles;
-    KernelBuilder builder(contraction.problem(), "contraction_halo");
-    contraction.define(builder, 8);
+    const Pooling* const pooling = pooling_of(whole);
+    KernelBuilder builder(whole, "contraction_halo");
+    contraction.define_operands(builder);
+    builder.epilogue(pixels_by_channels(whole.output), 8);
+    if (pooling) builder.inner_epilogue("convolution", 0, 8);
     include_tile(builder, patching.tiling, Multiplier::wgmma, arithmetic_for(contraction));
     builder.include(HaloParameters{.warpgroups = patching.warpgroups,
                                    .halo_y = patching.halo_y,
                                    .halo_x = patching.halo_x,
                                    .plane_chunks = patching.plane_chunks(),
                                    .is_split = arithmetic_for(contraction).is_split,
+                                   .pools = pooling != nullptr,
+                                   .pools_maximum = pooling && pooling->mode == PoolingMode::max,
                                    .images = contraction.problem().output.shape[0],
                                    .groups = groups});
     KernelPlan result = builder.finish(warpgroup_items * patching.warpgroups, groups, patching.local_bytes());
@@ -124,9 +148,13 @@ KernelPlan plan(const Contraction& contraction, const Patching& patching) {
 
 }  // namespace
 
-Answer contraction_halo(const Problem& problem) {
-    if (problem.in_megakernel) return Declined{"it cannot be a stage of a megakernel"};
-    if (problem.is_provisional) return Declined{"it takes long to build"};
+Answer contraction_halo(const Problem& whole) {
+    if (whole.in_megakernel) return Declined{"it cannot be a stage of a megakernel"};
+    if (whole.is_provisional) return Declined{"it takes long to build"};
+    const Pooling* const pooling = pooling_of(whole);
+    const Problem& problem = pooling ? whole.layers[0] : whole;
+    if (pooling && !can_pool(problem, *pooling))
+        return Declined{"it pools only floats, in whole squares of 2 x 2"};
     Contraction contraction(problem);
     const Arithmetic arithmetic = arithmetic_for(contraction);
     if (const auto declined = check_tensor_cores(problem, Multiplier::wgmma, arithmetic)) return *declined;
@@ -158,8 +186,9 @@ Answer contraction_halo(const Problem& problem) {
                 if (patching.groups_per_tile == 0 || patching.tiling.sums_per_item() > most_sums_per_item)
                     continue;
                 offers.push_back({fmt::format("tile={}x{} teams={}", 64 * bands, columns, warpgroups),
-                                  estimate(contraction, patching),
-                                  [contraction, patching] { return plan(contraction, patching); }});
+                                  estimate(whole, contraction, patching), [&whole, contraction, patching] {
+                                      return plan(whole, contraction, patching);
+                                  }});
             }
         }
     }

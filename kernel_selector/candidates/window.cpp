@@ -64,10 +64,6 @@ PerAxis last_axes(const std::vector<Item>& values, std::size_t count, std::int64
     return axes;
 }
 
-ResultSpace pixels_by_channels(const Layout& output) {
-    return {output.shape, {{}, other_axes({1}, output.shape.size()), {1}}};
-}
-
 /// What an item can keep in a GPU's registers: the inputs of one line, and its sums.
 constexpr std::int64_t longest_window_row = 32;
 constexpr std::int64_t most_sums = 32;
@@ -90,10 +86,7 @@ KernelPlan plan_depthwise(const Problem& problem, const DepthwiseBlock& block) {
     const Shape& filters = problem.inputs[1].shape;
     const Integers taps = axis_range(1, filters.size());
     const bool is_integer = is_byte(input.element);
-    Integers order = taps;
-    order.push_back(0);
-    const Layout weights =
-        Layout::dense({is_integer ? problem.inputs[1].element : problem.operation.precision, filters}, order);
+    const Layout weights = depthwise_weights(problem);
 
     KernelBuilder builder(problem, "depthwise");
     builder.spare_builds();
@@ -157,6 +150,24 @@ Grouping image_groups(std::size_t rank) {
     return groups;
 }
 
+ResultSpace pixels_by_channels(const Layout& output) {
+    return {output.shape, {{}, other_axes({1}, output.shape.size()), {1}}};
+}
+
+bool is_depthwise(const Problem& problem) {
+    const Shape& filters = problem.inputs[problem.operation.arity - 1].shape;
+    return filters[0] == std::get<Convolution>(problem.operation.primitive).groups && filters[1] == 1 &&
+           problem.operation.upsampling == Integers{1};
+}
+
+Layout depthwise_weights(const Problem& problem) {
+    const Layout& filters = problem.inputs[1];
+    Integers order = axis_range(1, filters.shape.size());
+    order.push_back(0);
+    const bool is_integer = is_byte(problem.inputs[0].element);
+    return Layout::dense({is_integer ? filters.element : problem.operation.precision, filters.shape}, order);
+}
+
 Answer pooling(const Problem& problem) {
     const Layout& input = problem.inputs[0];
     const Grouping groups = image_groups(input.shape.size());
@@ -187,9 +198,8 @@ Answer pooling(const Problem& problem) {
 
 Answer depthwise(const Problem& problem) {
     const auto& convolution = std::get<Convolution>(problem.operation.primitive);
-    const Shape& filters = problem.inputs[problem.operation.arity - 1].shape;
-    if (filters[0] != convolution.groups || filters[1] != 1 || problem.operation.upsampling != Integers{1})
-        return Declined{"the convolution is not depthwise"};
+    if (!is_depthwise(problem)) return Declined{"the convolution is not depthwise"};
+    const Shape& filters = problem.inputs[1].shape;
     if (filters.size() > 4) return Declined{"the image has three spatial axes"};
     if (filters.back().value() * convolution.window.dilations.back() > longest_window_row)
         return Declined{"a row of the window would not fit in registers"};

@@ -3,7 +3,8 @@
 // patches of 8 lines of 8 * BANDS pixels, and copies a patch's inputs, the halo. A tap's left operand is
 // then the halo itself, from a later start. While one warpgroup multiplies, the others copy and store.
 // The stride along X is 1. Operands of f32 are converted where they land: rounded if it IS_TF32, and if it
-// IS_SPLIT made into high and low parts of bf16. Follows window.cl, tile.cl, split.cl and wgmma.cl.
+// IS_SPLIT made into high and low parts of bf16. If it POOLS, the results are the means of squares of 2 x 2
+// pixels, or under POOLS_MAXIMUM their maxima. Follows window.cl, tile.cl, split.cl and wgmma.cl.
 
 // Local memory is counted in chunks of 16 bytes, each of CHUNK channels. A halo has a plane of PLANE_CHUNKS
 // for each. The low parts of the weights follow the high ones, and so do those of each halo.
@@ -119,6 +120,37 @@ FUNCTION void multiply_patch(SUM_TYPE sums[][BAND_SUMS], local const uchar* halo
     COLLECT_SUMS(sums);
 }
 
+#if POOLS
+#define POOL(a, b) (POOLS_MAXIMUM ? at_least_8(a, b) : ((a) + (b)) * 0.5f)
+
+// A lane has two lines of a square, and the lane 4 further the next pixels of those.
+FUNCTION float8 pool_squares(const SUM_TYPE* band, int block, ConvolutionOperands operands) {
+    const float8 own = POOL(finish_convolution(block_results(band, 0, block), operands),
+                            finish_convolution(block_results(band, 1, block), operands));
+    float lanes[8];
+    TO_LANES(8, own, lanes);
+    UNROLL
+    for (int i = 0; i < 8; ++i) asm volatile("shfl.sync.bfly.b32 %0, %0, 4, 31, -1;" : "+f"(lanes[i]));
+    return POOL(own, FROM_LANES(8, lanes));
+}
+
+FUNCTION void store_patch(PARAMETERS, Place corner, index_t first_column, SUM_TYPE sums[][BAND_SUMS]) {
+    UNROLL
+    for (int block = 0; block < BLOCKS; ++block) {
+        const index_t column = first_column + BLOCK_COLUMN(block), y = corner.y / 2 + WARP % 4;
+        const ConvolutionOperands operands =
+            fetch_convolution(ARGUMENTS, min(column, ((index_t)COLUMNS - 1) & ~7));
+        UNROLL
+        for (int band = 0; band < BANDS; ++band) {
+            const float8 pooled = pool_squares(sums[band], block, operands);
+            const index_t x = corner.x / 2 + band * 4 + LANE / 8;
+            if ((LANE & 4) == 0 && y < OUTPUT_Y / 2 && x < OUTPUT_X / 2 && column < COLUMNS)
+                store_result(ARGUMENTS, 0, (corner.image * (OUTPUT_Y / 2) + y) * (OUTPUT_X / 2) + x, column,
+                             pooled);
+        }
+    }
+}
+#else
 FUNCTION void store_patch(PARAMETERS, Place corner, index_t first_column, SUM_TYPE sums[][BAND_SUMS]) {
     UNROLL
     for (int part = 0; part < BANDS * 2; ++part) {
@@ -133,6 +165,7 @@ FUNCTION void store_patch(PARAMETERS, Place corner, index_t first_column, SUM_TY
         }
     }
 }
+#endif
 
 FUNCTION void await_warpgroup(int warpgroup) {
     asm volatile("bar.sync %0, 128;" ::"r"(warpgroup + 1) : "memory");

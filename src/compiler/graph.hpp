@@ -47,6 +47,8 @@ struct Node {
     /// The names of the other nodes of the topology whose work this one has taken over.
     std::vector<std::string> absorbed;
     Operation operation;
+    /// See `Problem::layers`.
+    std::vector<Problem> layers;
     std::vector<Result*> inputs;
     /// Never resized.
     std::vector<Result> outputs;

@@ -2,14 +2,19 @@
 
 #include "core/errors.hpp"
 #include "core/shape_rules.hpp"
+#include "core/utility.hpp"
 #include "kernel_selector/problem_key.hpp"
 #include "kernel_selector/selector.hpp"
+
+#include <cmath>
 
 namespace clarion {
 namespace {
 
 /// A longer node loses more to a megakernel's small groups than its launch would cost. Fitted on an H200.
 constexpr double longest_stage_seconds = 25e-6;
+/// From the end of one kernel or stage to the start of the next. Likewise.
+constexpr double gap_seconds = 1.5e-6;
 
 Problem as_stage(Problem problem) {
     problem.in_megakernel = true;
@@ -18,21 +23,50 @@ Problem as_stage(Problem problem) {
 
 }  // namespace
 
-bool KernelChooser::wants_megakernel(const std::vector<Problem>& problems) {
-    if (options_.disabled_optimizations.contains("chain") || !target_.device.groups_may_wait) return false;
-    double seconds = 0;
-    for (const Problem& problem : problems)
-        seconds += estimate(suits_megakernel(problem) ? as_stage(problem) : problem);
-    // Where nodes are longer than a launch on average, the host keeps ahead of the device.
-    return problems.size() > 1 &&
-           seconds < static_cast<double>(problems.size()) * target_.device.launch_seconds;
+Problem KernelChooser::problem_of(const Node& node) const {
+    const bool packs = !options_.disabled_optimizations.contains("pack_weights");
+    const auto layouts = map(node.outputs, std::mem_fn(&Result::layout));
+    return {.operation = node.operation,
+            .inputs = map(node.inputs, [](const Result* input) { return input->layout; }),
+            .packable = map(node.inputs, [&](const Result* input) { return packs && input->is_constant(); }),
+            .output = layouts.front(),
+            .device = target_.device,
+            .specialize = !node.is_constant,
+            .further_outputs = {layouts.begin() + 1, layouts.end()},
+            .layers = node.layers};
 }
 
-bool KernelChooser::suits_megakernel(const Problem& problem) {
+bool KernelChooser::decide_on_megakernel(const std::vector<Problem>& problems) {
+    has_megakernel_ = problems.size() > 1 && !options_.disabled_optimizations.contains("chain") &&
+                      target_.device.groups_may_wait;
+    if (!has_megakernel_) return false;
+    double seconds = 0;
+    for (const Problem& problem : problems) seconds += estimate(placed(problem));
+    // Where nodes are longer than a launch on average, the host keeps ahead of the device.
+    has_megakernel_ = seconds < static_cast<double>(problems.size()) * target_.device.launch_seconds;
+    return has_megakernel_;
+}
+
+Problem KernelChooser::placed(Problem problem) {
+    if (!has_megakernel_ || !problem.specialize) return problem;
     // Not every kernel fits a stage, and the next best may be far slower.
     const double alone = estimate(problem);
-    return alone < longest_stage_seconds &&
-           estimate(as_stage(problem)) < alone + target_.device.launch_seconds;
+    problem.in_megakernel =
+        alone < longest_stage_seconds && estimate(as_stage(problem)) < alone + target_.device.launch_seconds;
+    return problem;
+}
+
+double KernelChooser::seconds_in_run(const Problem& problem) {
+    const Problem as_placed = placed(problem);
+    const bool cuts_megakernel = has_megakernel_ && !as_placed.in_megakernel;
+    return estimate(as_placed) + (cuts_megakernel ? target_.device.launch_seconds : gap_seconds);
+}
+
+bool KernelChooser::is_forced(const Problem& problem) {
+    if (options_.forced_kernels.empty()) return false;
+    const NodeInfo& taken = choose(placed(problem)).info;
+    return contains(options_.forced_kernels, taken.kernel) ||
+           contains(options_.forced_kernels, taken.kernel + " " + taken.parameters);
 }
 
 const SelectedKernel& KernelChooser::choose(const Problem& problem) {
@@ -68,7 +102,8 @@ double KernelChooser::estimate(const Problem& problem) {
         const Offer best = select_kernel(problem, {}).offers.front().offer;
         known->second = best.wants_megakernel ? 0 : best.seconds;
     } catch (const Error&) {
-        return 0;  // `choose` will report it, with the node's name.
+        // Of a single node, `choose` will report it, with the node's name.
+        if (!problem.layers.empty()) known->second = INFINITY;
     }
     return known->second;
 }

@@ -9,10 +9,18 @@ class KernelChooser {
 public:
     KernelChooser(const Target& target, const CompileOptions& options) : target_(target), options_(options) {}
 
-    /// True if a run of these problems would spend its time on launches, and the device has megakernels.
-    bool wants_megakernel(const std::vector<Problem>& problems);
-    /// False for a problem that is better off with a launch, and kernels, of its own.
-    bool suits_megakernel(const Problem& problem);
+    Problem problem_of(const Node& node) const;
+
+    /// Decides, and says, whether a run of these problems would spend its time on launches, on a device that
+    /// has megakernels.
+    bool decide_on_megakernel(const std::vector<Problem>& problems);
+    /// Makes the problem a stage if there is a megakernel, unless it is better off with a launch, and
+    /// kernels, of its own.
+    Problem placed(Problem problem);
+    /// What it then adds to a run. Infinite for joined layers that no kernel takes.
+    double seconds_in_run(const Problem& problem);
+    /// True if it then takes a kernel that the caller has named.
+    bool is_forced(const Problem& problem);
 
     const SelectedKernel& choose(const Problem& problem);
     /// The same among the offers that `accepts` approves of.
@@ -25,6 +33,7 @@ private:
 
     const Target& target_;
     const CompileOptions& options_;
+    bool has_megakernel_ = false;
     /// By `problem_key`.
     std::map<std::string, double> estimates_;
     std::map<std::string, SelectedKernel> chosen_;

@@ -31,15 +31,16 @@ Json json_of(const Item& item) {
                       item);
 }
 
-Json attributes_json(const Node& node) {
+Json attributes_json(const Operation& operation) {
     Json json = Json::object();
-    if (node.is<Pointwise>() && node.operation.arity == 0) return json;  // Its expression says all.
-    for (const auto& [name, items] : attributes_of(node.operation.primitive))
+    // A pointwise node's expression says all.
+    if (std::holds_alternative<Pointwise>(operation.primitive) && operation.arity == 0) return json;
+    for (const auto& [name, items] : attributes_of(operation.primitive))
         json[name] = map(items, [](const Item& item) { return json_of(item); });
-    if (node.is<Convolution>() && node.operation.upsampling != Integers{1})
-        json["upsampling"] = node.operation.upsampling;
-    if (node.operation.squares) json["squares"] = true;
-    if (const auto& prologue = node.operation.prologue) {
+    if (operation.upsampling != Integers{1}) json["upsampling"] = operation.upsampling;
+    if (operation.squares) json["squares"] = true;
+    if (operation.moment_pieces > 0) json["moment_pieces"] = operation.moment_pieces;
+    if (const auto& prologue = operation.prologue) {
         if (prologue->epsilon) json["epsilon"] = *prologue->epsilon;
         json["has_factors"] = prologue->has_factors;
         if (prologue->packing)
@@ -107,13 +108,18 @@ Json node_json(const Node& node) {
     Json json{{"id", node.id},
               {"name", node.name},
               {"type", name_of(node.operation.primitive)},
-              {"attributes", attributes_json(node)},
+              {"attributes", attributes_json(node.operation)},
               {"sources", sources},
               {"constant", node.is_constant},
               {"inputs", map(node.inputs, reference_json)},
               {"users", users},
               {"outputs", map(node.outputs, result_json)}};
     add_expression(json, node.operation);
+    for (const Problem& layer : node.layers) {
+        Json& entry = json["layers"].emplace_back(Json{{"type", name_of(layer.operation.primitive)},
+                                                       {"attributes", attributes_json(layer.operation)}});
+        add_expression(entry, layer.operation);
+    }
     if (node.kernel) {
         const NodeInfo& info = node.kernel->info;
         json["kernel"] = {

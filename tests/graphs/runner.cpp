@@ -106,6 +106,7 @@ public:
         }
         const bool has_contraction = uses(take_references(), "contraction_plain");
         for (const std::string& kernel : graph_.kernels) check_forced(kernel);
+        if (!graph_.joining_kernel.empty()) check_joined(graph_.joining_kernel);
         const CompileOptions halves{.precision = Precision::f16};
         const bool emulates = graph_.suits_tensor_cores && !is_nvidia_ && has_contraction && fits_tile_;
         if (graph_.suits_tensor_cores && !fits_tile_) check(halves);
@@ -231,6 +232,20 @@ private:
             for (const std::string& label : other_offers(check(options), graph_.kernels))
                 check_forced(label, options);
         }
+    }
+
+    void check_joined(const std::string& kernel) {
+        if (!device_.has_inline_ptx ||
+            (kernel == "contraction_halo" && !device_.has(MatrixInstruction::wgmma)))
+            return;
+        check_forced(kernel, {.precision = Precision::bf16});
+        const CompileOptions unchained{.precision = Precision::f16, .disabled_optimizations = {"chain"}};
+        const Program program = check_forced(kernel, unchained);
+        EXPECT_TRUE(std::ranges::any_of(program.impl()->compiled.steps, [](const Step& step) {
+            return !step.selected.problem->layers.empty();
+        }));
+        if (graph_.tries_every_offer)
+            for (const std::string& label : other_offers(program, {kernel})) check_forced(label, unchained);
     }
 
     void check_on_unit(const Engine& engine) {

@@ -1,4 +1,5 @@
 #include "compiler/kernel_chooser.hpp"
+#include "compiler/passes/join_layers.hpp"
 #include "compiler/passes/passes.hpp"
 #include "core/errors.hpp"
 #include "core/interrupt.hpp"
@@ -22,6 +23,16 @@ public:
           packs_(compilation.is_on("pack_weights")),
           owners_(constant_owners(graph_)) {}
 
+    void run() {
+        decide_on_megakernels();
+        if (compilation_.is_on("join_layers") && !compilation_.is_provisional) join_layers(graph_, chooser_);
+        graph_.for_each([&](Node& node) {
+            check_interrupt();
+            if (needs_kernel(node)) select(node);
+        });
+    }
+
+private:
     void decide_on_megakernels() {
         // A megakernel suits a narrow range of sizes. So in the general schedule, only inputs may change
         // size.
@@ -30,16 +41,13 @@ public:
         if (compilation_.is_general && !std::ranges::all_of(storage, &Dimension::is_constant)) return;
         std::vector<Problem> problems;
         for (const Node& node : graph_.nodes)
-            if (needs_kernel(node) && !node.is_constant) problems.push_back(problem_of(node));
-        merges_steps_ = chooser_.wants_megakernel(problems);
-        if (merges_steps_) compilation_.is_provisional = false;
+            if (needs_kernel(node) && !node.is_constant) problems.push_back(chooser_.problem_of(node));
+        if (chooser_.decide_on_megakernel(problems)) compilation_.is_provisional = false;
     }
 
     void select(Node& node) {
-        Problem problem = problem_of(node);
         node.kernel = at_node(node.name, [&] {
-            problem.in_megakernel = merges_steps_ && !node.is_constant && chooser_.suits_megakernel(problem);
-            const SelectedKernel lasting = choose(node, problem);
+            const SelectedKernel lasting = choose(node, chooser_.placed(chooser_.problem_of(node)));
             return compilation_.is_provisional && !node.is_constant ? stand_in_for(lasting) : lasting;
         });
         node.kernel->info.name = node.name;
@@ -51,7 +59,6 @@ public:
                 graph_.set_input(node, input, reordered(node, *node.inputs[input], demands[input]));
     }
 
-private:
     /// Gives up the best offer for one that can read the weights as the device holds them. While there are
     /// values to pack anew, only for one of the same kernel, since another may be far slower.
     SelectedKernel choose(const Node& node, const Problem& problem) {
@@ -92,18 +99,6 @@ private:
         return false;
     }
 
-    Problem problem_of(const Node& node) const {
-        const auto layouts = map(node.outputs, std::mem_fn(&Result::layout));
-        return {.operation = node.operation,
-                .inputs = map(node.inputs, [](const Result* input) { return input->layout; }),
-                .packable =
-                    map(node.inputs, [&](const Result* input) { return packs_ && input->is_constant(); }),
-                .output = layouts.front(),
-                .device = compilation_.target.device,
-                .specialize = !node.is_constant,
-                .further_outputs = {layouts.begin() + 1, layouts.end()}};
-    }
-
     /// A copy of `source` in a dense layout, which all who demand that layout share.
     Result& reordered(const Node& user, Result& source, const Layout& layout) {
         for (Result* copy : copies_[&source])
@@ -120,19 +115,11 @@ private:
     KernelChooser chooser_;
     bool packs_;
     std::vector<const Result*> owners_;
-    bool merges_steps_ = false;
     std::map<const Result*, std::vector<Result*>> copies_;
 };
 
 }  // namespace
 
-void select_kernels(Compilation& compilation) {
-    KernelSelection selection(compilation);
-    selection.decide_on_megakernels();
-    compilation.graph.for_each([&](Node& node) {
-        check_interrupt();
-        if (needs_kernel(node)) selection.select(node);
-    });
-}
+void select_kernels(Compilation& compilation) { KernelSelection(compilation).run(); }
 
 }  // namespace clarion

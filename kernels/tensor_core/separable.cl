@@ -1,0 +1,308 @@
+// A depthwise convolution of CHANNELS, with the 1 x 1 convolution before it if it EXPANDS from DEPTH, and the
+// one after it if it PROJECTS to COLUMNS. All three run on mma.sync, and nothing between them leaves the
+// group.
+//
+// A group takes a patch of PATCH_Y x PATCH_X pixels and, in STEPS, blocks of 32 channels: all of them if it
+// PROJECTS. A step expands one block for the patch's halo into local memory, and meanwhile filters and
+// projects the block before. The filter is a product with diagonal matrices, whose results already lie as the
+// projection's left operand must. Weights pass through a ring of STAGES, AHEAD steps before they are needed.
+// The stride along X is 1 or 2. Follows window.cl, tile.cl and mma_sync.cl.
+
+#define CHANNEL_BLOCKS CEIL_DIVIDE(CHANNELS, 32)
+#define DEPTH_BLOCKS (EXPANDS ? CEIL_DIVIDE(DEPTH, 32) : 1)
+#define SLABS (CHANNEL_BLOCKS / STEPS)
+#define PATCHES_X CEIL_DIVIDE(OUTPUT_X, PATCH_X)
+#define PATCHES_Y CEIL_DIVIDE(OUTPUT_Y, PATCH_Y)
+// A lane holds 8 neighbouring channels of each block.
+#define OWN_CHANNEL (LANE % 4 * 8)
+#define HAS_CHANNEL(channel) (CHANNELS % 32 == 0 || (channel) < CHANNELS)
+#define NEAREST_CHANNEL(channel) (HAS_CHANNEL(channel) ? (channel) : CHANNELS - 8)
+
+// A block of the halo is four planes, with a chunk of 16 bytes for each pixel. Plane i has the i-th pair of
+// channels of each lane. Under a stride, the odd pixels of a line follow the even ones.
+#define HALO_PIXELS (HALO_Y * HALO_X)
+#define PLANE_BYTES (HALO_PIXELS * 16)
+#define HALO_AT(y, x) (((y) * HALO_X + (x) % STRIDE_X * CEIL_DIVIDE(HALO_X, STRIDE_X) + (x) / STRIDE_X) * 16)
+#define TAP_AT(tap) HALO_AT((tap) / KERNEL_X * DILATION_Y, (tap) % KERNEL_X * DILATION_X)
+#define HALOS (STEPS > 1 ? 2 : 1)
+#define HALO(step) (scratch + (step) % HALOS * 4 * PLANE_BYTES)
+
+// A stage is rows of 32 weights: the expansion's for each block of the depth, the filter's, the projection's.
+#define FILTER_ROW (EXPANDS ? DEPTH_BLOCKS * 32 : 0)
+#define PROJECTION_ROW (FILTER_ROW + TAPS)
+#define STAGE_ROWS (PROJECTION_ROW + (PROJECTS ? TILE_COLUMNS : 0))
+#define STAGE(step) (HALO(0) + HALOS * 4 * PLANE_BYTES + (uint)(step) % STAGES * STAGE_ROWS * 64)
+#define FOR_OWN_ROWS(row, rows)                                                                              \
+    UNROLL                                                                                                   \
+    for (int first = 0, row = ITEM / 4; first < (rows); first += ITEMS / 4, row += ITEMS / 4)                \
+        if (first + ITEMS / 4 <= (rows) || row < (rows))
+
+FUNCTION void copy_weights(PARAMETERS, int first_channel, local uchar* stage) {
+    local uchar* to = stage + OWN_CHANNEL * 2;
+    const int channel = first_channel + OWN_CHANNEL;
+#if EXPANDS
+    FOR_OWN_ROWS(row, FILTER_ROW) {
+        const int filter = first_channel + COLUMN_OF(row % 32), depth = row / 32 * 32 + OWN_CHANNEL;
+        copy_chunk(to + row * 64, expansion + EXPANSION_AT(filter, depth),
+                   HAS_CHANNEL(filter) && depth < DEPTH);
+    }
+#endif
+    FOR_OWN_ROWS(tap, TAPS) {
+        copy_chunk(to + (FILTER_ROW + tap) * 64, filters + FILTERS_AT(tap, channel), HAS_CHANNEL(channel));
+    }
+#if PROJECTS
+    FOR_OWN_ROWS(row, TILE_COLUMNS) {
+        copy_chunk(to + (PROJECTION_ROW + row) * 64, projection + PROJECTION_AT(COLUMN_OF(row), channel),
+                   COLUMN_OF(row) < COLUMNS && HAS_CHANNEL(channel));
+    }
+#endif
+}
+
+// A lane's part of 32 rows of a stage.
+typedef struct {
+    uint4 rows[4];
+} Weights;
+
+FUNCTION Weights load_weights(local const uchar* rows) {
+    Weights weights;
+    UNROLL
+    for (int i = 0; i < 4; ++i) weights.rows[i] = ((local const uint4*)rows)[i * 32 + LANE];
+    return weights;
+}
+
+// Both operands have the depth in another order than the instruction assumes, but in the same one.
+FUNCTION void multiply_block(float* sums, uint4 upper, uint4 lower, Weights weights) {
+    const uint early[] = {upper.x, lower.x, upper.y, lower.y}, late[] = {upper.z, lower.z, upper.w, lower.w};
+    UNROLL
+    for (int i = 0; i < 8; ++i) {
+        const uint2 pairs = i < 4 ? weights.rows[i % 4].lo : weights.rows[i % 4].hi;
+        const uint right[] = {pairs.x, pairs.y};
+        multiply_fragments(sums + i % 4 * 4, i < 4 ? early : late, right);
+    }
+}
+
+FUNCTION uint4 narrow_channels(float8 values, int channel) {
+    return HAS_CHANNEL(channel) ? NARROW(INPUT_TYPE, 8, values) : (uint4)0;
+}
+
+// The warps share SPAN_Y x SPAN_X pixels as bands: the halo or, along an axis where that is shorter, the
+// image.
+#define HALO_BANDS CEIL_DIVIDE(SPAN_Y* SPAN_X, 16 * WARPS_DOWN)
+#define HAS_BAND(band) (((band) + 1) * WARPS_DOWN * 16 <= SPAN_Y * SPAN_X || BAND_ROW(band) < SPAN_Y * SPAN_X)
+
+// A pixel of the input that a lane brings into the halo, unless its place there is negative.
+typedef struct {
+    int place;
+    index_t offset;
+    uint4 blocks[DEPTH_BLOCKS];
+} Source;
+
+FUNCTION void find_source(PARAMETERS, Place origin, uint number, Source* source) {
+    const uint along = number % SPAN_X, evens = CEIL_DIVIDE(SPAN_X, STRIDE_X);
+    const index_t y = (SPAN_Y < HALO_Y ? 0 : origin.y) + (int)(number / SPAN_X);
+    const index_t x = (SPAN_X < HALO_X ? 0 : origin.x) + (int)(along % evens * STRIDE_X + along / evens);
+    const uint down = y - origin.y, across = x - origin.x;
+    const bool is_present = number < SPAN_Y * SPAN_X && down < HALO_Y && across < HALO_X &&
+                            (uindex_t)y < (uindex_t)INPUT_Y && (uindex_t)x < (uindex_t)INPUT_X;
+    source->place = is_present ? HALO_AT(down, across) + LANE % 4 * 4 : -1;
+    source->offset = INPUT_AT(origin.image, 0, y, x, OWN_CHANNEL);
+}
+
+FUNCTION void load_source(PARAMETERS, int first_channel, Source* source) {
+    UNROLL
+    for (int block = 0; block < DEPTH_BLOCKS; ++block) {
+        const int channel = first_channel + block * 32;
+        source->blocks[block] = 0;
+        if (source->place >= 0 && channel + OWN_CHANNEL < DEPTH)
+            source->blocks[block] = *(global const uint4*)(input + (source->offset + channel));
+    }
+}
+
+FUNCTION void split_words(uint4 vector, uint* words) {
+    words[0] = vector.x;
+    words[1] = vector.y;
+    words[2] = vector.z;
+    words[3] = vector.w;
+}
+
+FUNCTION void store_in_halo(local uchar* halo, int place, uint4 channels) {
+    uint pairs[4];
+    split_words(channels, pairs);
+    UNROLL
+    for (int plane = 0; plane < 4; ++plane)
+        if (place >= 0) *(local uint*)(halo + plane * PLANE_BYTES + place) = pairs[plane];
+}
+
+FUNCTION void clear_padding(PARAMETERS, Place origin, local uchar* scratch) {
+    for (uint pixel = ITEM; pixel < HALO_PIXELS; pixel += ITEMS) {
+        const uint down = pixel / HALO_X, across = pixel % HALO_X;
+        if ((uindex_t)origin.y + down < (uindex_t)INPUT_Y && (uindex_t)origin.x + across < (uindex_t)INPUT_X)
+            continue;
+        UNROLL
+        for (int plane = 0; plane < HALOS * 4; ++plane)
+            *(local uint4*)(scratch + plane * PLANE_BYTES + HALO_AT(down, across)) = 0;
+    }
+}
+
+#if EXPANDS
+FUNCTION void expand(const Source* sources, int channel, ExpansionOperands operands, local const uchar* stage,
+                     local uchar* halo) {
+    Weights weights[DEPTH_BLOCKS];
+    UNROLL
+    for (int block = 0; block < DEPTH_BLOCKS; ++block) weights[block] = load_weights(stage + block * 32 * 64);
+    UNROLL
+    for (int band = 0; band < HALO_BANDS; ++band) {
+        if (!HAS_BAND(band)) break;
+        const Source* pair = sources + band * 2;
+        float sums[16] = {0};
+        UNROLL
+        for (int block = 0; block < DEPTH_BLOCKS; ++block)
+            multiply_block(sums, pair[0].blocks[block], pair[1].blocks[block], weights[block]);
+        UNROLL
+        for (int lower = 0; lower < 2; ++lower)
+            store_in_halo(
+                halo, pair[lower].place,
+                narrow_channels(finish_expansion(block_results(sums, lower, 0), operands), channel));
+    }
+}
+#endif
+
+// Half a band of the patch is a run of 8 pixels of one line.
+#define RUNS_X CEIL_DIVIDE(PATCH_X, 8)
+#define RUN_Y(band, lower) ((BAND_ROW(band) / 8 + (lower)) / RUNS_X)
+#define RUN_X(band, lower) ((BAND_ROW(band) / 8 + (lower)) % RUNS_X * 8)
+
+// What a lane has of a tap's diagonal matrices, one for each plane.
+FUNCTION void load_diagonals(local const uchar* stage, int tap, uint* diagonals) {
+    const uint mask = LANE / 8 == LANE % 4 ? 0xffffu << (LANE & 4) * 4 : 0;
+    split_words(((local const uint4*)stage)[(FILTER_ROW + tap) * 4 + LANE % 4] & mask, diagonals);
+}
+
+// An instruction takes two taps of a plane. For the last of an odd number, one load serves two planes.
+FUNCTION void filter(float sums[BANDS][16], local const uchar* stage, local const uchar* halo) {
+    UNROLL
+    for (int tap = 0; tap < TAPS; tap += 2) {
+        const bool is_alone = tap + 1 == TAPS;
+        uint first[4], second[4];
+        load_diagonals(stage, tap, first);
+        if (!is_alone) load_diagonals(stage, tap + 1, second);
+        UNROLL
+        for (int band = 0; band < BANDS; ++band) {
+            const int y = min(RUN_Y(band, LANE / 8 % 2), PATCH_Y - 1),
+                      x = RUN_X(band, LANE / 8 % 2) + LANE % 8;
+            local const uchar* from = halo + HALO_AT(y * STRIDE_Y, x * STRIDE_X) + TAP_AT(tap) +
+                                      LANE / 16 * (is_alone ? PLANE_BYTES : TAP_AT(tap + 1) - TAP_AT(tap));
+            uint left[4];
+            UNROLL
+            for (int plane = 0; plane < 4; ++plane) {
+                const bool is_loaded = is_alone && plane % 2;
+                if (!is_loaded) LOAD_MATRICES(left, from + plane * PLANE_BYTES);
+                const uint right[] = {is_loaded ? 0 : first[plane], !is_alone   ? second[plane]
+                                                                    : is_loaded ? first[plane]
+                                                                                : 0};
+                multiply_fragments(sums[band] + plane * 4, left, right);
+            }
+        }
+    }
+}
+
+#if PROJECTS
+FUNCTION void project(float sums[][BAND_SUMS], float filtered[][16], int channel, FilterOperands operands,
+                      local const uchar* stage) {
+    uint4 lefts[BANDS * 2];
+    UNROLL
+    for (int part = 0; part < BANDS * 2; ++part)
+        lefts[part] =
+            narrow_channels(finish_filter(block_results(filtered[part / 2], part % 2, 0), operands), channel);
+    UNROLL
+    for (int block = 0; block < BLOCKS; ++block) {
+        const Weights weights = load_weights(stage + (PROJECTION_ROW + block * 32) * 64);
+        UNROLL
+        for (int band = 0; band < BANDS; ++band)
+            multiply_block(sums[band] + block * 16, lefts[band * 2], lefts[band * 2 + 1], weights);
+    }
+}
+#endif
+
+FUNCTION void store_patch(PARAMETERS, Place corner, int first_column, float sums[][BAND_SUMS]) {
+    UNROLL
+    for (int part = 0; part < BANDS * 2; ++part) {
+        const int down = RUN_Y(part / 2, part % 2), across = RUN_X(part / 2, part % 2) + LANE / 4;
+        const index_t y = corner.y + down, x = corner.x + across;
+        if (down >= PATCH_Y || across >= PATCH_X || y >= OUTPUT_Y || x >= OUTPUT_X) continue;
+        UNROLL
+        for (int block = 0; block < BLOCKS; ++block) {
+            const int column = first_column + BLOCK_COLUMN(block);
+            if (COLUMNS % 32 == 0 || column < COLUMNS)
+                store_result(ARGUMENTS, 0, (corner.image * OUTPUT_Y + y) * OUTPUT_X + x, column,
+                             block_results(sums[part / 2], part % 2, block));
+        }
+    }
+}
+
+FUNCTION void run_tile(PARAMETERS, index_t tile, local uchar* scratch) {
+    const uindex_t patch = (uindex_t)tile / SLABS;
+    const int first_channel = (uindex_t)tile % SLABS * STEPS * 32;
+    const Place corner = {patch / PATCHES_X / PATCHES_Y, 0, patch / PATCHES_X % PATCHES_Y * PATCH_Y,
+                          patch % PATCHES_X * PATCH_X};
+    const Place origin = {corner.image, 0, corner.y * STRIDE_Y - PAD_Y, corner.x * STRIDE_X - PAD_X};
+
+    NO_UNROLL
+    for (int step = 0; step < AHEAD; ++step) {
+        copy_weights(ARGUMENTS, first_channel + step * 32, STAGE(step));
+        commit_copies();
+    }
+    clear_padding(ARGUMENTS, origin, scratch);
+    Source sources[HALO_BANDS * 2];
+    UNROLL
+    for (int part = 0; part < HALO_BANDS * 2; ++part)
+        find_source(ARGUMENTS, origin, BAND_ROW(part / 2) + part % 2 * 8 + LANE / 4, sources + part);
+    AWAIT_INPUTS();
+    UNROLL
+    for (int part = 0; part < HALO_BANDS * 2; ++part)
+        load_source(ARGUMENTS, EXPANDS ? 0 : first_channel, sources + part);
+
+    // The operands of the inner epilogues are fetched a step before they are needed.
+#if EXPANDS
+    ExpansionOperands expansion_operands =
+        fetch_expansion(ARGUMENTS, NEAREST_CHANNEL(first_channel + OWN_CHANNEL));
+#endif
+#if PROJECTS
+    FilterOperands filter_operands = {0};
+    float sums[BANDS][BAND_SUMS] = {0};
+#endif
+    NO_UNROLL
+    for (int step = 0; step <= STEPS; ++step) {
+        const int block = first_channel + step * 32, channel = block + OWN_CHANNEL;
+        AWAIT_COPIES(AHEAD - 1);
+        barrier(CLK_LOCAL_MEM_FENCE);
+        if (step + AHEAD < STEPS) copy_weights(ARGUMENTS, block + AHEAD * 32, STAGE(step + AHEAD));
+        commit_copies();
+        if (step > 0) {
+            float filtered[BANDS][16] = {0};
+            filter(filtered, STAGE(step - 1), HALO(step - 1));
+#if PROJECTS
+            project(sums, filtered, channel - 32, filter_operands, STAGE(step - 1));
+#else
+            store_patch(ARGUMENTS, corner, block - 32, filtered);
+#endif
+        }
+        if (step == STEPS) break;
+#if PROJECTS
+        filter_operands = fetch_filter(ARGUMENTS, NEAREST_CHANNEL(channel));
+#endif
+#if EXPANDS
+        expand(sources, channel, expansion_operands, STAGE(step), HALO(step));
+        if (step + 1 < STEPS) expansion_operands = fetch_expansion(ARGUMENTS, NEAREST_CHANNEL(channel + 32));
+#else
+        UNROLL
+        for (int part = 0; part < HALO_BANDS * 2; ++part) {
+            store_in_halo(HALO(step), sources[part].place, sources[part].blocks[0]);
+            if (step + 1 < STEPS) load_source(ARGUMENTS, block + 32, sources + part);
+        }
+#endif
+    }
+#if PROJECTS
+    store_patch(ARGUMENTS, corner, 0, sums);
+#endif
+}

@@ -1,0 +1,75 @@
+// Layers that one kernel computes together on NVIDIA's later cards.
+
+#include "graph.hpp"
+
+#include <utility>
+
+namespace clarion::testing {
+namespace {
+
+using enum Function;
+
+Value clipped(Graph& graph, Value value) {
+    return graph.apply(clamp, {value, graph.scalar(0), graph.scalar(1)});
+}
+
+Value mixed(Graph& graph, Value image, std::int64_t from, std::int64_t to) {
+    return graph.convolve(image, {to, from, 1, 1});
+}
+
+Value filtered(Graph& graph, Value image, std::int64_t channels, std::int64_t taps, const Window& window) {
+    return graph.convolve(image, {channels, 1, taps, taps}, {window, channels});
+}
+
+/// Its channels lie side by side, which an input's do not.
+Value features(Graph& graph, Shape shape) {
+    const std::int64_t channels = std::exchange(shape[1], 8).value();
+    return graph.convolve(graph.input(shape), {channels, 8, 3, 3}, {square_window(1)});
+}
+
+Value pooled(Graph& graph, Value image, PoolingMode mode) {
+    return graph.add(Pooling{mode, {2, 2}, square_window(0, 2)}, {image});
+}
+
+GRAPH_TEST(Joined, InvertedResiduals) {
+    graph.joining_kernel = "separable";
+    graph.tries_every_offer = true;
+    const Value image = features(graph, {2, 24, 19, 21});
+    const Value wide = clipped(graph, mixed(graph, image, 24, 144));
+    const Value smooth = clipped(graph, filtered(graph, wide, 144, 3, square_window(1)));
+    const Value same = graph.apply(add, {mixed(graph, smooth, 144, 24), image});
+    const Value again = graph.apply(sigmoid, {mixed(graph, same, 24, 96)});
+    graph.check("strided", mixed(graph, filtered(graph, again, 96, 3, square_window(1, 2)), 96, 40));
+}
+
+GRAPH_TEST(Joined, ExpansionOrProjectionAlone) {
+    graph.joining_kernel = "separable";
+    graph.tries_every_offer = true;
+    const Value image = features(graph, {3, 40, 7, 9});
+    const Value scaled = graph.apply(multiply, {mixed(graph, image, 40, 120), graph.input({120, 1, 1})});
+    const Value wide = graph.apply(gelu, {filtered(graph, scaled, 120, 5, square_window(2))});
+    graph.check("expanded", wide);
+    graph.check("projected", mixed(graph, filtered(graph, wide, 120, 3, square_window(2, 1, 2)), 120, 13));
+}
+
+GRAPH_TEST(Joined, UnevenWindowsOfAnySize) {
+    graph.joining_kernel = "separable";
+    graph.runs = {{{"images", 1}, {"y", 3}, {"x", 4}}, {{"images", 2}, {"y", 37}, {"x", 18}}};
+    const Value image =
+        features(graph, {Dimension::symbol("images"), 16, Dimension::symbol("y"), Dimension::symbol("x")});
+    const Window window{.strides = {3, 2}, .pads_begin = {0, 2}, .pads_end = {1, 0}};
+    const Value narrow = graph.convolve(mixed(graph, image, 16, 8), {8, 1, 2, 4}, {window, 8});
+    graph.check("uneven", mixed(graph, graph.apply(relu, {narrow}), 8, 72));
+}
+
+GRAPH_TEST(Joined, PoolingAfterAConvolution) {
+    graph.joining_kernel = "contraction_halo";
+    graph.suits_tensor_cores = true;
+    const Value signs = graph.apply(multiply, {features(graph, {2, 40, 19, 35}), graph.weights({40, 1, 1})});
+    const Value largest = pooled(graph, graph.apply(gelu, {signs}), PoolingMode::max);
+    const Value next = graph.apply(relu, {graph.convolve(largest, {21, 40, 3, 3}, {square_window(1)})});
+    graph.check("means", graph.apply(tanh, {pooled(graph, next, PoolingMode::average)}));
+}
+
+}  // namespace
+}  // namespace clarion::testing
