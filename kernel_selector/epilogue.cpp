@@ -110,26 +110,28 @@ FUNCTION void store_result(PARAMETERS, index_t batch, index_t row, index_t colum
 
     void write_inner(const std::string& name) {
         write_terms();
-        builder_.plan_.source.definitions +=
-            fmt::format(R"(
+        const ElementType element = problem_.output.element;
+        const std::string result = value_as(problem_.operation.epilogue.size() - 1, element);
+        constexpr std::string_view text = R"(
 typedef struct {{
-{0}}} {4};
+{members}}} {Name}Operands;
 
-FUNCTION {4} fetch_{5}(PARAMETERS, index_t column) {{
+FUNCTION {Name}Operands fetch_{name}(PARAMETERS, index_t column) {{
     const index_t batch = 0, row = 0;
-    {4} operands = {{0}};
-{1}    return operands;
+    {Name}Operands operands = {{0}};
+{fetches}    return operands;
 }}
 
-FUNCTION {7} finish_{5}({2} produced, {4} operands) {{
-{3}    return {6};
+FUNCTION {type} finish_{name}({produced} produced, {Name}Operands operands) {{
+{arithmetic}    return {result};
 }}
 
-)",
-                        members_, fetches_, produced_type_, arithmetic_,
-                        upper_case(name.substr(0, 1)) + name.substr(1) + "Operands", name,
-                        value_as(problem_.operation.epilogue.size() - 1, problem_.output.element),
-                        type_of(problem_.output.element));
+)";
+        builder_.plan_.source.definitions += fmt::format(
+            text, fmt::arg("name", name), fmt::arg("Name", upper_case(name.substr(0, 1)) + name.substr(1)),
+            fmt::arg("members", members_), fmt::arg("fetches", fetches_),
+            fmt::arg("type", fmt::format("{}x{}", element, width_)), fmt::arg("produced", produced_type_),
+            fmt::arg("arithmetic", arithmetic_), fmt::arg("result", narrowed(result)));
     }
 
 private:
@@ -243,14 +245,37 @@ private:
         return is_condition ? fmt::format("convert_int{}(operands.{})", width, name) : "operands." + name;
     }
 
+    /// The floating-point result as it is stored.
+    std::string narrowed(const std::string& result) const {
+        const Expression& terms = problem_.operation.epilogue;
+        const Term& last = terms.back();
+        const ElementType element = problem_.output.element;
+        const auto applies = [&](Function function) {
+            return last.kind == Term::Kind::apply && last.function == function && is_float(last.element);
+        };
+        const auto is_literal = [&](std::size_t argument) {
+            return terms[last.arguments[argument]].kind == Term::Kind::literal;
+        };
+        const auto bound = [&](std::size_t argument) {
+            return literal_code(terms[last.arguments[argument]].literal);
+        };
+        const bool is_clamped = applies(Function::clamp) && is_literal(1) && is_literal(2);
+        if (problem_.device.has_inline_ptx && is_half(element) && width_ == 8 &&
+            (is_clamped || applies(Function::relu)))
+            return fmt::format("clamped_{}x8({}, {}, {})", element, term_name(last.arguments[0]),
+                               is_clamped ? bound(1) : "0", is_clamped ? bound(2) : "INFINITY");
+        return fmt::format("NARROW({}, WIDTH, {})", element, result);
+    }
+
     std::string store_code(const std::string& result) {
         const Layout view = view_of(problem_.output);
         builder_.pointer("output", view.element, {KernelPlan::Target::Kind::output});
         builder_.define_offset("output", view, space_.groups);
         if (!is_float(view.element)) return integer_store_code(view, result);
         if (is_aligned(view, space_.groups, width_))
-            return fmt::format("    STORE(OUTPUT_TYPE, WIDTH, output + OUTPUT_AT(batch, row, column), {});\n",
-                               result);
+            return fmt::format(
+                "    STORED(OUTPUT_TYPE, WIDTH, output + OUTPUT_AT(batch, row, column)) = {};\n",
+                narrowed(result));
         return fmt::format(
             "    float lanes[WIDTH];\n"
             "    TO_LANES(WIDTH, {0}, lanes);\n"

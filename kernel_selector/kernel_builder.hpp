@@ -58,7 +58,8 @@ public:
     /// layers, it is the last one's.
     void epilogue(const ResultSpace& space, std::int64_t width);
     /// After that, declares an earlier layer's, whose operands vary along the channels at most: NameOperands,
-    /// `fetch_name(ARGUMENTS, channel)`, and `finish_name(produced, operands)`, which returns its result.
+    /// `fetch_name(ARGUMENTS, channel)`, and `finish_name(produced, operands)`, which returns its result as
+    /// it would be stored.
     void inner_epilogue(const std::string& name, std::size_t layer, std::int64_t width);
 
     KernelPlan finish(std::int64_t items, const Dimension& tiles, std::int64_t local_bytes = 0);

@@ -306,6 +306,25 @@ DEFINE_LANEWISE(fast_reciprocal, "rcp.approx.ftz.f32 %0, %1;")
 #define FAST_CLAMP_FLOATS(x, low, high) PASTE(at_most_, WIDTH)(PASTE(at_least_, WIDTH)(x, low), high)
 #define FAST_EXP2(x) PASTE(fast_exp2_, WIDTH)(x, 0)
 #define FAST_RECIPROCAL(x) PASTE(fast_reciprocal_, WIDTH)(x, 0)
+// Rounding keeps numbers in order, so constant bounds can be applied after it, to two values at once.
+#define DEFINE_CLAMPED(type)                                                                                 \
+    FUNCTION uint clamped_##type##x2(float2 values, float low, float high) {                                 \
+        uint pair = narrow_##type##x2(values);                                                               \
+        if (low == 0)                                                                                        \
+            asm("cvt.rn.relu." #type "x2.f32 %0, %2, %1;" : "=r"(pair) : "f"(values.x), "f"(values.y));      \
+        else                                                                                                 \
+            asm("max.NaN." #type "x2 %0, %0, %1;" : "+r"(pair) : "r"(narrow_##type##x2(low)));               \
+        if (high < INFINITY)                                                                                 \
+            asm("min.NaN." #type "x2 %0, %0, %1;" : "+r"(pair) : "r"(narrow_##type##x2(high)));              \
+        return pair;                                                                                         \
+    }                                                                                                        \
+    FUNCTION uint4 clamped_##type##x8(float8 values, float low, float high) {                                \
+        return (uint4)(clamped_##type##x2(values.s01, low, high), clamped_##type##x2(values.s23, low, high), \
+                       clamped_##type##x2(values.s45, low, high),                                            \
+                       clamped_##type##x2(values.s67, low, high));                                           \
+    }
+DEFINE_CLAMPED(f16)
+DEFINE_CLAMPED(bf16)
 #else
 #define FAST_RELU PRECISE_RELU
 #define FAST_CLAMP_FLOATS CLAMP

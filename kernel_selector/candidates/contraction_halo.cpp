@@ -14,18 +14,21 @@ namespace clarion {
 namespace {
 
 struct HaloParameters {
-    Literal warpgroups, halo_y, halo_x, plane_chunks, is_split, pools, pools_maximum;
+    Literal warpgroups, merged, halo_y, halo_x, plane_chunks, is_split, pools, pools_maximum;
+    Code pooled_type;
     Size images, groups;
 
     static constexpr std::string_view file = "tensor_core/halo.cl";
     static void fields(auto& self, auto&& field) {
         field("WARPGROUPS", self.warpgroups);
+        field("MERGED", self.merged);
         field("HALO_Y", self.halo_y);
         field("HALO_X", self.halo_x);
         field("PLANE_CHUNKS", self.plane_chunks);
         field("IS_SPLIT", self.is_split);
         field("POOLS", self.pools);
         field("POOLS_MAXIMUM", self.pools_maximum);
+        field("POOLED_TYPE", self.pooled_type);
         field("IMAGES", self.images);
         field("GROUPS", self.groups);
     }
@@ -52,21 +55,49 @@ bool can_pool(const Problem& convolution, const Pooling& pooling) {
            has_only_channel_operands(convolution);
 }
 
+/// The pixels that a row holds, and the columns of each.
+struct RowForm {
+    std::int64_t merged;
+    std::int64_t columns;
+};
+
+std::vector<RowForm> row_forms(const Contraction& contraction, bool pools) {
+    const std::int64_t columns = contraction.columns.value();
+    std::vector<RowForm> forms;
+    for (std::int64_t tile = 32; tile <= 192 && tile < columns + 32; tile += 32) forms.push_back({1, tile});
+
+    // The zeros in the weights of merged pixels would turn an infinity into NaN.
+    const Problem& problem = contraction.problem();
+    const Window& window = std::get<Convolution>(problem.operation.primitive).window;
+    if (arithmetic_for(contraction).reads_f32() || window.dilations[1] != 1 ||
+        problem.inputs[problem.operation.arity - 1].shape[3] == 1)
+        return forms;
+    constexpr std::int64_t most_merged_columns = 128;
+    for (const std::int64_t merged : pools ? Integers{2} : Integers{2, 4})
+        if (const std::int64_t each = round_up(columns, pools ? 32 : 32 / merged);
+            merged * each <= most_merged_columns)
+            forms.push_back({merged, each});
+    return forms;
+}
+
 /// One way to cut a convolution into patches.
 struct Patching {
-    Patching(const Contraction& contraction, std::int64_t bands, std::int64_t columns,
-             std::int64_t warpgroup_count)
-        : tiling{64 * bands, columns, 4, 1}, warpgroups(warpgroup_count) {
+    Patching(const Contraction& contraction, std::int64_t bands, RowForm form, std::int64_t warpgroup_count)
+        : tiling{64 * bands, form.merged * form.columns, 4, 1},
+          merged(form.merged),
+          warpgroups(warpgroup_count) {
         const Problem& problem = contraction.problem();
         const Window& window = std::get<Convolution>(problem.operation.primitive).window;
         const Shape& weights = problem.inputs[problem.operation.arity - 1].shape;
         const Shape& output = problem.output.shape;
         halo_y = 7 * window.strides[0] + (weights[2].value() - 1) * window.dilations[0] + 1;
-        halo_x = 8 * bands + (weights[3].value() - 1) * window.dilations[1];
+        const std::int64_t kernel_x = weights[3].value();
+        halo_x = 8 * bands * merged + (kernel_x - 1) * window.dilations[1];
         halo_bytes = plane_chunks() * weights[1].value() * size_of(contraction.element_of(0));
-        weight_bytes = round_up(contraction.depth_bytes().value(), slice_bytes) * columns;
-        patches = output[0] * ceil_divide(output[2], 8) * ceil_divide(output[3], 8 * bands);
-        column_tiles = ceil_divide(contraction.columns.value(), columns);
+        depth_bytes = contraction.depth_bytes().value() / kernel_x * (kernel_x + merged - 1);
+        weight_bytes = round_up(depth_bytes, slice_bytes) * tiling.columns;
+        patches = output[0] * ceil_divide(output[2], 8) * ceil_divide(output[3], 8 * bands * merged);
+        column_tiles = ceil_divide(contraction.columns.value(), form.columns);
         const std::int64_t registers =
             tiling.sums_per_item() + loop_registers + operand_registers(problem, tiling, 1);
         resident = resident_groups(problem.device, warpgroup_items * warpgroups, registers, local_bytes());
@@ -74,13 +105,13 @@ struct Patching {
     }
 
     /// Odd, so that the planes start in different banks.
-    std::int64_t plane_chunks() const { return halo_y * halo_x | 1; }
+    std::int64_t plane_chunks() const { return halo_y * round_up(halo_x, merged) | 1; }
     std::int64_t local_bytes() const { return weight_bytes + warpgroups * halo_bytes; }
 
     WarpTiling tiling;
-    std::int64_t warpgroups;
+    std::int64_t merged, warpgroups;
     std::int64_t halo_y, halo_x;
-    std::int64_t halo_bytes, weight_bytes;
+    std::int64_t depth_bytes, halo_bytes, weight_bytes;
     Dimension patches;
     std::int64_t column_tiles, groups_per_tile, resident;
 };
@@ -105,7 +136,7 @@ double estimate(const Problem& whole, const Contraction& contraction, const Patc
     const double rounds =
         std::ceil(typical(patching.patches) / (patching.groups_per_tile * patching.warpgroups));
 
-    const double depth_bytes = typical(contraction.depth_bytes()) * arithmetic_for(contraction).effort();
+    const double depth_bytes = patching.depth_bytes * arithmetic_for(contraction).effort();
     const double operand_bytes = tiling.rows / 64.0 * (64 + tiling.columns) * depth_bytes;
     const double multiply =
         std::max(multiply_cycles(problem.device, Multiplier::wgmma, tiling.rows, tiling.columns, depth_bytes),
@@ -131,12 +162,14 @@ KernelPlan plan(const Problem& whole, const Contraction& contraction, const Patc
     if (pooling) builder.inner_epilogue("convolution", 0, 8);
     include_tile(builder, patching.tiling, Multiplier::wgmma, arithmetic_for(contraction));
     builder.include(HaloParameters{.warpgroups = patching.warpgroups,
+                                   .merged = patching.merged,
                                    .halo_y = patching.halo_y,
                                    .halo_x = patching.halo_x,
                                    .plane_chunks = patching.plane_chunks(),
                                    .is_split = arithmetic_for(contraction).is_split,
                                    .pools = pooling != nullptr,
                                    .pools_maximum = pooling && pooling->mode == PoolingMode::max,
+                                   .pooled_type = storage_type(contraction.problem().output.element),
                                    .images = contraction.problem().output.shape[0],
                                    .groups = groups});
     KernelPlan result = builder.finish(warpgroup_items * patching.warpgroups, groups, patching.local_bytes());
@@ -178,14 +211,15 @@ Answer contraction_halo(const Problem& whole) {
         return Declined{"f32 needs a multiple of 8 channels, and a depth that is one of 16"};
 
     std::vector<Offer> offers;
-    for (const std::int64_t columns : {32, 64, 96, 128, 160, 192}) {
-        if (columns >= contraction.columns.value() + 32) break;
+    for (const RowForm& form : row_forms(contraction, pooling != nullptr)) {
+        const std::string merging = form.merged > 1 ? fmt::format(" merged={}", form.merged) : "";
         for (const std::int64_t bands : {1, 2, 4}) {
             for (const std::int64_t warpgroups : {2, 3, 4, 6, 8}) {
-                const Patching patching(contraction, bands, columns, warpgroups);
+                const Patching patching(contraction, bands, form, warpgroups);
                 if (patching.groups_per_tile == 0 || patching.tiling.sums_per_item() > most_sums_per_item)
                     continue;
-                offers.push_back({fmt::format("tile={}x{} teams={}", 64 * bands, columns, warpgroups),
+                offers.push_back({fmt::format("tile={}x{} teams={}{}", 64 * bands, patching.tiling.columns,
+                                              warpgroups, merging),
                                   estimate(whole, contraction, patching), [&whole, contraction, patching] {
                                       return plan(whole, contraction, patching);
                                   }});

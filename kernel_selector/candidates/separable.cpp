@@ -112,25 +112,34 @@ struct Patching {
     std::int64_t stage_bytes, local_bytes, registers, resident;
 };
 
-/// The costs of this kernel, in cycles of one compute unit. All are fitted.
+/// The costs of this kernel, in cycles of one of a compute unit's four schedulers. All are fitted.
 namespace cost {
-constexpr double start = 3000;
-constexpr double step_latency = 300;
-constexpr double alone = 2.5;
-constexpr double busy = 1.4;
+/// Of one warp in a step: for a band of the halo, a tap of a band, the product of a band with 32 x 32
+/// weights, loading those, and the rest.
+constexpr double halo_band = 100;
+constexpr double tap = 26;
+constexpr double product = 63;
+constexpr double weights = 17;
+constexpr double step = 90;
+/// What the other groups on a unit hide.
+constexpr double start_latency = 1650;
+constexpr double step_latency = 900;
+constexpr double traffic_share = 0.7;
 }  // namespace cost
 
 double estimate(const Block& block, const Patching& patching) {
     const Problem& problem = block.problem;
-    const double expanding = patching.halo_bands() * (block.expansion_rows() / 2.0 + 80);
-    const double filtering = patching.bands() * (block.taps() * 8 + 72 + block.projection_rows() / 2.0);
-    const double step = expanding + filtering + 80;
+    const double before = static_cast<double>(block.expansion_rows()) / block_channels;
+    const double after = static_cast<double>(block.projection_rows()) / block_channels;
+    const double step = patching.halo_bands() * (cost::halo_band + cost::product * before) +
+                        patching.bands() * (cost::tap * block.taps() + cost::product * after) +
+                        cost::weights * (before + after) + cost::step;
     const double per_unit = groups_per_unit(problem.device, patching.groups);
-    const double busy = (patching.steps * step + 300) * patching.tiling.warps_down / 4 * cost::busy;
-    const double alone = cost::start + patching.steps * (cost::step_latency + step * cost::alone);
-    const double cycles =
-        std::hypot(per_unit * busy, std::max(1.0, per_unit / patching.resident) * (alone - busy));
-    return std::hypot(seconds_of_cycles(problem.device, cycles), memory_seconds(problem));
+    const double busy = patching.steps * step * patching.tiling.warps_down / 4;
+    const double latency = cost::start_latency + patching.steps * cost::step_latency;
+    const double cycles = per_unit * busy + std::max(1.0, per_unit / patching.resident) * latency;
+    return std::hypot(seconds_of_cycles(problem.device, cycles),
+                      cost::traffic_share * memory_seconds(problem));
 }
 
 /// Has the kernel read a 1 x 1 convolution's weights as it would alone, so that all schedules share them.
@@ -225,15 +234,8 @@ Answer separable(const Problem& problem) {
         std::array<std::int64_t, 2> patch;
         std::int64_t warps;
     };
-    constexpr auto forms = std::to_array<Form>({{{8, 8}, 4},
-                                                {{8, 16}, 4},
-                                                {{16, 8}, 4},
-                                                {{8, 16}, 8},
-                                                {{16, 16}, 8},
-                                                {{4, 32}, 4},
-                                                {{8, 32}, 8},
-                                                {{14, 16}, 7},
-                                                {{4, 16}, 4}});
+    constexpr auto forms = std::to_array<Form>(
+        {{{8, 8}, 4}, {{4, 16}, 4}, {{8, 16}, 4}, {{16, 8}, 4}, {{4, 32}, 4}, {{8, 16}, 8}});
     std::vector<Offer> offers;
     for (const auto& [patch, warps] : forms) {
         for (const std::int64_t steps :

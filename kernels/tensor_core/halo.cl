@@ -1,54 +1,77 @@
 // A convolution of few channels on Hopper, which copies each input once and not once for every tap.
 // Each of GROUPS keeps the weights of TILE_COLUMNS in local memory. Each of its WARPGROUPS takes
-// patches of 8 lines of 8 * BANDS pixels, and copies a patch's inputs, the halo. A tap's left operand is
+// patches of 8 lines of 8 * BANDS rows, and copies a patch's inputs, the halo. A tap's left operand is
 // then the halo itself, from a later start. While one warpgroup multiplies, the others copy and store.
+//
+// A narrow multiplication takes almost as long as a wider one. So a row may be MERGED neighbouring pixels,
+// with the columns of each in turn, and a window that covers all of theirs.
+//
 // The stride along X is 1. Operands of f32 are converted where they land: rounded if it IS_TF32, and if it
 // IS_SPLIT made into high and low parts of bf16. If it POOLS, the results are the means of squares of 2 x 2
-// pixels, or under POOLS_MAXIMUM their maxima. Follows window.cl, tile.cl, split.cl and wgmma.cl.
+// pixels of POOLED_TYPE, or under POOLS_MAXIMUM their maxima. Follows window.cl, tile.cl, split.cl and
+// wgmma.cl.
+
+#define PIXEL_COLUMNS (TILE_COLUMNS / MERGED)
+#define WINDOW_X (KERNEL_X + MERGED - 1)
+#define WINDOW_TAPS (KERNEL_Y * WINDOW_X)
+// A line of the halo is sorted by the pixels' places in their rows. This is the tap that comes i-th in that
+// order.
+#define LONG_PLACES (WINDOW_X % MERGED)
+#define PLACE_TAPS (WINDOW_X / MERGED)
+#define LATE_TAP(i) ((i) % PLACE_TAPS * MERGED + (i) / PLACE_TAPS + LONG_PLACES)
+#define TAP_X(i)                                                                                             \
+    ((i) < LONG_PLACES * (PLACE_TAPS + 1) ? (i) % (PLACE_TAPS + 1) * MERGED + (i) / (PLACE_TAPS + 1)         \
+                                          : LATE_TAP((i) - LONG_PLACES * (PLACE_TAPS + 1)))
+#define LINE_CHUNKS (CEIL_DIVIDE(HALO_X, MERGED) * MERGED)
+#define PIXEL_CHUNK(y, x) ((y) * LINE_CHUNKS + (x) % MERGED * (LINE_CHUNKS / MERGED) + (x) / MERGED)
 
 // Local memory is counted in chunks of 16 bytes, each of CHUNK channels. A halo has a plane of PLANE_CHUNKS
 // for each. The low parts of the weights follow the high ones, and so do those of each halo.
 #define CHUNK (IS_SPLIT ? 8 : 16 / (int)sizeof(LEFT_TYPE))
 #define PARTS (IS_SPLIT ? 2 : 1)
 #define PLANES (GROUP_CHANNELS / CHUNK)
-#define DEPTH_CHUNKS (PLANES * TAPS)
+#define DEPTH_CHUNKS (PLANES * WINDOW_TAPS)
 #define WEIGHT_CHUNKS (2 * CEIL_DIVIDE(DEPTH_CHUNKS, 2) * TILE_COLUMNS)
 #define HALO_CHUNKS (PLANES * PLANE_CHUNKS)
 #define HALO_OF(warpgroup) (scratch + (WEIGHT_CHUNKS + (warpgroup) * HALO_CHUNKS) * PARTS * 16)
 // The depth runs over the taps within each plane, so that this only grows.
 #define HALO_CHUNK(depth)                                                                                    \
-    ((depth) / TAPS * PLANE_CHUNKS + (depth) % TAPS / KERNEL_X * DILATION_Y * HALO_X +                       \
-     (depth) % KERNEL_X * DILATION_X)
+    ((depth) / WINDOW_TAPS * PLANE_CHUNKS +                                                                  \
+     PIXEL_CHUNK((depth) % WINDOW_TAPS / WINDOW_X * DILATION_Y, TAP_X((depth) % WINDOW_X) * DILATION_X))
 
-#define PATCHES_X CEIL_DIVIDE(OUTPUT_X, 8 * BANDS)
+#define PATCH_X (8 * BANDS * MERGED)
+#define PATCHES_X CEIL_DIVIDE(OUTPUT_X, PATCH_X)
 #define PATCHES_Y CEIL_DIVIDE(OUTPUT_Y, 8)
 #define PATCHES (IMAGES * PATCHES_Y * PATCHES_X)
-#define COLUMN_TILES TILES_ACROSS(TILE_COLUMNS)
+#define COLUMN_TILES TILES_ACROSS(PIXEL_COLUMNS)
 
 FUNCTION Place patch_corner(PARAMETERS, uindex_t patch) {
     if (BACKWARD) patch = PATCHES - 1 - patch;
     const Place corner = {patch / PATCHES_X / PATCHES_Y, 0, patch / PATCHES_X % PATCHES_Y * 8,
-                          patch % PATCHES_X * 8 * BANDS};
+                          patch % PATCHES_X * PATCH_X};
     return corner;
 }
 
-// Zeros fill up the columns, and an odd depth.
+// Zeros fill up the columns, an odd depth, and the window beside each pixel's own.
 FUNCTION void copy_weights(PARAMETERS, index_t first_column, local uchar* scratch) {
     for (uint chunk = ITEM; chunk < WEIGHT_CHUNKS; chunk += ITEMS) {
         const int depth = chunk / TILE_COLUMNS, row = chunk % TILE_COLUMNS;
-        const index_t column = first_column + COLUMN_OF(row);
+        const index_t column = first_column + COLUMN_OF(row) % PIXEL_COLUMNS;
+        const int x = TAP_X(depth % WINDOW_X) - COLUMN_OF(row) / PIXEL_COLUMNS;
+        const int tap = depth % WINDOW_TAPS / WINDOW_X * KERNEL_X + x;
         UNROLL
         for (int part = 0; part < PARTS; ++part)
             copy_chunk_cached(
                 scratch + (part * WEIGHT_CHUNKS + chunk) * 16,
-                right + RIGHT_AT(0, column, depth % TAPS * GROUP_CHANNELS + depth / TAPS * CHUNK) + part * 4,
-                column < COLUMNS && depth < DEPTH_CHUNKS);
+                right + RIGHT_AT(0, column, tap * GROUP_CHANNELS + depth / WINDOW_TAPS * CHUNK) + part * 4,
+                column < COLUMNS && depth < DEPTH_CHUNKS && (uint)x < KERNEL_X);
     }
 }
 
 // An item stays with one plane, and so with one source.
 #define OWN_PLANE ((uint)(ITEM & 127) % PLANES)
 #define FIRST_PIXEL ((uint)(ITEM & 127) / PLANES)
+#define CHUNK_OF(pixel) (MERGED == 1 ? pixel : PIXEL_CHUNK(pixel / HALO_X, pixel % HALO_X))
 #define FOR_OWN_PIXELS(pixel)                                                                                \
     _Pragma("unroll 2") for (uint turn = 0, pixel = FIRST_PIXEL;                                             \
                              turn < CEIL_DIVIDE(HALO_Y * HALO_X, 128 / PLANES);                              \
@@ -61,7 +84,7 @@ FUNCTION void copy_halo(PARAMETERS, Place corner, local uchar* halo) {
                           corner.x - PAD_X + (int)(pixel % HALO_X)};
         UNROLL
         for (int part = 0; part < PARTS; ++part)
-            copy_chunk(halo + (part * HALO_CHUNKS + OWN_PLANE * PLANE_CHUNKS + pixel) * 16,
+            copy_chunk(halo + (part * HALO_CHUNKS + OWN_PLANE * PLANE_CHUNKS + CHUNK_OF(pixel)) * 16,
                        SOURCE_ADDRESS(at.image, 0, at.y, at.x, (index_t)OWN_PLANE * CHUNK) + part * 4,
                        (uindex_t)at.y < (uindex_t)INPUT_Y && (uindex_t)at.x < (uindex_t)INPUT_X);
     }
@@ -86,7 +109,7 @@ FUNCTION void convert_chunk(local uint4* first, local uint4* second) {
 FUNCTION void receive_halo(local uchar* halo) {
     AWAIT_COPIES(0);
     local uint4* plane = (local uint4*)halo + OWN_PLANE * PLANE_CHUNKS;
-    FOR_OWN_PIXELS(pixel) convert_chunk(plane + pixel, plane + HALO_CHUNKS + pixel);
+    FOR_OWN_PIXELS(pixel) convert_chunk(plane + CHUNK_OF(pixel), plane + HALO_CHUNKS + CHUNK_OF(pixel));
     PUBLISH_COPIES();
 }
 
@@ -112,7 +135,7 @@ FUNCTION void multiply_patch(SUM_TYPE sums[][BAND_SUMS], local const uchar* halo
             const uint right = rights + (product == 1) * WEIGHT_CHUNKS + depth * TILE_COLUMNS;
             UNROLL
             for (int band = 0; band < BANDS; ++band)
-                MULTIPLY_BAND(sums[band], plain_matrix(left + band * 8, STRIDE_Y * HALO_X, to_next),
+                MULTIPLY_BAND(sums[band], plain_matrix(left + band * 8, STRIDE_Y * LINE_CHUNKS, to_next),
                               plain_matrix(right, 8, TILE_COLUMNS));
         }
     }
@@ -123,28 +146,35 @@ FUNCTION void multiply_patch(SUM_TYPE sums[][BAND_SUMS], local const uchar* halo
 #if POOLS
 #define POOL(a, b) (POOLS_MAXIMUM ? at_least_8(a, b) : ((a) + (b)) * 0.5f)
 
-// A lane has two lines of a square, and the lane 4 further the next pixels of those.
-FUNCTION float8 pool_squares(const SUM_TYPE* band, int block, ConvolutionOperands operands) {
-    const float8 own = POOL(finish_convolution(block_results(band, 0, block), operands),
-                            finish_convolution(block_results(band, 1, block), operands));
+// A lane has both lines of a square.
+FUNCTION float8 pool_lines(const SUM_TYPE* band, int block, ConvolutionOperands operands) {
+    return POOL(WIDEN(POOLED_TYPE, 8, finish_convolution(block_results(band, 0, block), operands)),
+                WIDEN(POOLED_TYPE, 8, finish_convolution(block_results(band, 1, block), operands)));
+}
+
+// The square's second pixel is in the next row or, where two are merged, in the second half of the blocks.
+FUNCTION float8 pool_square(const SUM_TYPE* band, int block, ConvolutionOperands operands) {
+    const float8 first = pool_lines(band, block, operands);
+    if (MERGED == 2) return POOL(first, pool_lines(band, block + BLOCKS / 2, operands));
     float lanes[8];
-    TO_LANES(8, own, lanes);
+    TO_LANES(8, first, lanes);
     UNROLL
     for (int i = 0; i < 8; ++i) asm volatile("shfl.sync.bfly.b32 %0, %0, 4, 31, -1;" : "+f"(lanes[i]));
-    return POOL(own, FROM_LANES(8, lanes));
+    return POOL(first, FROM_LANES(8, lanes));
 }
 
 FUNCTION void store_patch(PARAMETERS, Place corner, index_t first_column, SUM_TYPE sums[][BAND_SUMS]) {
     UNROLL
-    for (int block = 0; block < BLOCKS; ++block) {
+    for (int block = 0; block < BLOCKS / MERGED; ++block) {
         const index_t column = first_column + BLOCK_COLUMN(block), y = corner.y / 2 + WARP % 4;
         const ConvolutionOperands operands =
             fetch_convolution(ARGUMENTS, min(column, ((index_t)COLUMNS - 1) & ~7));
         UNROLL
         for (int band = 0; band < BANDS; ++band) {
-            const float8 pooled = pool_squares(sums[band], block, operands);
-            const index_t x = corner.x / 2 + band * 4 + LANE / 8;
-            if ((LANE & 4) == 0 && y < OUTPUT_Y / 2 && x < OUTPUT_X / 2 && column < COLUMNS)
+            const float8 pooled = pool_square(sums[band], block, operands);
+            const int pixel = (band * 8 + LANE / 4) * MERGED;
+            const index_t x = corner.x / 2 + pixel / 2;
+            if (pixel % 2 == 0 && y < OUTPUT_Y / 2 && x < OUTPUT_X / 2 && column < COLUMNS)
                 store_result(ARGUMENTS, 0, (corner.image * (OUTPUT_Y / 2) + y) * (OUTPUT_X / 2) + x, column,
                              pooled);
         }
@@ -154,12 +184,17 @@ FUNCTION void store_patch(PARAMETERS, Place corner, index_t first_column, SUM_TY
 FUNCTION void store_patch(PARAMETERS, Place corner, index_t first_column, SUM_TYPE sums[][BAND_SUMS]) {
     UNROLL
     for (int part = 0; part < BANDS * 2; ++part) {
-        const index_t y = corner.y + WARP % 4 * 2 + part % 2, x = corner.x + part / 2 * 8 + LANE / 4;
-        if ((OUTPUT_Y % 8 != 0 && y >= OUTPUT_Y) || (OUTPUT_X % (8 * BANDS) != 0 && x >= OUTPUT_X)) continue;
+        const index_t y = corner.y + WARP % 4 * 2 + part % 2;
+        const index_t first_x = corner.x + (part / 2 * 8 + LANE / 4) * MERGED;
+        if ((OUTPUT_Y % 8 != 0 && y >= OUTPUT_Y) || (OUTPUT_X % PATCH_X != 0 && first_x >= OUTPUT_X))
+            continue;
         UNROLL
         for (int block = 0; block < BLOCKS; ++block) {
-            const index_t column = first_column + BLOCK_COLUMN(block);
-            if (COLUMNS % TILE_COLUMNS == 0 || column < COLUMNS)
+            const uint in_tile = block * 32 + LANE % 4 * 8;
+            const index_t x = first_x + (int)(in_tile / PIXEL_COLUMNS),
+                          column = first_column + (int)(in_tile % PIXEL_COLUMNS);
+            if ((COLUMNS % PIXEL_COLUMNS == 0 || column < COLUMNS) &&
+                (OUTPUT_X % MERGED == 0 || x < OUTPUT_X))
                 store_result(ARGUMENTS, 0, (corner.image * OUTPUT_Y + y) * OUTPUT_X + x, column,
                              block_results(sums[part / 2], part % 2, block));
         }
@@ -173,7 +208,7 @@ FUNCTION void await_warpgroup(int warpgroup) {
 
 FUNCTION void run_tile(PARAMETERS, index_t group, local uchar* scratch) {
     const int warpgroup = this_warpgroup();
-    const index_t first_column = (uindex_t)group % COLUMN_TILES * TILE_COLUMNS;
+    const index_t first_column = (uindex_t)group % COLUMN_TILES * PIXEL_COLUMNS;
     const index_t step = GROUPS / COLUMN_TILES * WARPGROUPS;
     index_t patch = warpgroup * (GROUPS / COLUMN_TILES) + (uindex_t)group / COLUMN_TILES;
 

@@ -81,9 +81,8 @@ FUNCTION void multiply_block(float* sums, uint4 upper, uint4 lower, Weights weig
     }
 }
 
-FUNCTION uint4 narrow_channels(float8 values, int channel) {
-    return HAS_CHANNEL(channel) ? NARROW(INPUT_TYPE, 8, values) : (uint4)0;
-}
+// An epilogue may turn the zeros beyond the last channel into anything.
+FUNCTION uint4 if_present(uint4 values, int channel) { return HAS_CHANNEL(channel) ? values : (uint4)0; }
 
 // The warps share SPAN_Y x SPAN_X pixels as bands: the halo or, along an axis where that is shorter, the
 // image.
@@ -160,9 +159,8 @@ FUNCTION void expand(const Source* sources, int channel, ExpansionOperands opera
             multiply_block(sums, pair[0].blocks[block], pair[1].blocks[block], weights[block]);
         UNROLL
         for (int lower = 0; lower < 2; ++lower)
-            store_in_halo(
-                halo, pair[lower].place,
-                narrow_channels(finish_expansion(block_results(sums, lower, 0), operands), channel));
+            store_in_halo(halo, pair[lower].place,
+                          if_present(finish_expansion(block_results(sums, lower, 0), operands), channel));
     }
 }
 #endif
@@ -175,7 +173,7 @@ FUNCTION void expand(const Source* sources, int channel, ExpansionOperands opera
 // What a lane has of a tap's diagonal matrices, one for each plane.
 FUNCTION void load_diagonals(local const uchar* stage, int tap, uint* diagonals) {
     const uint mask = LANE / 8 == LANE % 4 ? 0xffffu << (LANE & 4) * 4 : 0;
-    split_words(((local const uint4*)stage)[(FILTER_ROW + tap) * 4 + LANE % 4] & mask, diagonals);
+    split_words(((local const uint4*)stage)[(FILTER_ROW + tap) * 4 + LANE / 8] & mask, diagonals);
 }
 
 // An instruction takes two taps of a plane. For the last of an odd number, one load serves two planes.
@@ -213,7 +211,7 @@ FUNCTION void project(float sums[][BAND_SUMS], float filtered[][16], int channel
     UNROLL
     for (int part = 0; part < BANDS * 2; ++part)
         lefts[part] =
-            narrow_channels(finish_filter(block_results(filtered[part / 2], part % 2, 0), operands), channel);
+            if_present(finish_filter(block_results(filtered[part / 2], part % 2, 0), operands), channel);
     UNROLL
     for (int block = 0; block < BLOCKS; ++block) {
         const Weights weights = load_weights(stage + (PROJECTION_ROW + block * 32) * 64);
@@ -240,6 +238,65 @@ FUNCTION void store_patch(PARAMETERS, Place corner, int first_column, float sums
     }
 }
 
+// What a lane carries from step to step. The operands of the inner epilogues are fetched a step ahead.
+typedef struct {
+    Place corner;
+    int first_channel;
+    Source sources[HALO_BANDS * 2];
+#if EXPANDS
+    ExpansionOperands expansion_operands;
+#endif
+#if PROJECTS
+    FilterOperands filter_operands;
+    float sums[BANDS][BAND_SUMS];
+#endif
+} Work;
+
+// Starts the loads for a step's block of the halo.
+FUNCTION void prepare_block(PARAMETERS, Work* work, int step) {
+    const int block = work->first_channel + step * 32;
+#if EXPANDS
+    work->expansion_operands = fetch_expansion(ARGUMENTS, NEAREST_CHANNEL(block + OWN_CHANNEL));
+#else
+    UNROLL
+    for (int part = 0; part < HALO_BANDS * 2; ++part) load_source(ARGUMENTS, block, work->sources + part);
+#endif
+}
+
+FUNCTION void fill_halo(PARAMETERS, Work* work, int step, local uchar* scratch) {
+    const int channel = work->first_channel + step * 32 + OWN_CHANNEL;
+#if PROJECTS
+    work->filter_operands = fetch_filter(ARGUMENTS, NEAREST_CHANNEL(channel));
+#endif
+#if EXPANDS
+    expand(work->sources, channel, work->expansion_operands, STAGE(step), HALO(step));
+#else
+    UNROLL
+    for (int part = 0; part < HALO_BANDS * 2; ++part)
+        store_in_halo(HALO(step), work->sources[part].place, work->sources[part].blocks[0]);
+#endif
+    if (step + 1 < STEPS) prepare_block(ARGUMENTS, work, step + 1);
+}
+
+FUNCTION void use_halo(PARAMETERS, Work* work, int step, local uchar* scratch) {
+    const int block = work->first_channel + step * 32;
+    float filtered[BANDS][16] = {0};
+    filter(filtered, STAGE(step), HALO(step));
+#if PROJECTS
+    project(work->sums, filtered, block + OWN_CHANNEL, work->filter_operands, STAGE(step));
+#else
+    store_patch(ARGUMENTS, work->corner, block, filtered);
+#endif
+}
+
+FUNCTION void begin_step(PARAMETERS, const Work* work, int step, local uchar* scratch) {
+    AWAIT_COPIES(AHEAD - 1);
+    barrier(CLK_LOCAL_MEM_FENCE);
+    if (step + AHEAD < STEPS)
+        copy_weights(ARGUMENTS, work->first_channel + (step + AHEAD) * 32, STAGE(step + AHEAD));
+    commit_copies();
+}
+
 FUNCTION void run_tile(PARAMETERS, index_t tile, local uchar* scratch) {
     const uindex_t patch = (uindex_t)tile / SLABS;
     const int first_channel = (uindex_t)tile % SLABS * STEPS * 32;
@@ -253,56 +310,27 @@ FUNCTION void run_tile(PARAMETERS, index_t tile, local uchar* scratch) {
         commit_copies();
     }
     clear_padding(ARGUMENTS, origin, scratch);
-    Source sources[HALO_BANDS * 2];
+    Work work = {corner, first_channel};
     UNROLL
     for (int part = 0; part < HALO_BANDS * 2; ++part)
-        find_source(ARGUMENTS, origin, BAND_ROW(part / 2) + part % 2 * 8 + LANE / 4, sources + part);
+        find_source(ARGUMENTS, origin, BAND_ROW(part / 2) + part % 2 * 8 + LANE / 4, work.sources + part);
     AWAIT_INPUTS();
     UNROLL
-    for (int part = 0; part < HALO_BANDS * 2; ++part)
-        load_source(ARGUMENTS, EXPANDS ? 0 : first_channel, sources + part);
+    for (int part = 0; EXPANDS && part < HALO_BANDS * 2; ++part)
+        load_source(ARGUMENTS, 0, work.sources + part);
+    prepare_block(ARGUMENTS, &work, 0);
 
-    // The operands of the inner epilogues are fetched a step before they are needed.
-#if EXPANDS
-    ExpansionOperands expansion_operands =
-        fetch_expansion(ARGUMENTS, NEAREST_CHANNEL(first_channel + OWN_CHANNEL));
-#endif
-#if PROJECTS
-    FilterOperands filter_operands = {0};
-    float sums[BANDS][BAND_SUMS] = {0};
-#endif
+    begin_step(ARGUMENTS, &work, 0, scratch);
+    fill_halo(ARGUMENTS, &work, 0, scratch);
     NO_UNROLL
-    for (int step = 0; step <= STEPS; ++step) {
-        const int block = first_channel + step * 32, channel = block + OWN_CHANNEL;
-        AWAIT_COPIES(AHEAD - 1);
-        barrier(CLK_LOCAL_MEM_FENCE);
-        if (step + AHEAD < STEPS) copy_weights(ARGUMENTS, block + AHEAD * 32, STAGE(step + AHEAD));
-        commit_copies();
-        if (step > 0) {
-            float filtered[BANDS][16] = {0};
-            filter(filtered, STAGE(step - 1), HALO(step - 1));
-#if PROJECTS
-            project(sums, filtered, channel - 32, filter_operands, STAGE(step - 1));
-#else
-            store_patch(ARGUMENTS, corner, block - 32, filtered);
-#endif
-        }
-        if (step == STEPS) break;
-#if PROJECTS
-        filter_operands = fetch_filter(ARGUMENTS, NEAREST_CHANNEL(channel));
-#endif
-#if EXPANDS
-        expand(sources, channel, expansion_operands, STAGE(step), HALO(step));
-        if (step + 1 < STEPS) expansion_operands = fetch_expansion(ARGUMENTS, NEAREST_CHANNEL(channel + 32));
-#else
-        UNROLL
-        for (int part = 0; part < HALO_BANDS * 2; ++part) {
-            store_in_halo(HALO(step), sources[part].place, sources[part].blocks[0]);
-            if (step + 1 < STEPS) load_source(ARGUMENTS, block + 32, sources + part);
-        }
-#endif
+    for (int step = 1; step < STEPS; ++step) {
+        begin_step(ARGUMENTS, &work, step, scratch);
+        use_halo(ARGUMENTS, &work, step - 1, scratch);
+        fill_halo(ARGUMENTS, &work, step, scratch);
     }
+    barrier(CLK_LOCAL_MEM_FENCE);
+    use_halo(ARGUMENTS, &work, STEPS - 1, scratch);
 #if PROJECTS
-    store_patch(ARGUMENTS, corner, 0, sums);
+    store_patch(ARGUMENTS, corner, 0, work.sums);
 #endif
 }

@@ -44,6 +44,7 @@ constexpr auto rewriting = std::to_array<Pass>({
     {"spread_norms",     spread_image_norms, "spread_norms"},
     {"spread_lines",     spread_lines,      "spread_lines"},
     {"hoist_pointwise",  hoist_pointwise,   "hoist_pointwise"},
+    {"merge_reshapes",   merge_reshapes,    "merge_reshapes"},
     {"fold_upsampling",  fold_upsampling,   "fold_upsampling"},
     {"nest_concats",     nest_concats,      "nest_concats"},
     {"align_channels",   align_channels,    "align_channels"},

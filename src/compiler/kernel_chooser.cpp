@@ -13,8 +13,9 @@ namespace {
 
 /// A longer node loses more to a megakernel's small groups than its launch would cost. Fitted on an H200.
 constexpr double longest_stage_seconds = 25e-6;
-/// From the end of one kernel or stage to the start of the next. Likewise.
-constexpr double gap_seconds = 1.5e-6;
+/// What the device takes beyond its estimate for a launch, and for a stage. Likewise.
+constexpr double launch_gap_seconds = 1.5e-6;
+constexpr double stage_gap_seconds = 0.5e-6;
 
 Problem as_stage(Problem problem) {
     problem.in_megakernel = true;
@@ -41,7 +42,7 @@ bool KernelChooser::decide_on_megakernel(const std::vector<Problem>& problems) {
                       target_.device.groups_may_wait;
     if (!has_megakernel_) return false;
     double seconds = 0;
-    for (const Problem& problem : problems) seconds += estimate(placed(problem));
+    for (const Problem& problem : problems) seconds += estimate(placed(problem)) + launch_gap_seconds;
     // Where nodes are longer than a launch on average, the host keeps ahead of the device.
     has_megakernel_ = seconds < static_cast<double>(problems.size()) * target_.device.launch_seconds;
     return has_megakernel_;
@@ -58,8 +59,9 @@ Problem KernelChooser::placed(Problem problem) {
 
 double KernelChooser::seconds_in_run(const Problem& problem) {
     const Problem as_placed = placed(problem);
-    const bool cuts_megakernel = has_megakernel_ && !as_placed.in_megakernel;
-    return estimate(as_placed) + (cuts_megakernel ? target_.device.launch_seconds : gap_seconds);
+    if (as_placed.in_megakernel) return estimate(as_placed) + stage_gap_seconds;
+    // A launch of its own also cuts a megakernel in two.
+    return estimate(as_placed) + (has_megakernel_ ? target_.device.launch_seconds : launch_gap_seconds);
 }
 
 bool KernelChooser::is_forced(const Problem& problem) {

@@ -52,8 +52,8 @@ public:
     std::vector<Sizes> runs = {{}, {}};
     /// Kernels that the graph is meant for. Each is forced even in a quick sweep, and must then be taken.
     std::vector<std::string> kernels;
-    /// The same for a kernel that joins layers, on the devices that have it.
-    std::string joining_kernel;
+    /// The same in f16 and bf16, on those of NVIDIA's cards that have them. The first must join layers.
+    std::vector<std::string> half_kernels;
     /// Beyond a quick sweep, each offer of those kernels is forced too, in f32 and in f16.
     bool tries_every_offer = false;
     /// Every contraction and attention in the graph must take a tensor-core kernel under f16.

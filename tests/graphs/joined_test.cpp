@@ -32,7 +32,7 @@ Value pooled(Graph& graph, Value image, PoolingMode mode) {
 }
 
 GRAPH_TEST(Joined, InvertedResiduals) {
-    graph.joining_kernel = "separable";
+    graph.half_kernels = {"separable"};
     graph.tries_every_offer = true;
     const Value image = features(graph, {2, 24, 19, 21});
     const Value wide = clipped(graph, mixed(graph, image, 24, 144));
@@ -43,7 +43,7 @@ GRAPH_TEST(Joined, InvertedResiduals) {
 }
 
 GRAPH_TEST(Joined, ExpansionOrProjectionAlone) {
-    graph.joining_kernel = "separable";
+    graph.half_kernels = {"separable"};
     graph.tries_every_offer = true;
     const Value image = features(graph, {3, 40, 7, 9});
     const Value scaled = graph.apply(multiply, {mixed(graph, image, 40, 120), graph.input({120, 1, 1})});
@@ -53,7 +53,7 @@ GRAPH_TEST(Joined, ExpansionOrProjectionAlone) {
 }
 
 GRAPH_TEST(Joined, UnevenWindowsOfAnySize) {
-    graph.joining_kernel = "separable";
+    graph.half_kernels = {"separable"};
     graph.runs = {{{"images", 1}, {"y", 3}, {"x", 4}}, {{"images", 2}, {"y", 37}, {"x", 18}}};
     const Value image =
         features(graph, {Dimension::symbol("images"), 16, Dimension::symbol("y"), Dimension::symbol("x")});
@@ -63,12 +63,22 @@ GRAPH_TEST(Joined, UnevenWindowsOfAnySize) {
 }
 
 GRAPH_TEST(Joined, PoolingAfterAConvolution) {
-    graph.joining_kernel = "contraction_halo";
+    graph.half_kernels = {"contraction_halo"};
     graph.suits_tensor_cores = true;
     const Value signs = graph.apply(multiply, {features(graph, {2, 40, 19, 35}), graph.weights({40, 1, 1})});
     const Value largest = pooled(graph, graph.apply(gelu, {signs}), PoolingMode::max);
     const Value next = graph.apply(relu, {graph.convolve(largest, {21, 40, 3, 3}, {square_window(1)})});
     graph.check("means", graph.apply(tanh, {pooled(graph, next, PoolingMode::average)}));
+}
+
+GRAPH_TEST(Joined, PixelsOfNarrowLayersShareARow) {
+    graph.half_kernels = {
+        "contraction_halo tile=128x64 teams=3 merged=2", "contraction_halo tile=64x32 teams=2 merged=4",
+        "contraction_halo tile=64x96 teams=2 merged=4", "contraction_halo tile=256x32 teams=2 merged=2"};
+    const Value image = pooled(graph, features(graph, {2, 16, 21, 75}), PoolingMode::max);
+    const Window window{.strides = {2, 1}, .pads_begin = {1, 3}, .pads_end = {0, 1}};
+    graph.check("few", graph.convolve(clipped(graph, graph.convolve(image, {24, 16, 2, 5}, {window})),
+                                      {3, 24, 3, 2}));
 }
 
 }  // namespace

@@ -106,7 +106,7 @@ public:
         }
         const bool has_contraction = uses(take_references(), "contraction_plain");
         for (const std::string& kernel : graph_.kernels) check_forced(kernel);
-        if (!graph_.joining_kernel.empty()) check_joined(graph_.joining_kernel);
+        for (const std::string& kernel : graph_.half_kernels) check_in_halves(kernel);
         const CompileOptions halves{.precision = Precision::f16};
         const bool emulates = graph_.suits_tensor_cores && !is_nvidia_ && has_contraction && fits_tile_;
         if (graph_.suits_tensor_cores && !fits_tile_) check(halves);
@@ -234,16 +234,17 @@ private:
         }
     }
 
-    void check_joined(const std::string& kernel) {
-        if (!device_.has_inline_ptx ||
-            (kernel == "contraction_halo" && !device_.has(MatrixInstruction::wgmma)))
-            return;
-        check_forced(kernel, {.precision = Precision::bf16});
-        const CompileOptions unchained{.precision = Precision::f16, .disabled_optimizations = {"chain"}};
+    void check_in_halves(const std::string& kernel) {
+        const bool needs_hopper = kernel.starts_with("contraction_halo");
+        if (!device_.has_inline_ptx || (needs_hopper && !device_.has(MatrixInstruction::wgmma))) return;
+        CompileOptions unchained{.precision = Precision::bf16, .disabled_optimizations = {"chain"}};
+        check_forced(kernel, unchained);
+        if (!needs_hopper) check_forced(kernel, {.precision = Precision::f16});
+        unchained.precision = Precision::f16;
         const Program program = check_forced(kernel, unchained);
-        EXPECT_TRUE(std::ranges::any_of(program.impl()->compiled.steps, [](const Step& step) {
-            return !step.selected.problem->layers.empty();
-        }));
+        const auto is_joined = [](const Step& step) { return !step.selected.problem->layers.empty(); };
+        EXPECT_TRUE(kernel != graph_.half_kernels[0] ||
+                    std::ranges::any_of(program.impl()->compiled.steps, is_joined));
         if (graph_.tries_every_offer)
             for (const std::string& label : other_offers(program, {kernel})) check_forced(label, unchained);
     }

@@ -65,11 +65,11 @@ std::vector<SurveyedPlan> survey_plans(const DeviceProfile& device) {
             if (device.groups_may_wait)
                 survey.add(name, compile(graph.topology, {device}, {.precision = precision}));
         }
-        if (!graph.joining_kernel.empty())
+        if (!graph.half_kernels.empty())
             survey.add(name, compile(graph.topology, {device},
                                      {.precision = Precision::f16,
                                       .disabled_optimizations = {"chain"},
-                                      .forced_kernels = {graph.joining_kernel}}));
+                                      .forced_kernels = graph.half_kernels}));
         survey.add(name,
                    compile(graph.topology, {device}, {.precision = Precision::f16, .pinned_shapes = 1}));
     }

@@ -80,6 +80,17 @@ Result* padded(Rewriter& rewriter, Result* operand, std::int64_t axis, std::int6
     return &rewriter.extend(*operand, axis, round_up(operand->shape().end()[axis].value(), multiple));
 }
 
+/// Rows that a reshape gathers from a permute are copied for it, and a pad before it makes that copy.
+Result* padded_rows(Rewriter& rewriter, Result* rows, std::int64_t multiple) {
+    Result* source = rows;
+    while (const Node* reshape = sole_producer<Reshape>(*source)) source = reshape->inputs[0];
+    if (!sole_producer<Permute>(*source) || source->shape().back() != rows->shape().back()) source = rows;
+    Result& wide = *padded(rewriter, source, -1, multiple);
+    Shape shape = rows->shape();
+    shape.back() = wide.shape().back();
+    return &rewriter.reshape(wide, shape);
+}
+
 /// Zeros in both operands change no sum, and cost far less than a product without tensor cores.
 void pad_depth(Graph& graph, Node& node, std::int64_t chunk) {
     Result* const left = node.inputs[0];
@@ -98,7 +109,7 @@ void pad_depth(Graph& graph, Node& node, std::int64_t chunk) {
         columns <= most_matvec_rows || !(is_matvec || is_large))
         return;
     Rewriter rewriter(graph, node);
-    graph.set_inputs(node, {padded(rewriter, left, -1, multiple), padded(rewriter, right, -2, multiple)});
+    graph.set_inputs(node, {padded_rows(rewriter, left, multiple), padded(rewriter, right, -2, multiple)});
 }
 
 /// Says whether it has replaced the node.

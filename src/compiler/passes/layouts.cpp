@@ -49,8 +49,11 @@ std::optional<Integers> order_wanted_later(const Result& result, int steps = 3) 
 /// The order of an operand of a product, which has its depth innermost.
 std::optional<Integers> order_as_factor(const Result& result) {
     const Node* const user = result.sole_user();
-    if (!user || !user->is<MatMul, WideMatMul, Attention>()) return {};
     Integers order = axis_range(0, result.rank());
+    if (user && user->is<Reshape>() &&
+        order_as_factor(user->output()) == axis_range(0, user->output().rank()))
+        return order;
+    if (!user || !user->is<MatMul, WideMatMul, Attention>()) return {};
     if (!user->is<Attention>() && user->inputs[1] == &result)
         std::iter_swap(order.end() - 1, order.end() - 2);
     return order;

@@ -5,43 +5,51 @@
 namespace clarion {
 namespace {
 
-/// data * weights + bias, whose result is only looked at through a view: there is no epilogue to lose.
+/// data * weights, with or without a bias, whose result is only looked at through a view: there is no
+/// epilogue to lose.
 struct Projection {
+    Result& weights() const { return *product->inputs[1]; }
+
     Node* product;
-    Node* sum;
-    Result* bias;
+    Node* last;
+    Result* bias = nullptr;
 };
 
 std::optional<Projection> match_projection(Node& node) {
     if (!node.is<MatMul>() || node.is_constant) return {};
     const Result& weights = *node.inputs[1];
-    Node* sum = node.output().sole_user();
-    if (!weights.is_constant() || weights.rank() != 2 || !sum) return {};
-    const auto biased = match_with_constant(*sum, Function::add);
-    const Node* reader = sum->output().sole_user();
+    Node* next = node.output().sole_user();
+    if (!weights.is_constant() || weights.rank() != 2 || !next) return {};
+    if (next->is_view()) return Projection{&node, &node};
+    const auto biased = match_with_constant(*next, Function::add);
+    const Node* reader = next->output().sole_user();
     if (!biased || biased->constant->shape() != Shape{weights.shape()[1]} || !reader || !reader->is_view())
         return {};
-    return Projection{&node, sum, biased->constant};
+    return Projection{&node, next, biased->constant};
 }
 
 void merge(Graph& graph, const std::vector<Projection>& projections, Result& data) {
-    Node& first = *projections.front().product;
-    Rewriter rewriter(graph, first);
-    Result& weights =
-        rewriter.add(Concat{1}, map(projections, [](auto& each) { return each.product->inputs[1]; }));
-    Result& bias = rewriter.add(Concat{0}, map(projections, [](auto& each) { return each.bias; }));
-    Result& all = rewriter.apply(Function::add, {&rewriter.add(MatMul{}, {&data, &weights}), &bias});
+    Rewriter rewriter(graph, *projections.front().product);
+    Result& weights = rewriter.add(Concat{1}, map(projections, [](auto& each) { return &each.weights(); }));
+    Result* all = &rewriter.add(MatMul{}, {&data, &weights});
+    const auto bias_of = [&](const Projection& each) {
+        return each.bias ? each.bias
+                         : &rewriter.add(Broadcast{{each.weights().shape()[1]}},
+                                         {&rewriter.scalar(0, all->layout.element)});
+    };
+    if (std::ranges::any_of(projections, &Projection::bias))
+        all = &rewriter.apply(Function::add, {all, &rewriter.add(Concat{0}, map(projections, bias_of))});
 
     std::vector<Result*> parts;
     Dimension start = 0;
     for (const Projection& projection : projections) {
-        const Dimension count = projection.bias->shape()[0];
-        parts.push_back(&rewriter.add(Slice{.axis = -1, .start = start, .count = count}, {&all}));
-        all.producer->absorb_name(*projection.product);
+        const Dimension count = projection.weights().shape()[1];
+        parts.push_back(&rewriter.add(Slice{.axis = -1, .start = start, .count = count}, {all}));
+        all->producer->absorb_name(*projection.product);
         start = start + count;
     }
     for (std::size_t index = 0; index < parts.size(); ++index)
-        graph.replace(*projections[index].sum, *parts[index]);
+        graph.replace(*projections[index].last, *parts[index]);
 }
 
 }  // namespace

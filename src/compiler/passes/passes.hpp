@@ -56,6 +56,8 @@ void spread_image_norms(Compilation& compilation);
 void spread_lines(Compilation& compilation);
 /// Moves pointwise nodes before the permutes and reshapes that part them from their producer.
 void hoist_pointwise(Compilation& compilation);
+/// Makes one reshape of two in a row, since the shape between them may need a copy.
+void merge_reshapes(Compilation& compilation);
 /// Lets a convolution read the inputs of the upsampling and the concat before it.
 void fold_upsampling(Compilation& compilation);
 /// Makes a concat a part of each later one that joins the same tensors and more.
