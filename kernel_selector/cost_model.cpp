@@ -35,6 +35,7 @@ double seconds_of_bytes(const DeviceProfile& device, double bytes) {
 
 double memory_seconds(const Problem& problem) {
     double bytes = typical(byte_count(problem.output.type()));
+    for (const Layout& further : problem.further_outputs) bytes += typical(byte_count(further.type()));
     // A gather reads no more of its table than it writes.
     const double most = std::holds_alternative<Gather>(problem.operation.primitive) ? bytes : INFINITY;
     for (const Layout& input : problem.inputs) bytes += std::min(typical(byte_count(input.type())), most);

@@ -116,11 +116,13 @@ FUNCTION void store_result(PARAMETERS, index_t batch, index_t row, index_t colum
 typedef struct {{
 {members}}} {Name}Operands;
 
-FUNCTION {Name}Operands fetch_{name}(PARAMETERS, index_t column) {{
-    const index_t batch = 0, row = 0;
+FUNCTION {Name}Operands fetch_{name}(PARAMETERS, index_t row, index_t column) {{
+    const index_t batch = 0;
     {Name}Operands operands = {{0}};
 {fetches}    return operands;
 }}
+
+#define PREFETCH_{NAME}(batch, row, column){prefetches}
 
 FUNCTION {type} finish_{name}({produced} produced, {Name}Operands operands) {{
 {arithmetic}    return {result};
@@ -129,6 +131,7 @@ FUNCTION {type} finish_{name}({produced} produced, {Name}Operands operands) {{
 )";
         builder_.plan_.source.definitions += fmt::format(
             text, fmt::arg("name", name), fmt::arg("Name", upper_case(name.substr(0, 1)) + name.substr(1)),
+            fmt::arg("NAME", upper_case(name)), fmt::arg("prefetches", prefetches_),
             fmt::arg("members", members_), fmt::arg("fetches", fetches_),
             fmt::arg("type", fmt::format("{}x{}", element, width_)), fmt::arg("produced", produced_type_),
             fmt::arg("arithmetic", arithmetic_), fmt::arg("result", narrowed(result)));
@@ -235,6 +238,8 @@ private:
                                is_float(view.element) ? "FROM_LANES" : "FROM_INTEGER_LANES", name);
         }
         const std::int64_t width = access == VectorAccess::aligned ? width_ : 1;
+        if (element_count(problem_.inputs[input].shape) == element_count(view.shape))
+            prefetches_ += fmt::format(" prefetch_line({});", address("column"));
         const std::string stored =
             is_float(view.element) || width > 1 ? fmt::format("{}x{}", type, width) : type;
         members_ += fmt::format("    {} {};\n", stored, name);
@@ -307,6 +312,7 @@ private:
     std::map<std::size_t, std::string> operands_;
     std::string members_;
     std::string fetches_;
+    std::string prefetches_;
     std::string arithmetic_;
     /// Pointwise kernels produce nothing, and pass 0.
     std::string produced_type_ = "int";
@@ -317,9 +323,9 @@ void KernelBuilder::epilogue(const ResultSpace& space, std::int64_t width) {
     EpilogueWriter(*this, last, space, width).write();
 }
 
-void KernelBuilder::inner_epilogue(const std::string& name, std::size_t layer, std::int64_t width) {
-    const ResultSpace channels{problem_.layers[layer].output.shape, {{}, {}, {1}}};
-    EpilogueWriter(*this, layer, channels, width).write_inner(name);
+void KernelBuilder::inner_epilogue(const std::string& name, std::size_t layer, const ResultSpace& space,
+                                   std::int64_t width) {
+    EpilogueWriter(*this, layer, space, width).write_inner(name);
 }
 
 bool has_only_channel_operands(const Problem& layer) {

@@ -48,6 +48,12 @@ void KernelBuilder::update(const std::string& name, std::size_t input) {
     plan_.source.pointers.back().is_written = true;
 }
 
+void KernelBuilder::write(const std::string& name, std::size_t output, const Grouping& groups) {
+    const Layout& layout = problem_.further_outputs[output - 1];
+    pointer(name, layout.element, {KernelPlan::Target::Kind::output, output});
+    define_offset(name, layout, groups);
+}
+
 void KernelBuilder::read_strided(const std::string& name, std::size_t input, const Layout& view) {
     read(name, input);
     ParameterWriter writer{size_code()};

@@ -44,6 +44,8 @@ public:
     void read(const std::string& name, std::size_t input);
     /// Declares the pointer to an input that the kernel also writes to.
     void update(const std::string& name, std::size_t input);
+    /// Declares the pointer to one of the further outputs, counting from 1, and NAME_AT.
+    void write(const std::string& name, std::size_t output, const Grouping& groups);
     /// Declares a tensor that is addressed by coordinates, with NAME_SIZES, NAME_STRIDES and NAME_OFFSET.
     void read_strided(const std::string& name, std::size_t input, const Layout& view);
     /// Declares `partials`, for groups that add up their results.
@@ -57,10 +59,11 @@ public:
     /// Declares the output and the epilogue's operands, WIDTH, and the epilogue's functions. Of joined
     /// layers, it is the last one's.
     void epilogue(const ResultSpace& space, std::int64_t width);
-    /// After that, declares an earlier layer's, whose operands vary along the channels at most: NameOperands,
-    /// `fetch_name(ARGUMENTS, channel)`, and `finish_name(produced, operands)`, which returns its result as
-    /// it would be stored.
-    void inner_epilogue(const std::string& name, std::size_t layer, std::int64_t width);
+    /// After that, declares an earlier layer's: NameOperands, `fetch_name(ARGUMENTS, row, column)`,
+    /// PREFETCH_NAME for the large operands, and `finish_name(produced, operands)`, which returns the result
+    /// as it would be stored.
+    void inner_epilogue(const std::string& name, std::size_t layer, const ResultSpace& space,
+                        std::int64_t width);
 
     KernelPlan finish(std::int64_t items, const Dimension& tiles, std::int64_t local_bytes = 0);
 
@@ -79,7 +82,7 @@ private:
     KernelPlan plan_;
 };
 
-/// True if a layer's epilogue can be an inner one.
+/// True if the operands of a layer's epilogue are the same for all pixels.
 bool has_only_channel_operands(const Problem& layer);
 
 inline bool is_half(ElementType element) {

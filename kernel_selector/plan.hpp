@@ -20,14 +20,15 @@ struct Problem {
     DeviceProfile device;
     /// Without it, even constant sizes become arguments, so that nodes that run once can share a kernel.
     bool specialize = true;
-    /// The outputs after the first, which are row-major and have no epilogue.
+    /// The outputs after the first. Those of a primitive are row-major, and have no epilogue.
     std::vector<Layout> further_outputs;
     /// The node is so small that it should become a stage of a megakernel.
     bool in_megakernel = false;
     /// The kernel serves only until a better one is built. So it should build soon, and suit other nodes too.
     bool is_provisional = false;
     /// Of joined layers: their own problems, in which each takes the result of the one before as its first
-    /// input. Those results are never stored. `operation` is the first layer's, and `inputs` are all others.
+    /// input. `operation` is the first layer's, and `inputs` are all others. The output is the last layer's,
+    /// and a further one the first's.
     std::vector<Problem> layers;
 
     /// Which of `inputs` an input of a layer is.
@@ -36,8 +37,6 @@ struct Problem {
         return input;
     }
 };
-
-Problem joined_problem(std::vector<Problem> layers);
 
 /// The text of a kernel and its calling convention. Nodes whose sources are equal share one build.
 struct KernelSource {

@@ -70,8 +70,8 @@ std::string primitive_key(const Primitive& primitive) {
 
 std::string problem_key(const Problem& problem) {
     if (!problem.layers.empty())
-        return fmt::format("{} chain={}", join(map(problem.layers, problem_key), " | "),
-                           problem.in_megakernel);
+        return fmt::format("{} outputs={} chain={}", join(map(problem.layers, problem_key), " | "),
+                           1 + problem.further_outputs.size(), problem.in_megakernel);
     const Operation& operation = problem.operation;
     return fmt::format(
         "{} {} x{} {} -> {} {} then {} packs={} specialize={} chain={}{}",

@@ -90,6 +90,7 @@ constexpr auto candidates = std::to_array<Candidate>({
     {"contraction_emulated",    contracts,               contraction_emulated, Role::emulation},
     {"contraction_persistent",  contracts,               contraction_persistent},
     {"contraction_halo",        convolves_and_may_pool,  contraction_halo},
+    {"contraction_pair",        joins_convolutions,      contraction_pair},
     {"contraction_matrix_unit", contracts,               contraction_matrix_unit},
     {"attention_plain",         is<Attention>,           attention_plain, Role::fallback},
     {"attention_tiled",         is<Attention>,           attention_tiled, Role::fallback},

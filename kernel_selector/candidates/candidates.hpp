@@ -26,6 +26,7 @@ Answer contraction_wgmma(const Problem& problem);
 Answer contraction_emulated(const Problem& problem);
 Answer contraction_persistent(const Problem& problem);
 Answer contraction_halo(const Problem& problem);
+Answer contraction_pair(const Problem& problem);
 Answer contraction_matrix_unit(const Problem& problem);
 Answer custom(const Problem& problem);
 Answer attention_plain(const Problem& problem);

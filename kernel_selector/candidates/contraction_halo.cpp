@@ -159,7 +159,8 @@ KernelPlan plan(const Problem& whole, const Contraction& contraction, const Patc
     KernelBuilder builder(whole, "contraction_halo");
     contraction.define_operands(builder);
     builder.epilogue(pixels_by_channels(whole.output), 8);
-    if (pooling) builder.inner_epilogue("convolution", 0, 8);
+    if (pooling)
+        builder.inner_epilogue("convolution", 0, pixels_by_channels(contraction.problem().output), 8);
     include_tile(builder, patching.tiling, Multiplier::wgmma, arithmetic_for(contraction));
     builder.include(HaloParameters{.warpgroups = patching.warpgroups,
                                    .merged = patching.merged,

@@ -168,7 +168,7 @@ FUNCTION void store_patch(PARAMETERS, Place corner, index_t first_column, SUM_TY
     for (int block = 0; block < BLOCKS / MERGED; ++block) {
         const index_t column = first_column + BLOCK_COLUMN(block), y = corner.y / 2 + WARP % 4;
         const ConvolutionOperands operands =
-            fetch_convolution(ARGUMENTS, min(column, ((index_t)COLUMNS - 1) & ~7));
+            fetch_convolution(ARGUMENTS, 0, min(column, ((index_t)COLUMNS - 1) & ~7));
         UNROLL
         for (int band = 0; band < BANDS; ++band) {
             const float8 pooled = pool_square(sums[band], block, operands);

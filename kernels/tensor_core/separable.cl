@@ -1,22 +1,13 @@
-// A depthwise convolution of CHANNELS, with the 1 x 1 convolution before it if it EXPANDS from DEPTH, and the
-// one after it if it PROJECTS to COLUMNS. All three run on mma.sync, and nothing between them leaves the
-// group.
+// A depthwise convolution with the 1 x 1 convolution before it, the one after it, or both.
 //
-// A group takes a patch of PATCH_Y x PATCH_X pixels and, in STEPS, blocks of 32 channels: all of them if it
-// PROJECTS. A step expands one block for the patch's halo into local memory, and meanwhile filters and
-// projects the block before. The filter is a product with diagonal matrices, whose results already lie as the
-// projection's left operand must. Weights pass through a ring of STAGES, AHEAD steps before they are needed.
-// The stride along X is 1 or 2. Follows window.cl, tile.cl and mma_sync.cl.
+// A group takes a patch of PATCH_Y x PATCH_X pixels, and all channels if it PROJECTS. A step expands one
+// block for the patch's halo into local memory, and meanwhile filters and projects the block before. The
+// filter is a product with diagonal matrices, whose results already lie as the projection's left operand
+// must. The stride along X is 1 or 2. Follows window.cl and blocks.cl.
 
-#define CHANNEL_BLOCKS CEIL_DIVIDE(CHANNELS, 32)
-#define DEPTH_BLOCKS (EXPANDS ? CEIL_DIVIDE(DEPTH, 32) : 1)
-#define SLABS (CHANNEL_BLOCKS / STEPS)
+#define SLABS (CEIL_DIVIDE(CHANNELS, 32) / STEPS)
 #define PATCHES_X CEIL_DIVIDE(OUTPUT_X, PATCH_X)
 #define PATCHES_Y CEIL_DIVIDE(OUTPUT_Y, PATCH_Y)
-// A lane holds 8 neighbouring channels of each block.
-#define OWN_CHANNEL (LANE % 4 * 8)
-#define HAS_CHANNEL(channel) (CHANNELS % 32 == 0 || (channel) < CHANNELS)
-#define NEAREST_CHANNEL(channel) (HAS_CHANNEL(channel) ? (channel) : CHANNELS - 8)
 
 // A block of the halo is four planes, with a chunk of 16 bytes for each pixel. Plane i has the i-th pair of
 // channels of each lane. Under a stride, the odd pixels of a line follow the even ones.
@@ -25,68 +16,11 @@
 #define HALO_AT(y, x) (((y) * HALO_X + (x) % STRIDE_X * CEIL_DIVIDE(HALO_X, STRIDE_X) + (x) / STRIDE_X) * 16)
 #define TAP_AT(tap) HALO_AT((tap) / KERNEL_X * DILATION_Y, (tap) % KERNEL_X * DILATION_X)
 #define HALOS (STEPS > 1 ? 2 : 1)
-#define HALO(step) (scratch + (step) % HALOS * 4 * PLANE_BYTES)
-
-// A stage is rows of 32 weights: the expansion's for each block of the depth, the filter's, the projection's.
-#define FILTER_ROW (EXPANDS ? DEPTH_BLOCKS * 32 : 0)
-#define PROJECTION_ROW (FILTER_ROW + TAPS)
-#define STAGE_ROWS (PROJECTION_ROW + (PROJECTS ? TILE_COLUMNS : 0))
-#define STAGE(step) (HALO(0) + HALOS * 4 * PLANE_BYTES + (uint)(step) % STAGES * STAGE_ROWS * 64)
-#define FOR_OWN_ROWS(row, rows)                                                                              \
-    UNROLL                                                                                                   \
-    for (int first = 0, row = ITEM / 4; first < (rows); first += ITEMS / 4, row += ITEMS / 4)                \
-        if (first + ITEMS / 4 <= (rows) || row < (rows))
-
-FUNCTION void copy_weights(PARAMETERS, int first_channel, local uchar* stage) {
-    local uchar* to = stage + OWN_CHANNEL * 2;
-    const int channel = first_channel + OWN_CHANNEL;
-#if EXPANDS
-    FOR_OWN_ROWS(row, FILTER_ROW) {
-        const int filter = first_channel + COLUMN_OF(row % 32), depth = row / 32 * 32 + OWN_CHANNEL;
-        copy_chunk(to + row * 64, expansion + EXPANSION_AT(filter, depth),
-                   HAS_CHANNEL(filter) && depth < DEPTH);
-    }
-#endif
-    FOR_OWN_ROWS(tap, TAPS) {
-        copy_chunk(to + (FILTER_ROW + tap) * 64, filters + FILTERS_AT(tap, channel), HAS_CHANNEL(channel));
-    }
-#if PROJECTS
-    FOR_OWN_ROWS(row, TILE_COLUMNS) {
-        copy_chunk(to + (PROJECTION_ROW + row) * 64, projection + PROJECTION_AT(COLUMN_OF(row), channel),
-                   COLUMN_OF(row) < COLUMNS && HAS_CHANNEL(channel));
-    }
-#endif
-}
-
-// A lane's part of 32 rows of a stage.
-typedef struct {
-    uint4 rows[4];
-} Weights;
-
-FUNCTION Weights load_weights(local const uchar* rows) {
-    Weights weights;
-    UNROLL
-    for (int i = 0; i < 4; ++i) weights.rows[i] = ((local const uint4*)rows)[i * 32 + LANE];
-    return weights;
-}
-
-// Both operands have the depth in another order than the instruction assumes, but in the same one.
-FUNCTION void multiply_block(float* sums, uint4 upper, uint4 lower, Weights weights) {
-    const uint early[] = {upper.x, lower.x, upper.y, lower.y}, late[] = {upper.z, lower.z, upper.w, lower.w};
-    UNROLL
-    for (int i = 0; i < 8; ++i) {
-        const uint2 pairs = i < 4 ? weights.rows[i % 4].lo : weights.rows[i % 4].hi;
-        const uint right[] = {pairs.x, pairs.y};
-        multiply_fragments(sums + i % 4 * 4, i < 4 ? early : late, right);
-    }
-}
-
-// An epilogue may turn the zeros beyond the last channel into anything.
-FUNCTION uint4 if_present(uint4 values, int channel) { return HAS_CHANNEL(channel) ? values : (uint4)0; }
+#define HALO(step) (scratch + STAGES * STAGE_ROWS * 64 + (step) % HALOS * 4 * PLANE_BYTES)
 
 // The warps share SPAN_Y x SPAN_X pixels as bands: the halo or, along an axis where that is shorter, the
 // image.
-#define HALO_BANDS CEIL_DIVIDE(SPAN_Y* SPAN_X, 16 * WARPS_DOWN)
+#define HALO_BANDS CEIL_DIVIDE((SPAN_Y * SPAN_X), 16 * WARPS_DOWN)
 #define HAS_BAND(band) (((band) + 1) * WARPS_DOWN * 16 <= SPAN_Y * SPAN_X || BAND_ROW(band) < SPAN_Y * SPAN_X)
 
 // A pixel of the input that a lane brings into the halo, unless its place there is negative.
@@ -139,7 +73,7 @@ FUNCTION void clear_padding(PARAMETERS, Place origin, local uchar* scratch) {
             continue;
         UNROLL
         for (int plane = 0; plane < HALOS * 4; ++plane)
-            *(local uint4*)(scratch + plane * PLANE_BYTES + HALO_AT(down, across)) = 0;
+            *(local uint4*)(HALO(0) + plane * PLANE_BYTES + HALO_AT(down, across)) = 0;
     }
 }
 
@@ -204,24 +138,6 @@ FUNCTION void filter(float sums[BANDS][16], local const uchar* stage, local cons
     }
 }
 
-#if PROJECTS
-FUNCTION void project(float sums[][BAND_SUMS], float filtered[][16], int channel, FilterOperands operands,
-                      local const uchar* stage) {
-    uint4 lefts[BANDS * 2];
-    UNROLL
-    for (int part = 0; part < BANDS * 2; ++part)
-        lefts[part] =
-            if_present(finish_filter(block_results(filtered[part / 2], part % 2, 0), operands), channel);
-    UNROLL
-    for (int block = 0; block < BLOCKS; ++block) {
-        const Weights weights = load_weights(stage + (PROJECTION_ROW + block * 32) * 64);
-        UNROLL
-        for (int band = 0; band < BANDS; ++band)
-            multiply_block(sums[band] + block * 16, lefts[band * 2], lefts[band * 2 + 1], weights);
-    }
-}
-#endif
-
 FUNCTION void store_patch(PARAMETERS, Place corner, int first_column, float sums[][BAND_SUMS]) {
     UNROLL
     for (int part = 0; part < BANDS * 2; ++part) {
@@ -256,7 +172,7 @@ typedef struct {
 FUNCTION void prepare_block(PARAMETERS, Work* work, int step) {
     const int block = work->first_channel + step * 32;
 #if EXPANDS
-    work->expansion_operands = fetch_expansion(ARGUMENTS, NEAREST_CHANNEL(block + OWN_CHANNEL));
+    work->expansion_operands = fetch_expansion(ARGUMENTS, 0, NEAREST_CHANNEL(block + OWN_CHANNEL));
 #else
     UNROLL
     for (int part = 0; part < HALO_BANDS * 2; ++part) load_source(ARGUMENTS, block, work->sources + part);
@@ -266,7 +182,7 @@ FUNCTION void prepare_block(PARAMETERS, Work* work, int step) {
 FUNCTION void fill_halo(PARAMETERS, Work* work, int step, local uchar* scratch) {
     const int channel = work->first_channel + step * 32 + OWN_CHANNEL;
 #if PROJECTS
-    work->filter_operands = fetch_filter(ARGUMENTS, NEAREST_CHANNEL(channel));
+    work->filter_operands = fetch_filter(ARGUMENTS, 0, NEAREST_CHANNEL(channel));
 #endif
 #if EXPANDS
     expand(work->sources, channel, work->expansion_operands, STAGE(step), HALO(step));
@@ -283,18 +199,16 @@ FUNCTION void use_halo(PARAMETERS, Work* work, int step, local uchar* scratch) {
     float filtered[BANDS][16] = {0};
     filter(filtered, STAGE(step), HALO(step));
 #if PROJECTS
-    project(work->sums, filtered, block + OWN_CHANNEL, work->filter_operands, STAGE(step));
+    uint4 lefts[BANDS * 2];
+    UNROLL
+    for (int part = 0; part < BANDS * 2; ++part)
+        lefts[part] =
+            if_present(finish_filter(block_results(filtered[part / 2], part % 2, 0), work->filter_operands),
+                       block + OWN_CHANNEL);
+    project(work->sums, lefts, STAGE(step));
 #else
     store_patch(ARGUMENTS, work->corner, block, filtered);
 #endif
-}
-
-FUNCTION void begin_step(PARAMETERS, const Work* work, int step, local uchar* scratch) {
-    AWAIT_COPIES(AHEAD - 1);
-    barrier(CLK_LOCAL_MEM_FENCE);
-    if (step + AHEAD < STEPS)
-        copy_weights(ARGUMENTS, work->first_channel + (step + AHEAD) * 32, STAGE(step + AHEAD));
-    commit_copies();
 }
 
 FUNCTION void run_tile(PARAMETERS, index_t tile, local uchar* scratch) {
@@ -304,11 +218,7 @@ FUNCTION void run_tile(PARAMETERS, index_t tile, local uchar* scratch) {
                           patch % PATCHES_X * PATCH_X};
     const Place origin = {corner.image, 0, corner.y * STRIDE_Y - PAD_Y, corner.x * STRIDE_X - PAD_X};
 
-    NO_UNROLL
-    for (int step = 0; step < AHEAD; ++step) {
-        copy_weights(ARGUMENTS, first_channel + step * 32, STAGE(step));
-        commit_copies();
-    }
+    fill_ring(ARGUMENTS, first_channel, scratch);
     clear_padding(ARGUMENTS, origin, scratch);
     Work work = {corner, first_channel};
     UNROLL
@@ -320,11 +230,11 @@ FUNCTION void run_tile(PARAMETERS, index_t tile, local uchar* scratch) {
         load_source(ARGUMENTS, 0, work.sources + part);
     prepare_block(ARGUMENTS, &work, 0);
 
-    begin_step(ARGUMENTS, &work, 0, scratch);
+    begin_step(ARGUMENTS, first_channel, 0, scratch);
     fill_halo(ARGUMENTS, &work, 0, scratch);
     NO_UNROLL
     for (int step = 1; step < STEPS; ++step) {
-        begin_step(ARGUMENTS, &work, step, scratch);
+        begin_step(ARGUMENTS, first_channel, step, scratch);
         use_halo(ARGUMENTS, &work, step - 1, scratch);
         fill_halo(ARGUMENTS, &work, step, scratch);
     }

@@ -56,8 +56,10 @@ private:
     /// Weights count even if they were prepared before, since the steps read them.
     void note_extent(const Node& node) {
         if (node.is<Input>() && node.output().users.empty()) return;
-        const Dimension extent = element_count(node.output().shape());
-        if (known_extents_.insert(extent.to_string()).second) program_.extents.push_back(extent);
+        for (const Result& result : node.outputs) {
+            const Dimension extent = element_count(result.shape());
+            if (known_extents_.insert(extent.to_string()).second) program_.extents.push_back(extent);
+        }
     }
 
     /// What a run reads are the weights. Whatever else the preparation needs is staging.

@@ -18,6 +18,8 @@ LaunchTime describe(const SelectedKernel& selected, const Bindings& bindings) {
     launch.operations = value_of(selected.plan.operations);
     const double written = value_of(byte_count(selected.problem->output.type()));
     launch.bytes = written;
+    for (const Layout& further : selected.problem->further_outputs)
+        launch.bytes += value_of(byte_count(further.type()));
     // A gather reads of its table only what it writes.
     const bool is_gather = std::holds_alternative<Gather>(selected.problem->operation.primitive);
     for (const Layout& input : selected.plan.inputs)

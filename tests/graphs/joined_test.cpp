@@ -62,6 +62,20 @@ GRAPH_TEST(Joined, UnevenWindowsOfAnySize) {
     graph.check("uneven", mixed(graph, graph.apply(relu, {narrow}), 8, 72));
 }
 
+GRAPH_TEST(Joined, PairsWithAndWithoutAnotherReader) {
+    graph.half_kernels = {"contraction_pair"};
+    graph.tries_every_offer = true;
+    graph.runs = {{{"images", 3}}, {{"images", 1}}};
+    const Shape shape{Dimension::symbol("images"), 72, 9, 11};
+    const Value sum =
+        graph.apply(add, {mixed(graph, features(graph, {shape[0], 40, 9, 11}), 40, 72), graph.input(shape)});
+    const Value block = graph.apply(relu, {sum});
+    const Value narrow = graph.convolve(mixed(graph, block, 72, 24), {24, 24, 3, 3}, {square_window(1)});
+    graph.check(
+        "block",
+        graph.apply(add, {mixed(graph, graph.apply(gelu, {mixed(graph, narrow, 24, 128)}), 128, 72), block}));
+}
+
 GRAPH_TEST(Joined, PoolingAfterAConvolution) {
     graph.half_kernels = {"contraction_halo"};
     graph.suits_tensor_cores = true;

@@ -239,7 +239,7 @@ private:
         if (!device_.has_inline_ptx || (needs_hopper && !device_.has(MatrixInstruction::wgmma))) return;
         CompileOptions unchained{.precision = Precision::bf16, .disabled_optimizations = {"chain"}};
         check_forced(kernel, unchained);
-        if (!needs_hopper) check_forced(kernel, {.precision = Precision::f16});
+        if (kernel == "separable") check_forced(kernel, {.precision = Precision::f16});
         unchained.precision = Precision::f16;
         const Program program = check_forced(kernel, unchained);
         const auto is_joined = [](const Step& step) { return !step.selected.problem->layers.empty(); };
@@ -285,8 +285,8 @@ private:
     /// Gives the rivals.
     std::set<std::string> check_tiers(const CompileOptions& options) {
         const std::set<std::string> tiers{
-            "contraction_mma_sync", "contraction_wgmma", "contraction_persistent", "contraction_halo",
-            "attention_mma_sync",   "attention_wgmma",   "attention_persistent"};
+            "contraction_mma_sync", "contraction_wgmma",  "contraction_persistent", "contraction_halo",
+            "contraction_pair",     "attention_mma_sync", "attention_wgmma",        "attention_persistent"};
         const Program program = check(options);
         if (graph_.suits_tensor_cores && is_nvidia_) {
             // Whether f32 is better split depends on the card, and for attention on the number of queries.

@@ -1,8 +1,10 @@
 #include "compiler/passes/join_layers.hpp"
 
+#include "core/interrupt.hpp"
 #include "core/utility.hpp"
 
 #include <cmath>
+#include <ranges>
 
 namespace clarion {
 namespace {
@@ -13,61 +15,117 @@ bool is_layer(const Node& node) {
     return node.is<Convolution, Pooling>() && !node.is_constant && node.layers.empty();
 }
 
-/// True if a convolution's result is the first input of a layer, and has no other use.
-bool feeds(const Node& first, const Node* second) {
-    const Result& result = first.output();
-    return second && first.is<Convolution>() && is_layer(first) && is_layer(*second) &&
-           result.sole_user() == second && result.users.size() == 1 && second->inputs[0] == &result;
+/// True for pooling, and for convolutions that may be depthwise.
+bool keeps_channels_apart(const Node& layer) {
+    return layer.is<Pooling>() || layer.as<Convolution>()->groups > 1;
 }
 
-/// The longest comes first.
-std::vector<Layers> runs_around(Node& node) {
-    if (!is_layer(node) || (node.is<Convolution>() && node.as<Convolution>()->groups == 1)) return {};
+/// True if a convolution's result is a layer's first input, and none of its others.
+bool feeds(const Node& first, const Node* second) {
+    return second && first.is<Convolution>() && is_layer(first) && is_layer(*second) &&
+           second->inputs[0] == &first.output() && std::ranges::count(second->inputs, &first.output()) == 1;
+}
+
+/// The longest come first.
+std::vector<Layers> layers_around(Node& node) {
     Node* const before = node.inputs[0]->producer;
     Node* const after = node.output().sole_user();
-    std::vector<Layers> runs;
-    if (feeds(*before, &node) && feeds(node, after)) runs.push_back({before, &node, after});
-    if (feeds(*before, &node)) runs.push_back({before, &node});
-    if (feeds(node, after)) runs.push_back({&node, after});
-    return runs;
+    const bool takes_before = feeds(*before, &node) && before->output().sole_user();
+    std::vector<Layers> choices;
+    if (takes_before && feeds(node, after)) choices.push_back({before, &node, after});
+    if (takes_before) choices.push_back({before, &node});
+    if (feeds(node, after)) choices.push_back({&node, after});
+    return choices;
 }
 
-/// What the joined layers spare. A kernel that the caller forces outweighs any time.
-double gain_of(const Problem& joined, KernelChooser& chooser) {
-    const double together = chooser.seconds_in_run(joined);
-    if (std::isinf(together)) return 0;
-    if (chooser.is_forced(joined)) return INFINITY;
-    double apart = 0;
-    for (const Problem& layer : joined.layers) {
-        if (chooser.is_forced(layer)) return 0;
-        apart += chooser.seconds_in_run(layer);
+class LayerJoiner {
+public:
+    LayerJoiner(Graph& graph, KernelChooser& chooser) : graph_(graph), chooser_(chooser) {}
+
+    void join_around_windows() {
+        Layers windows;
+        for (Node& node : graph_.nodes)
+            if (is_layer(node) && keeps_channels_apart(node)) windows.push_back(&node);
+        for (Node* node : windows) {
+            const std::vector<Layers> choices = layers_around(*node);
+            const auto gains = map(choices, [&](const Layers& layers) { return gain_of(layers); });
+            const auto best = std::ranges::max_element(gains);
+            if (best != gains.end() && *best > 0) join(choices[best - gains.begin()]);
+        }
     }
-    return apart - together;
-}
 
-/// The last node takes over the work of all, since all inputs exist in its place.
-void merge(Graph& graph, const Layers& run, const Problem& joined) {
-    Node& last = *run.back();
-    std::vector<Result*> inputs{run.front()->inputs[0]};
-    for (const Node* node : run) inputs.insert(inputs.end(), node->inputs.begin() + 1, node->inputs.end());
-    for (auto node = run.rbegin() + 1; node != run.rend(); ++node) last.absorb_name(**node);
-    last.operation = joined.operation;
-    last.layers = joined.layers;
-    graph.set_inputs(last, inputs);
-}
+    /// The first of a pair may have other readers, if they come after the second.
+    void join_pairs() {
+        // By number, which unlike an address is never used again.
+        std::set<std::size_t> read;
+        graph_.for_each([&](Node& node) {
+            const Node* taker = &node;
+            if (Node* const first = node.is<Convolution>() ? node.inputs[0]->producer : nullptr;
+                first && feeds(*first, &node) && !read.contains(first->id) && gain_of({first, &node}) > 0)
+                taker = &join({first, &node});
+            for (const Result* input : taker->inputs) read.insert(input->producer->id);
+        });
+    }
+
+private:
+    Problem problem_of(const Layers& layers) const {
+        Problem whole = chooser_.problem_of(*layers.front());
+        whole.layers = map(layers, [&](const Node* layer) { return chooser_.problem_of(*layer); });
+        for (const Problem& layer : std::span(whole.layers).subspan(1)) {
+            whole.inputs.insert(whole.inputs.end(), layer.inputs.begin() + 1, layer.inputs.end());
+            whole.packable.insert(whole.packable.end(), layer.packable.begin() + 1, layer.packable.end());
+        }
+        if (!layers.front()->output().sole_user()) whole.further_outputs = {whole.output};
+        whole.output = whole.layers.back().output;
+        return whole;
+    }
+
+    /// The time that joining spares. A kernel that the caller forces outweighs any.
+    double gain_of(const Layers& layers) {
+        check_interrupt();
+        const Problem whole = problem_of(layers);
+        const double together = chooser_.seconds_in_run(whole);
+        if (std::isinf(together)) return 0;
+        if (chooser_.is_forced(whole)) return INFINITY;
+        double apart = 0;
+        for (const Problem& layer : whole.layers) {
+            if (chooser_.is_forced(layer)) return 0;
+            apart += chooser_.seconds_in_run(layer);
+        }
+        return apart - together;
+    }
+
+    /// The new node stands where the last did, since all inputs exist there.
+    Node& join(const Layers& layers) {
+        const Problem whole = problem_of(layers);
+        std::vector<Result*> inputs{layers.front()->inputs[0]};
+        for (const Node* layer : layers)
+            inputs.insert(inputs.end(), layer->inputs.begin() + 1, layer->inputs.end());
+        Layers stored{layers.back()};
+        if (!whole.further_outputs.empty()) stored.push_back(layers.front());
+
+        Node& node = graph_.add(layers.back(), layers.back()->name, whole.operation, inputs,
+                                map(stored, [](const Node* layer) { return layer->output().type(); }));
+        node.layers = whole.layers;
+        for (const Node* layer : std::views::reverse(layers)) node.absorb_name(*layer);
+        for (std::size_t index = 0; index < stored.size(); ++index) {
+            node.outputs[index].layout = stored[index]->output().layout;
+            node.outputs[index].storage = stored[index]->output().storage;
+            graph_.replace(*stored[index], node.outputs[index]);
+        }
+        return node;
+    }
+
+    Graph& graph_;
+    KernelChooser& chooser_;
+};
 
 }  // namespace
 
 void join_layers(Graph& graph, KernelChooser& chooser) {
-    graph.for_each([&](Node& node) {
-        const std::vector<Layers> runs = runs_around(node);
-        const std::vector<Problem> problems = map(runs, [&](const Layers& run) {
-            return joined_problem(map(run, [&](const Node* layer) { return chooser.problem_of(*layer); }));
-        });
-        const auto gains = map(problems, [&](const Problem& problem) { return gain_of(problem, chooser); });
-        const std::size_t best = std::ranges::max_element(gains) - gains.begin();
-        if (best < gains.size() && gains[best] > 0) merge(graph, runs[best], problems[best]);
-    });
+    LayerJoiner joiner(graph, chooser);
+    joiner.join_around_windows();
+    joiner.join_pairs();
 }
 
 }  // namespace clarion
