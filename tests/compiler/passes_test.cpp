@@ -1,29 +1,10 @@
-// What the compiler makes of a graph for a Hopper card, which need not be there. The graph tests check
-// results.
+// What the passes make of a graph.
 
-#include "compiler/compiler.hpp"
-#include "core/utility.hpp"
+#include "compiling.hpp"
 #include "kernel_selector/problem_key.hpp"
-#include "tests/graphs/graph.hpp"
-#include "tests/kernels/profiles.hpp"
-
-#include <gtest/gtest.h>
 
 namespace clarion::testing {
 namespace {
-
-using Names = std::vector<std::string>;
-
-Target hopper() { return {named_profiles().at("h200")}; }
-
-CompileOptions halves(std::set<std::string> disabled = {}) {
-    return {
-        .precision = Precision::f16, .convert_ports = true, .disabled_optimizations = std::move(disabled)};
-}
-
-Names kernels_of(const std::vector<Step>& steps) {
-    return map(steps, [](const Step& step) { return step.selected.info.kernel; });
-}
 
 /// Matmuls through these widths, each with a bias and a ReLU.
 Topology perceptron(const Dimension& batch, const Integers& widths) {
@@ -52,18 +33,35 @@ TEST(Passes, BiasResidualAndActivationJoinTheirConvolution) {
 TEST(Passes, ProjectionsOfTheSameDataMerge) {
     Graph graph;
     const Value data = graph.input({4096, 64});
-    const auto project = [&] {
+    const auto project = [&](bool has_bias) {
         const Value product = graph.add(MatMul{}, {data, graph.weights({64, 64})});
-        const Value sum = graph.apply(Function::add, {product, graph.weights({64})});
+        const Value sum = has_bias ? graph.apply(Function::add, {product, graph.weights({64})}) : product;
         return graph.add(Reshape{{4096, 2, 32}}, {sum});
     };
-    graph.check("result", graph.apply(Function::multiply, {project(), project()}));
+    graph.check("result", graph.apply(Function::multiply, {project(true), project(false)}));
     const auto matmuls = [&](const CompileOptions& options) {
         return std::ranges::count(compile(graph.topology, hopper(), options).nodes, "matmul",
                                   &NodeInfo::primitive);
     };
     EXPECT_EQ(matmuls(halves()), 1);
     EXPECT_EQ(matmuls(halves({"merge_matmuls"})), 2);
+}
+
+TEST(Passes, AShapeBetweenTwoReshapesCausesNoCopy) {
+    Graph graph;
+    const Value heads = graph.add(Permute{{0, 2, 1, 3}}, {graph.input({512, 128, 6, 64})});
+    const Value again = graph.add(Reshape{{512, 6, 128, 64}}, {graph.add(Reshape{{3072, 128, 64}}, {heads})});
+    graph.check("result", graph.add(Softmax{3}, {again}));
+    EXPECT_EQ(compile(graph.topology, hopper(), halves()).steps.size(), 1);
+    EXPECT_EQ(compile(graph.topology, hopper(), halves({"merge_reshapes"})).steps.size(), 2);
+}
+
+TEST(Passes, APadMakesTheCopyThatAReshapeNeeds) {
+    Graph graph;
+    const Value windows = graph.add(Permute{{0, 2, 1, 3}}, {graph.input({512, 8, 8, 60})});
+    graph.check("result",
+                graph.add(MatMul{}, {graph.add(Reshape{{512, 64, 60}}, {windows}), graph.weights({60, 64})}));
+    EXPECT_EQ(compile(graph.topology, hopper(), halves({"chain"})).steps.size(), 2);
 }
 
 TEST(Passes, AProjectionShortcutJoinsTheLastConvolutionOfALargeBlock) {

@@ -62,6 +62,17 @@ GRAPH_TEST(Large, DeepProductsOfFewAndManyRows) {
         graph.check(std::to_string(rows), graph.add(FullyConnected{}, {graph.input({rows, 2056}), weights}));
 }
 
+GRAPH_TEST(MatMul, ProjectionsWithAndWithoutBiases) {
+    graph.is_rewritten_for_gpus = true;
+    const Value windows = graph.add(Permute{{0, 2, 1, 3}}, {graph.input({5, 8, 8, 60})});
+    const Value data = graph.add(Reshape{{5, 64, 60}}, {graph.add(Reshape{{320, 60}}, {windows})});
+    for (const std::int64_t width : {60, 124, 40}) {
+        const Value product = graph.add(MatMul{}, {data, graph.weights({60, width})});
+        const Value result = width == 124 ? graph.apply(add, {product, graph.weights({width})}) : product;
+        graph.check(std::to_string(width), graph.add(Permute{{0, 2, 1}}, {result}));
+    }
+}
+
 GRAPH_TEST(MatMul, AfterALayerNorm) {
     const Value normalised = graph.add(Normalize{{2}}, {graph.input({2, 13, 24}, {1, 3})});
     const Value shifted =

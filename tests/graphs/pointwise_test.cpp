@@ -71,6 +71,22 @@ GRAPH_TEST(Pointwise, BroadcastDecidedAtRunTime) {
                   {{"left", 1}, {"right", 0}}};
 }
 
+// On NVIDIA's cards these follow the rounding to f16.
+GRAPH_TEST(Fusion, ClampsKeepNanAndPreferTheHighBound) {
+    const Value row = graph.given(Tensor({2, 4}, {NAN, -INFINITY, -70000, -0.5, 0, 0.75, 7, 70000}));
+    const auto expect = [&](const std::string& name, Value clamped, const std::vector<double>& values) {
+        graph.expect(name, graph.add(Reorder{ElementType::f16}, {graph.add(Slice{1, 0, 4}, {clamped})}),
+                     values);
+    };
+    const auto between = [&](float low, float high) {
+        return graph.apply(clamp, {row, graph.scalar(low), graph.scalar(high)});
+    };
+    expect("relu", graph.apply(relu, {row}), {NAN, 0, 0, 0, 0, 0.75, 7, INFINITY});
+    expect("six", between(0, 6), {NAN, 0, 0, 0, 0, 0.75, 6, 6});
+    expect("both", between(-1, 0.5), {NAN, -1, -1, -0.5, 0, 0.5, 0.5, 0.5});
+    expect("crossed", between(2, 1), {NAN, 1, 1, 1, 1, 1, 1, 1});
+}
+
 GRAPH_TEST(Fusion, BatchNormAndResidual) {
     const Value image = graph.input({2, 8, 5, 6});
     const Value scaled = graph.apply(
