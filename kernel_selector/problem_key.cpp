@@ -54,6 +54,7 @@ std::string describe_term(const Term& term) {
 /// Empty for all that a tuning file of the first release can hold, whose keys must stay as they are.
 std::string describe_variant(const Operation& operation) {
     if (operation.cache_work != CacheWork::both) return " work=" + describe(operation.cache_work);
+    if (operation.has_phases) return " phases";
     if (operation.squares) return " squares";
     if (operation.moment_pieces > 0) return " moments=" + describe(operation.moment_pieces);
     if (!operation.prologue) return {};

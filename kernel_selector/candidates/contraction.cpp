@@ -33,11 +33,13 @@ struct MatrixRowsParameters {
 
 struct ImageRowsParameters {
     Size group_channels;
+    Literal has_phases;
     Code source_address;
 
     static constexpr std::string_view file = "contraction/image_rows.cl";
     static void fields(auto& self, auto&& field) {
         field("GROUP_CHANNELS", self.group_channels);
+        field("HAS_PHASES", self.has_phases);
         field("SOURCE_ADDRESS(image, z, y, x, channel)", self.source_address);
     }
 };
@@ -95,7 +97,13 @@ Contraction::Contraction(const Problem& problem)
       inputs_(problem.inputs) {
     const Shape& right = inputs_[right_input_].shape;
     Shape& shape = space_.shape = problem.output.shape;
-    if (convolution_) {
+    if (problem.operation.has_phases) {
+        const Shape& image = inputs_[0].shape;
+        shape = {shape[0], shape[1], image[2], 2, image[3], 2};
+        space_.groups = {{3, 5}, {0, 2, 4}, {1}};
+        depth = extent(right, {1, 2, 3});
+        has_window_ = true;
+    } else if (convolution_) {
         shape = split_axis(shape, 1, convolution_->groups);
         space_.groups = {{1}, other_axes({1, 2}, shape.size()), {2}};
         depth = extent(right, axis_range(1, right.size()));
@@ -137,9 +145,9 @@ Contraction::View Contraction::right_view() const {
         // The depth runs over the taps, and over the channels within each.
         Integers depth_axes = channels_last(rank);
         depth_axes.erase(depth_axes.begin());
-        if (convolution_->groups == 1) return {right, {{}, {0}, depth_axes}};
+        if (!has_groups()) return {right, {{}, {0}, depth_axes}};
         for (std::int64_t& axis : depth_axes) ++axis;
-        return {by_group(right, convolution_->groups), {{0}, {1}, depth_axes}};
+        return {by_group(right, batches.value()), {{0}, {1}, depth_axes}};
     }
     if (rank == 1) return {right, {{}, {}, {0}}};
     if (batches == 1) return {right, {{}, {rank - 1}, {rank - 2}}};
@@ -256,7 +264,8 @@ Shape Contraction::image_shape() const {
 
 void Contraction::define_image(KernelBuilder& builder) const {
     const Shape& weights = inputs_[right_input_].shape;
-    include_window(builder, convolution_->window, image_shape(), weights, problem_.output.shape);
+    include_window(builder, convolution_->window, image_shape(), weights,
+                   problem_.operation.has_phases ? image_shape() : problem_.output.shape);
 
     std::string address;
     Dimension first_channel = 0;
@@ -276,8 +285,9 @@ void Contraction::define_image(KernelBuilder& builder) const {
         address +=
             source + 1 < right_input_ ? fmt::format("(channel) < {} ? {} : ", first_channel, found) : found;
     }
-    builder.include(
-        ImageRowsParameters{.group_channels = weights[1].value(), .source_address = "(" + address + ")"});
+    builder.include(ImageRowsParameters{.group_channels = weights[1].value(),
+                                        .has_phases = problem_.operation.has_phases,
+                                        .source_address = "(" + address + ")"});
 }
 
 void Contraction::define_operands(KernelBuilder& builder) const {

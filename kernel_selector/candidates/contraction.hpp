@@ -35,8 +35,8 @@ public:
     bool has_window() const { return has_window_; }
     /// Has even a 1 x 1 convolution read its image through a window.
     void keep_window() { has_window_ = true; }
-    /// True for a convolution in groups, whose columns lie along one axis of the weights.
-    bool has_groups() const { return convolution_ && convolution_->groups > 1; }
+    /// True for a convolution in groups or phases, whose columns lie along one axis of the weights.
+    bool has_groups() const { return convolution_ && batches != 1; }
     bool is_right_packable() const { return problem_.packable[right_input_]; }
 
     /// The steps of the depth that are neighbouring channels of one tensor, from any multiple of this.

@@ -193,7 +193,7 @@ Answer contraction_halo(const Problem& whole) {
     const Arithmetic arithmetic = arithmetic_for(contraction);
     if (const auto declined = check_tensor_cores(problem, Multiplier::wgmma, arithmetic)) return *declined;
     const Convolution& convolution = std::get<Convolution>(problem.operation.primitive);
-    if (convolution.groups != 1 || convolution.window.strides.size() != 2 ||
+    if (contraction.has_groups() || convolution.window.strides.size() != 2 ||
         convolution.window.strides[1] != 1)
         return Declined{"it needs a window over two axes, one group, and a stride of 1 along the last axis"};
     if (!contraction.has_window() && typical(contraction.columns) < 2 * typical(contraction.depth))

@@ -1,6 +1,7 @@
 // The left operand of a convolution as an implicit matrix; contraction.cl describes the functions. A batch
-// is a group, a row is a pixel, and the depth runs over the taps with GROUP_CHANNELS in each.
-// SOURCE_ADDRESS finds an element of the image, which may be made of several tensors. Follows window.cl.
+// is a group or, if it HAS_PHASES, a shift of the window. A row is a pixel, and the depth runs over the taps
+// with GROUP_CHANNELS in each. SOURCE_ADDRESS finds an element of the image, which may be made of several
+// tensors. Follows window.cl.
 
 typedef struct {
     Place origin;
@@ -8,7 +9,11 @@ typedef struct {
 } Row;
 
 FUNCTION Row locate_row(PARAMETERS, index_t batch, index_t row) {
-    const Row located = {window_origin(ARGUMENTS, row), batch * GROUP_CHANNELS};
+    Row located = {window_origin(ARGUMENTS, row), HAS_PHASES ? 0 : batch * GROUP_CHANNELS};
+    if (HAS_PHASES) {
+        located.origin.y += batch >> 1;
+        located.origin.x += batch & 1;
+    }
     return located;
 }
 

@@ -55,6 +55,10 @@ struct Operation {
     /// A convolution's inputs are its sources, then its weights. The image is the concatenation of the
     /// sources' channels, each source repeated along every spatial axis by its factor here.
     Integers upsampling = {1};
+    /// The convolution makes a square of 2 x 2 pixels for each of its image's. The weights are four sets of
+    /// filters, and set 2 * y + x gives the pixel at (y, x) of each square, from a window that is shifted so
+    /// far.
+    bool has_phases = false;
     /// The type in which a contraction reads its operands.
     ElementType precision = ElementType::f32;
     Products products = Products::exact;

@@ -38,6 +38,7 @@ Json attributes_json(const Operation& operation) {
     for (const auto& [name, items] : attributes_of(operation.primitive))
         json[name] = map(items, [](const Item& item) { return json_of(item); });
     if (operation.upsampling != Integers{1}) json["upsampling"] = operation.upsampling;
+    if (operation.has_phases) json["has_phases"] = true;
     if (operation.squares) json["squares"] = true;
     if (operation.moment_pieces > 0) json["moment_pieces"] = operation.moment_pieces;
     if (const auto& prologue = operation.prologue) {

@@ -140,6 +140,22 @@ TEST(Passes, AFirstLayerMergesItsPixelsOnlyForHalvesOnTensorCores) {
     EXPECT_EQ(filters({.precision = Precision::tf32}), (Shape{64, 4, 7, 7}));
 }
 
+TEST(Passes, AWideConvolutionOfADoubledImageGoesByPhases) {
+    const auto filters = [](std::int64_t channels, const Dimension& side) {
+        Graph graph;
+        const Value doubled =
+            graph.add(Resample{{2, channels, 14, 2 * side}}, {graph.input({2, channels, 7, side})});
+        graph.check("result", graph.convolve(doubled, {channels, channels, 3, 3}, {square_window(1)}));
+        return compile(graph.topology, hopper(), halves({"chain"}))
+            .steps.back()
+            .selected.problem->inputs.at(1)
+            .shape;
+    };
+    EXPECT_EQ(filters(128, Dimension::symbol("x")), (Shape{512, 128, 2, 2}));
+    EXPECT_EQ(filters(128, 4), (Shape{128, 128, 3, 3}));
+    EXPECT_EQ(filters(64, 512), (Shape{64, 64, 3, 3}));
+}
+
 TEST(Chains, TakeShortNodesOnly) {
     const Integers widths{1024, 1024, 1024, 1024};
     EXPECT_EQ(kernels_of(compile(perceptron(1, widths), hopper(), halves()).steps), Names{"chain"});

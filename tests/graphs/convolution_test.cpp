@@ -109,6 +109,16 @@ GRAPH_TEST(TensorCores, SymbolicBatch) {
     graph.runs = {{{"batch", 3}}, {{"batch", 1}}, {{"batch", 8}}};
 }
 
+// This is computed by phases.
+GRAPH_TEST(Large, AWideConvolutionOfADoubledImage) {
+    graph.suits_tensor_cores = true;
+    graph.runs = {{{"x", 19}}, {{"x", 1}}};
+    const Dimension x = Dimension::symbol("x");
+    const Value doubled = graph.add(Resample{{2, 128, 14, 2 * x}}, {graph.input({2, 128, 7, x})});
+    const Value sums = graph.convolve(doubled, {144, 128, 3, 3}, {square_window(1)});
+    graph.check("decoded", graph.apply(add, {sums, graph.input({144, 14, 2 * x})}));
+}
+
 GRAPH_TEST(TensorCores, UpsampledAndJoinedSources) {
     graph.suits_tensor_cores = true;
     const Value enlarged = graph.add(Resample{{2, 32, 10, 14}}, {graph.input({2, 32, 5, 7})});

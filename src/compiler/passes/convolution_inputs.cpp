@@ -43,6 +43,47 @@ std::int64_t upsampling_of(const Result& result) {
     return 1;
 }
 
+/// True for a 3 x 3 convolution of a doubled image that is bound by its arithmetic. With fewer channels a
+/// halo serves it better, and with fewer pixels the weights take longer than the products.
+bool gains_from_phases(const Node& convolution) {
+    constexpr std::int64_t many_channels = 128;
+    constexpr double many_pixels = 1024;
+    const Result& weights = *convolution.inputs[1];
+    const Shape& filters = weights.shape();
+    const Window& window = convolution.as<Convolution>()->window;
+    if (upsampling_of(*convolution.inputs[0]) != 2 || !weights.is_constant() ||
+        !is_float(weights.layout.element) || filters.size() != 4 || filters[2] != 3 || filters[3] != 3 ||
+        window.strides != Integers{1, 1} || window.dilations != Integers{1, 1} ||
+        window.pads_begin != Shape{1, 1} || window.pads_end != Shape{1, 1})
+        return false;
+    const auto is_wide = [](const Dimension& size) {
+        return size.value() >= many_channels && is_multiple(size, 16);
+    };
+    return is_wide(filters[0]) && is_wide(filters[1]) &&
+           typical(element_count(convolution.output().shape())) >= many_pixels * typical(filters[0]);
+}
+
+/// Along each axis, two of the three taps meet the same pixel, so the sum of their weights takes one product.
+void convolve_by_phases(Graph& graph, Node& convolution) {
+    Rewriter rewriter(graph, convolution);
+    Result* weights = convolution.inputs[1];
+    const Shape filters = weights->shape();
+    for (const std::int64_t axis : {2, 3}) {
+        const auto taps = map(Integers{0, 1, 2}, [&](std::int64_t tap) {
+            return &rewriter.add(Slice{axis, tap, 1}, {weights});
+        });
+        weights = &rewriter.add(Concat{axis}, {taps[0], &rewriter.apply(Function::add, {taps[1], taps[2]}),
+                                               &rewriter.apply(Function::add, {taps[0], taps[1]}), taps[2]});
+    }
+    Result& by_phase = rewriter.add(Permute{{2, 4, 0, 1, 3, 5}},
+                                    {&rewriter.reshape(*weights, {filters[0], filters[1], 2, 2, 2, 2})});
+    const Node& upsampling = *convolution.inputs[0]->producer;
+    convolution.absorb_name(upsampling);
+    convolution.operation.has_phases = true;
+    graph.set_inputs(convolution,
+                     {upsampling.inputs[0], &rewriter.reshape(by_phase, {4 * filters[0], filters[1], 2, 2})});
+}
+
 void fold_into(Graph& graph, Node& convolution) {
     const Node* concat = sole_producer<Concat>(*convolution.inputs[0]);
     if (concat && concat->as<Concat>()->axis != 1) return;
@@ -157,7 +198,11 @@ private:
 
 void fold_upsampling(Compilation& compilation) {
     compilation.graph.for_each([&](Node& node) {
-        if (is_dense_convolution(node)) fold_into(compilation.graph, node);
+        if (!is_dense_convolution(node)) return;
+        if (gains_from_phases(node))
+            convolve_by_phases(compilation.graph, node);
+        else
+            fold_into(compilation.graph, node);
     });
 }
 
