@@ -86,8 +86,8 @@ FUNCTION void multiply_block(float* sums, uint4 upper, uint4 lower, Weights weig
 FUNCTION uint4 if_present(uint4 values, int channel) { return HAS_CHANNEL(channel) ? values : (uint4)0; }
 
 #if PROJECTS
-// `lefts` has each half band of the block.
-FUNCTION void project(float sums[][BAND_SUMS], const uint4* lefts, local const uchar* stage) {
+// `lefts` has each half band of the block. To NVIDIA's compiler, `sums` as an array could not be a member.
+FUNCTION void project(float (*sums)[BAND_SUMS], const uint4* lefts, local const uchar* stage) {
     UNROLL
     for (int block = 0; block < BLOCKS; ++block) {
         const Weights weights = load_weights(stage + (PROJECTION_ROW + block * 32) * 64);
