@@ -14,7 +14,7 @@ namespace clarion {
 namespace {
 
 struct HaloParameters {
-    Literal warpgroups, merged, halo_y, halo_x, plane_chunks, is_split, pools, pools_maximum;
+    Literal warpgroups, merged, halo_y, halo_x, plane_chunks, halo_chunks, is_split, pools, pools_maximum;
     Code pooled_type;
     Size images, groups;
 
@@ -25,6 +25,7 @@ struct HaloParameters {
         field("HALO_Y", self.halo_y);
         field("HALO_X", self.halo_x);
         field("PLANE_CHUNKS", self.plane_chunks);
+        field("HALO_CHUNKS", self.halo_chunks);
         field("IS_SPLIT", self.is_split);
         field("POOLS", self.pools);
         field("POOLS_MAXIMUM", self.pools_maximum);
@@ -93,7 +94,12 @@ struct Patching {
         halo_y = 7 * window.strides[0] + (weights[2].value() - 1) * window.dilations[0] + 1;
         const std::int64_t kernel_x = weights[3].value();
         halo_x = 8 * bands * merged + (kernel_x - 1) * window.dilations[1];
-        halo_bytes = plane_chunks() * weights[1].value() * size_of(contraction.element_of(0));
+        // Each halo begins where the swizzle does.
+        constexpr std::int64_t swizzle_chunks = 64;
+        const std::int64_t parts = arithmetic_for(contraction).is_split ? 2 : 1;
+        halo_chunks =
+            round_up(plane_chunks() * weights[1].value() / contraction.chunk() / parts, swizzle_chunks);
+        halo_bytes = halo_chunks * parts * 16;
         depth_bytes = contraction.depth_bytes().value() / kernel_x * (kernel_x + merged - 1);
         weight_bytes = round_up(depth_bytes, slice_bytes) * tiling.columns;
         patches = output[0] * ceil_divide(output[2], 8) * ceil_divide(output[3], 8 * bands * merged);
@@ -110,7 +116,7 @@ struct Patching {
 
     WarpTiling tiling;
     std::int64_t merged, warpgroups;
-    std::int64_t halo_y, halo_x;
+    std::int64_t halo_y, halo_x, halo_chunks;
     std::int64_t depth_bytes, halo_bytes, weight_bytes;
     Dimension patches;
     std::int64_t column_tiles, groups_per_tile, resident;
@@ -167,6 +173,7 @@ KernelPlan plan(const Problem& whole, const Contraction& contraction, const Patc
                                    .halo_y = patching.halo_y,
                                    .halo_x = patching.halo_x,
                                    .plane_chunks = patching.plane_chunks(),
+                                   .halo_chunks = patching.halo_chunks,
                                    .is_split = arithmetic_for(contraction).is_split,
                                    .pools = pooling != nullptr,
                                    .pools_maximum = pooling && pooling->mode == PoolingMode::max,

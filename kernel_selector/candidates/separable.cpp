@@ -83,15 +83,14 @@ struct Patching {
 /// The costs of this kernel, in cycles of one of a compute unit's four schedulers. All are fitted.
 namespace cost {
 /// Of one warp in a step: for a band of the halo, a tap of a band, the product of a band with 32 x 32
-/// weights, loading those, and the rest.
-constexpr double halo_band = 100;
-constexpr double tap = 26;
-constexpr double product = 63;
-constexpr double weights = 17;
-constexpr double step = 90;
+/// weights, and loading those.
+constexpr double halo_band = 96;
+constexpr double tap = 32;
+constexpr double product = 45;
+constexpr double weights = 48;
 /// What the other groups on a unit hide.
-constexpr double start_latency = 1650;
-constexpr double step_latency = 900;
+constexpr double start_latency = 1900;
+constexpr double step_latency = 680;
 constexpr double traffic_share = 0.7;
 }  // namespace cost
 
@@ -100,7 +99,7 @@ double estimate(const Blocks& blocks, const Patching& patching) {
     const double step =
         patching.halo_bands() * (cost::halo_band + cost::product * blocks.expansion_blocks()) +
         patching.bands() * (cost::tap * blocks.filter_rows() + cost::product * blocks.projection_blocks()) +
-        cost::weights * (blocks.expansion_blocks() + blocks.projection_blocks()) + cost::step;
+        cost::weights * (blocks.expansion_blocks() + blocks.projection_blocks());
     const double per_unit = groups_per_unit(problem.device, patching.groups);
     const double busy = patching.steps * step * patching.tiling.warps_down / 4;
     const double latency = cost::start_latency + patching.steps * cost::step_latency;

@@ -22,22 +22,31 @@
 #define TAP_X(i)                                                                                             \
     ((i) < LONG_PLACES * (PLACE_TAPS + 1) ? (i) % (PLACE_TAPS + 1) * MERGED + (i) / (PLACE_TAPS + 1)         \
                                           : LATE_TAP((i) - LONG_PLACES * (PLACE_TAPS + 1)))
-#define LINE_CHUNKS (CEIL_DIVIDE(HALO_X, MERGED) * MERGED)
-#define PIXEL_CHUNK(y, x) ((y) * LINE_CHUNKS + (x) % MERGED * (LINE_CHUNKS / MERGED) + (x) / MERGED)
+#define LINE_PIXELS (CEIL_DIVIDE(HALO_X, MERGED) * MERGED)
+#define PIXEL_AT(y, x) ((y) * LINE_PIXELS + (x) % MERGED * (LINE_PIXELS / MERGED) + (x) / MERGED)
 
-// Local memory is counted in chunks of 16 bytes, each of CHUNK channels. A halo has a plane of PLANE_CHUNKS
-// for each. The low parts of the weights follow the high ones, and so do those of each halo.
+// Local memory is counted in chunks of 16 bytes, each of CHUNK channels: those of one of the PLANES. The low
+// parts of the weights follow the high ones, and so do those of each halo, which takes HALO_CHUNKS.
 #define CHUNK (IS_SPLIT ? 8 : 16 / (int)sizeof(LEFT_TYPE))
 #define PARTS (IS_SPLIT ? 2 : 1)
 #define PLANES (GROUP_CHANNELS / CHUNK)
 #define DEPTH_CHUNKS (PLANES * WINDOW_TAPS)
 #define WEIGHT_CHUNKS (2 * CEIL_DIVIDE(DEPTH_CHUNKS, 2) * TILE_COLUMNS)
-#define HALO_CHUNKS (PLANES * PLANE_CHUNKS)
 #define HALO_OF(warpgroup) (scratch + (WEIGHT_CHUNKS + (warpgroup) * HALO_CHUNKS) * PARTS * 16)
-// The depth runs over the taps within each plane, so that this only grows.
+
+// Copies are fastest if a pixel's chunks stay together. So an even number of planes forms slabs of 8, 4 and
+// 2, in which a pixel is a row of a swizzled matrix. A plane takes PLANE_CHUNKS.
+#define HAS_SLABS (PLANES % 2 == 0)
+#define SLAB(plane) (!HAS_SLABS ? 1 : (plane) < PLANES / 8 * 8 ? 8 : (plane) < PLANES / 4 * 4 ? 4 : 2)
+#define CHUNK_AT(plane, pixel)                                                                               \
+    (((plane) & -SLAB(plane)) * PLANE_CHUNKS + (pixel) * SLAB(plane) + ((plane) & (SLAB(plane) - 1)))
+
+// An instruction takes two chunks of the depth: two planes of a slab, or else two taps, in the halo's order.
+#define PLANE_OF(depth) (HAS_SLABS ? (depth) / 2 / WINDOW_TAPS * 2 + (depth) % 2 : (depth) / WINDOW_TAPS)
+#define TAP_OF(depth) ((HAS_SLABS ? (depth) / 2 : (depth)) % WINDOW_TAPS)
 #define HALO_CHUNK(depth)                                                                                    \
-    ((depth) / WINDOW_TAPS * PLANE_CHUNKS +                                                                  \
-     PIXEL_CHUNK((depth) % WINDOW_TAPS / WINDOW_X * DILATION_Y, TAP_X((depth) % WINDOW_X) * DILATION_X))
+    CHUNK_AT(PLANE_OF(depth),                                                                                \
+             PIXEL_AT(TAP_OF(depth) / WINDOW_X * DILATION_Y, TAP_X(TAP_OF(depth) % WINDOW_X) * DILATION_X))
 
 #define PATCH_X (8 * BANDS * MERGED)
 #define PATCHES_X CEIL_DIVIDE(OUTPUT_X, PATCH_X)
@@ -57,26 +66,31 @@ FUNCTION void copy_weights(PARAMETERS, index_t first_column, local uchar* scratc
     for (uint chunk = ITEM; chunk < WEIGHT_CHUNKS; chunk += ITEMS) {
         const int depth = chunk / TILE_COLUMNS, row = chunk % TILE_COLUMNS;
         const index_t column = first_column + COLUMN_OF(row) % PIXEL_COLUMNS;
-        const int x = TAP_X(depth % WINDOW_X) - COLUMN_OF(row) / PIXEL_COLUMNS;
-        const int tap = depth % WINDOW_TAPS / WINDOW_X * KERNEL_X + x;
+        const int x = TAP_X(TAP_OF(depth) % WINDOW_X) - COLUMN_OF(row) / PIXEL_COLUMNS;
+        const int tap = TAP_OF(depth) / WINDOW_X * KERNEL_X + x;
         UNROLL
         for (int part = 0; part < PARTS; ++part)
-            copy_chunk_cached(
-                scratch + (part * WEIGHT_CHUNKS + chunk) * 16,
-                right + RIGHT_AT(0, column, tap * GROUP_CHANNELS + depth / WINDOW_TAPS * CHUNK) + part * 4,
-                column < COLUMNS && depth < DEPTH_CHUNKS && (uint)x < KERNEL_X);
+            copy_chunk_cached(scratch + (part * WEIGHT_CHUNKS + chunk) * 16,
+                              right + RIGHT_AT(0, column, tap * GROUP_CHANNELS + PLANE_OF(depth) * CHUNK) +
+                                  part * 4,
+                              column < COLUMNS && depth < DEPTH_CHUNKS && (uint)x < KERNEL_X);
     }
 }
 
 // An item stays with one plane, and so with one source.
 #define OWN_PLANE ((uint)(ITEM & 127) % PLANES)
 #define FIRST_PIXEL ((uint)(ITEM & 127) / PLANES)
-#define CHUNK_OF(pixel) (MERGED == 1 ? pixel : PIXEL_CHUNK(pixel / HALO_X, pixel % HALO_X))
 #define FOR_OWN_PIXELS(pixel)                                                                                \
     _Pragma("unroll 2") for (uint turn = 0, pixel = FIRST_PIXEL;                                             \
                              turn < CEIL_DIVIDE(HALO_Y * HALO_X, 128 / PLANES);                              \
                              ++turn, pixel += 128 / PLANES) if (FIRST_PIXEL < 128 / PLANES &&                \
                                                                 pixel < HALO_Y * HALO_X)
+
+// The swizzle goes by the address, so a matrix may start at any pixel.
+FUNCTION uint own_chunk(uint pixel) {
+    const uint chunk = CHUNK_AT(OWN_PLANE, MERGED == 1 ? pixel : PIXEL_AT(pixel / HALO_X, pixel % HALO_X));
+    return chunk ^ (chunk >> 3 & (SLAB(OWN_PLANE) - 1));
+}
 
 FUNCTION void copy_halo(PARAMETERS, Place corner, local uchar* halo) {
     FOR_OWN_PIXELS(pixel) {
@@ -84,7 +98,7 @@ FUNCTION void copy_halo(PARAMETERS, Place corner, local uchar* halo) {
                           corner.x - PAD_X + (int)(pixel % HALO_X)};
         UNROLL
         for (int part = 0; part < PARTS; ++part)
-            copy_chunk(halo + (part * HALO_CHUNKS + OWN_PLANE * PLANE_CHUNKS + CHUNK_OF(pixel)) * 16,
+            copy_chunk(halo + (part * HALO_CHUNKS + own_chunk(pixel)) * 16,
                        SOURCE_ADDRESS(at.image, 0, at.y, at.x, (index_t)OWN_PLANE * CHUNK) + part * 4,
                        (uindex_t)at.y < (uindex_t)INPUT_Y && (uindex_t)at.x < (uindex_t)INPUT_X);
     }
@@ -108,15 +122,16 @@ FUNCTION void convert_chunk(local uint4* first, local uint4* second) {
 
 FUNCTION void receive_halo(local uchar* halo) {
     AWAIT_COPIES(0);
-    local uint4* plane = (local uint4*)halo + OWN_PLANE * PLANE_CHUNKS;
-    FOR_OWN_PIXELS(pixel) convert_chunk(plane + CHUNK_OF(pixel), plane + HALO_CHUNKS + CHUNK_OF(pixel));
+    local uint4* chunks = (local uint4*)halo;
+    FOR_OWN_PIXELS(pixel) convert_chunk(chunks + own_chunk(pixel), chunks + HALO_CHUNKS + own_chunk(pixel));
     PUBLISH_COPIES();
 }
 
-// An operand without a swizzle: runs of 8 rows are `run_chunks` apart, and halves of the depth
-// `depth_chunks`.
-FUNCTION ulong plain_matrix(uint first_chunk, uint run_chunks, uint depth_chunks) {
-    return upsample(run_chunks, first_chunk + (depth_chunks << 16));
+// An operand whose rows are `row_chunks` long, and swizzled if that is above 1. Runs of 8 rows are
+// `run_chunks` apart and, without a swizzle, halves of the depth `depth_chunks`.
+FUNCTION ulong matrix_of(uint first_chunk, uint row_chunks, uint run_chunks, uint depth_chunks) {
+    const uint swizzle = row_chunks == 8 ? 1 : row_chunks == 4 ? 2 : row_chunks == 2 ? 3 : 0;
+    return upsample(run_chunks | swizzle << 30, first_chunk + (depth_chunks << 16));
 }
 
 FUNCTION void multiply_patch(SUM_TYPE sums[][BAND_SUMS], local const uchar* halo,
@@ -128,6 +143,7 @@ FUNCTION void multiply_patch(SUM_TYPE sums[][BAND_SUMS], local const uchar* halo
     UNROLL
     for (int depth = 0; depth < DEPTH_CHUNKS; depth += 2) {
         const uint to_next = depth + 1 < DEPTH_CHUNKS ? HALO_CHUNK(depth + 1) - HALO_CHUNK(depth) : 0;
+        const uint slab = SLAB(PLANE_OF(depth));
         // Low times high, high times low, and high times high.
         UNROLL
         for (int product = IS_SPLIT ? 0 : 2; product < 3; ++product) {
@@ -135,8 +151,9 @@ FUNCTION void multiply_patch(SUM_TYPE sums[][BAND_SUMS], local const uchar* halo
             const uint right = rights + (product == 1) * WEIGHT_CHUNKS + depth * TILE_COLUMNS;
             UNROLL
             for (int band = 0; band < BANDS; ++band)
-                MULTIPLY_BAND(sums[band], plain_matrix(left + band * 8, STRIDE_Y * LINE_CHUNKS, to_next),
-                              plain_matrix(right, 8, TILE_COLUMNS));
+                MULTIPLY_BAND(sums[band],
+                              matrix_of(left + band * 8 * slab, slab, STRIDE_Y * LINE_PIXELS * slab, to_next),
+                              matrix_of(right, 1, 8, TILE_COLUMNS));
         }
     }
     COMMIT_MULTIPLIES();

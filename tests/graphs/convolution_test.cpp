@@ -109,6 +109,22 @@ GRAPH_TEST(TensorCores, SymbolicBatch) {
     graph.runs = {{{"batch", 3}}, {{"batch", 1}}, {{"batch", 8}}};
 }
 
+// A halo lays out each of these numbers of channels in another way.
+GRAPH_TEST(Large, HalosOfEverySlab) {
+    graph.half_kernels = {"contraction_halo"};
+    graph.suits_tensor_cores = true;
+    for (const std::int64_t channels : {16, 24, 32, 64, 112}) {
+        const Window window{.strides = {channels == 32 ? 2 : 1, 1},
+                            .dilations = {1, channels == 64 ? 3 : 1},
+                            .pads_begin = {1, 2},
+                            .pads_end = {1, 0}};
+        const Value image =
+            graph.convolve(graph.input({2, channels, 19, 43}), {40, channels, 3, 3}, {window});
+        graph.check(std::to_string(channels),
+                    graph.add(Pooling{PoolingMode::max, {2, 2}, square_window(0, 2)}, {image}));
+    }
+}
+
 // This is computed by phases.
 GRAPH_TEST(Large, AWideConvolutionOfADoubledImage) {
     graph.suits_tensor_cores = true;
