@@ -70,14 +70,10 @@ std::vector<RowForm> row_forms(const Contraction& contraction, bool pools) {
     // The zeros in the weights of merged pixels would turn an infinity into NaN.
     const Problem& problem = contraction.problem();
     const Window& window = std::get<Convolution>(problem.operation.primitive).window;
-    if (arithmetic_for(contraction).reads_f32() || window.dilations[1] != 1 ||
-        problem.inputs[problem.operation.arity - 1].shape[3] == 1)
-        return forms;
-    constexpr std::int64_t most_merged_columns = 128;
-    for (const std::int64_t merged : pools ? Integers{2} : Integers{2, 4})
-        if (const std::int64_t each = round_up(columns, pools ? 32 : 32 / merged);
-            merged * each <= most_merged_columns)
-            forms.push_back({merged, each});
+    const bool may_merge = !pools && !arithmetic_for(contraction).reads_f32() && window.dilations[1] == 1 &&
+                           problem.inputs[problem.operation.arity - 1].shape[3] != 1;
+    for (const std::int64_t merged : {2, 4})
+        if (may_merge && merged * columns <= 32) forms.push_back({merged, 32 / merged});
     return forms;
 }
 

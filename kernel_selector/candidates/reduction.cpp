@@ -123,12 +123,16 @@ constexpr double coalesced_along = 8;
 constexpr double coalesced_across = 4;
 }  // namespace cost
 
+std::int64_t items_for(const Problem& problem, std::int64_t lanes) {
+    return std::max(usual_items(problem.device), lanes);
+}
+
 double estimate(const Problem& problem, const Rows& rows, std::int64_t lanes) {
     const double turns = std::ceil(rows.steps / lanes);
     const double exchanges = std::log2(lanes) * (lanes > cost::warp_lanes ? cost::barrier : cost::shuffle);
     if (rows.is_across && !problem.device.is_cpu) {
         // Many lanes leave a group few neighbouring rows, and so only a part of each cache line.
-        const double waste = std::max(1.0, cost::coalesced_across * lanes / usual_items(problem.device));
+        const double waste = std::max(1.0, cost::coalesced_across * lanes / items_for(problem, lanes));
         return streaming_seconds(problem, rows.vectors * lanes, turns / cost::loads_across + exchanges) +
                (waste - 1) * memory_seconds(problem);
     }
@@ -138,12 +142,13 @@ double estimate(const Problem& problem, const Rows& rows, std::int64_t lanes) {
     return streaming_seconds(problem, rows.vectors * lanes, turns / cost::loads_along + exchanges) * waste;
 }
 
-/// An offer for each number of lanes: 1, or else the powers of two above it. Provisional kernels skip some.
-Answer offer_lanes(const Problem& problem, Rows rows, bool shared,
+/// An offer for each number of lanes: 1, or else the powers of two above it up to `most`. Provisional kernels
+/// skip some.
+Answer offer_lanes(const Problem& problem, Rows rows, bool shared, std::int64_t most,
                    const std::function<KernelPlan(std::int64_t)>& plan) {
-    const std::int64_t most = shared ? usual_items(problem.device) : 1;
     std::vector<Offer> offers;
-    for (std::int64_t lanes = shared ? 2 : 1; lanes <= most; lanes *= problem.is_provisional ? 4 : 2) {
+    for (std::int64_t lanes = shared ? 2 : 1; lanes <= (shared ? most : 1);
+         lanes *= problem.is_provisional ? 4 : 2) {
         offers.push_back({fmt::format("lanes={}", lanes), estimate(problem, rows, lanes),
                           [plan, lanes] { return plan(lanes); }});
     }
@@ -232,7 +237,8 @@ Answer offer_reduce(const Problem& problem, bool shared) {
                               lanes > 1 ? items * width * (takes_moments ? 8 : 4) : 0);
     };
     const bool is_brief = loads * run * size_of(input.element) <= sector_bytes;
-    return offer_lanes(problem, {typical(vectors) * pieces, loads, is_across, is_brief}, shared, plan);
+    return offer_lanes(problem, {typical(vectors) * pieces, loads, is_across, is_brief}, shared,
+                       usual_items(problem.device), plan);
 }
 
 /// True if a stage's operands are all weights, and few enough for an item to hold its share.
@@ -280,7 +286,7 @@ Answer offer_rows(const Problem& problem, bool shared) {
 
     const auto plan = [&problem, normalize, input, groups, width, rows, columns,
                        is_across](std::int64_t lanes) {
-        const std::int64_t items = usual_items(problem.device);
+        const std::int64_t items = items_for(problem, lanes);
         // Unrolled, the later passes find a short row still in registers.
         constexpr std::int64_t most_turns = 6;
         const bool is_short = columns.is_constant() && columns.value() <= most_turns * lanes * width;
@@ -307,7 +313,13 @@ Answer offer_rows(const Problem& problem, bool shared) {
         result.source.awaits_inputs = preloads;
         return result;
     };
-    return offer_lanes(problem, {typical(rows), typical(columns) / width, is_across}, shared, plan);
+    // A few rows each have a compute unit to themselves.
+    constexpr std::int64_t large_group = 512;
+    const DeviceProfile& device = problem.device;
+    const bool has_room = !device.is_cpu && !problem.in_megakernel && !problem.is_provisional &&
+                          device.max_items >= large_group && typical(rows) <= device.compute_units;
+    return offer_lanes(problem, {typical(rows), typical(columns) / width, is_across}, shared,
+                       has_room ? large_group : usual_items(device), plan);
 }
 
 }  // namespace

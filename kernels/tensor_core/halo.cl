@@ -3,7 +3,7 @@
 // patches of 8 lines of 8 * BANDS rows, and copies a patch's inputs, the halo. A tap's left operand is
 // then the halo itself, from a later start. While one warpgroup multiplies, the others copy and store.
 //
-// A narrow multiplication takes almost as long as a wider one. So a row may be MERGED neighbouring pixels,
+// A tile has at least 32 columns. With far fewer, and no pooling, a row may be MERGED neighbouring pixels,
 // with the columns of each in turn, and a window that covers all of theirs.
 //
 // The stride along X is 1. Operands of f32 are converted where they land: rounded if it IS_TF32, and if it
@@ -163,16 +163,11 @@ FUNCTION void multiply_patch(SUM_TYPE sums[][BAND_SUMS], local const uchar* halo
 #if POOLS
 #define POOL(a, b) (POOLS_MAXIMUM ? at_least_8(a, b) : ((a) + (b)) * 0.5f)
 
-// A lane has both lines of a square.
-FUNCTION float8 pool_lines(const SUM_TYPE* band, int block, ConvolutionOperands operands) {
-    return POOL(WIDEN(POOLED_TYPE, 8, finish_convolution(block_results(band, 0, block), operands)),
-                WIDEN(POOLED_TYPE, 8, finish_convolution(block_results(band, 1, block), operands)));
-}
-
-// The square's second pixel is in the next row or, where two are merged, in the second half of the blocks.
+// A lane has both lines of a square, and the lane 4 further their next pixels.
 FUNCTION float8 pool_square(const SUM_TYPE* band, int block, ConvolutionOperands operands) {
-    const float8 first = pool_lines(band, block, operands);
-    if (MERGED == 2) return POOL(first, pool_lines(band, block + BLOCKS / 2, operands));
+    const float8 first =
+        POOL(WIDEN(POOLED_TYPE, 8, finish_convolution(block_results(band, 0, block), operands)),
+             WIDEN(POOLED_TYPE, 8, finish_convolution(block_results(band, 1, block), operands)));
     float lanes[8];
     TO_LANES(8, first, lanes);
     UNROLL
@@ -182,16 +177,15 @@ FUNCTION float8 pool_square(const SUM_TYPE* band, int block, ConvolutionOperands
 
 FUNCTION void store_patch(PARAMETERS, Place corner, index_t first_column, SUM_TYPE sums[][BAND_SUMS]) {
     UNROLL
-    for (int block = 0; block < BLOCKS / MERGED; ++block) {
+    for (int block = 0; block < BLOCKS; ++block) {
         const index_t column = first_column + BLOCK_COLUMN(block), y = corner.y / 2 + WARP % 4;
         const ConvolutionOperands operands =
             fetch_convolution(ARGUMENTS, 0, min(column, ((index_t)COLUMNS - 1) & ~7));
         UNROLL
         for (int band = 0; band < BANDS; ++band) {
             const float8 pooled = pool_square(sums[band], block, operands);
-            const int pixel = (band * 8 + LANE / 4) * MERGED;
-            const index_t x = corner.x / 2 + pixel / 2;
-            if (pixel % 2 == 0 && y < OUTPUT_Y / 2 && x < OUTPUT_X / 2 && column < COLUMNS)
+            const index_t x = corner.x / 2 + band * 4 + LANE / 8;
+            if ((LANE & 4) == 0 && y < OUTPUT_Y / 2 && x < OUTPUT_X / 2 && column < COLUMNS)
                 store_result(ARGUMENTS, 0, (corner.image * (OUTPUT_Y / 2) + y) * (OUTPUT_X / 2) + x, column,
                              pooled);
         }

@@ -86,13 +86,13 @@ GRAPH_TEST(Joined, PoolingAfterAConvolution) {
 }
 
 GRAPH_TEST(Joined, PixelsOfNarrowLayersShareARow) {
-    graph.half_kernels = {
-        "contraction_halo tile=128x64 teams=3 merged=2", "contraction_halo tile=64x32 teams=2 merged=4",
-        "contraction_halo tile=64x96 teams=2 merged=4", "contraction_halo tile=256x32 teams=2 merged=2"};
+    graph.half_kernels = {"contraction_halo tile=128x32 teams=3",
+                          "contraction_halo tile=64x32 teams=2 merged=4",
+                          "contraction_halo tile=256x32 teams=2 merged=2"};
     const Value image = pooled(graph, features(graph, {2, 16, 21, 75}), PoolingMode::max);
     const Window window{.strides = {2, 1}, .pads_begin = {1, 3}, .pads_end = {0, 1}};
-    graph.check("few", graph.convolve(clipped(graph, graph.convolve(image, {24, 16, 2, 5}, {window})),
-                                      {3, 24, 3, 2}));
+    graph.check("few", graph.convolve(clipped(graph, graph.convolve(image, {16, 16, 2, 5}, {window})),
+                                      {3, 16, 3, 2}));
 }
 
 }  // namespace

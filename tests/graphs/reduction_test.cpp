@@ -75,13 +75,13 @@ GRAPH_TEST(Rows, InstanceNormOverManyValues) {
 // One pass over squares would lose the first channel's variance about zero, and the second's about its first
 // pixel.
 GRAPH_TEST(Rows, InstanceNormFarFromZeroAndAfterAClick) {
-    constexpr std::size_t pixels = 65 * 67;
+    constexpr std::size_t pixels = 95 * 97;
     std::vector<float> values(2 * pixels);
     for (std::size_t pixel = 0; pixel < pixels; ++pixel) {
         values[pixel] = pixel % 3 == 0 ? 201 : 200;
         values[pixels + pixel] = pixel == 0 ? 30001 : pixel % 2;
     }
-    const Value image = graph.given(Tensor({2, 1, 65, 67}, values));
+    const Value image = graph.given(Tensor({2, 1, 95, 97}, values));
     graph.check("normalized", graph.add(Normalize{{2, 3}}, {image}));
 }
 
@@ -126,15 +126,24 @@ GRAPH_TEST(Rows, ShortGroupsThatInterleave) {
 }
 
 GRAPH_TEST(Rows, NormsOfALongSignal) {
-    const Shape shape{2, 6, 4099};
-    const Value signal = graph.convolve(graph.input({2, 2, 4101}, {2, 3}), {6, 2, 3});
+    const Shape shape{2, 6, 8209};
+    const Value signal = graph.convolve(graph.input({2, 2, 8211}, {2, 3}), {6, 2, 3});
     graph.check("groups", group_norm(graph, signal, shape, 2));
     graph.check("channels", graph.add(Normalize{{2}}, {signal}));
 }
 
+// A GPU gives each of these rows a large work-group.
+GRAPH_TEST(Rows, AFewLongRows) {
+    const Shape shape{1, 40, 33, 31};
+    graph.check(
+        "groups",
+        group_norm(graph, graph.convolve(graph.input({1, 8, 33, 31}, {2, 3}), {40, 8, 1, 1}), shape, 4));
+    graph.check("softmax", graph.add(Softmax{1}, {graph.input({3, 50257}, {-4, 4})}));
+}
+
 GRAPH_TEST(Rows, NormsOfWideGroups) {
-    const Shape shape{2, 132, 16, 17};
-    const Value image = graph.convolve(graph.input({2, 2, 16, 17}, {2, 3}), {132, 2, 1, 1});
+    const Shape shape{2, 132, 23, 22};
+    const Value image = graph.convolve(graph.input({2, 2, 23, 22}, {2, 3}), {132, 2, 1, 1});
     for (const std::int64_t groups : {1, 2})
         graph.check(std::to_string(groups), group_norm(graph, image, shape, groups));
 }

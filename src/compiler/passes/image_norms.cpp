@@ -15,6 +15,8 @@ namespace {
 
 /// For fewer loads of a group, the further launches cost more than they spare.
 constexpr double many_loads = 1 << 12;
+/// Groups of a number in this range each get a large work-group, which takes twice as many.
+constexpr double few_groups = 16, some_groups = 64;
 constexpr double channels_per_load = 4;
 /// More channels of a group would take longer to each work out its mean than a copy takes.
 constexpr double most_repeats = 64;
@@ -29,7 +31,9 @@ struct ImageNorm {
         return typical(element_count(pick(image->shape(), axis_range(2, image->rank()))));
     }
     bool is_long() const {
-        return pixels() * std::max(typical(members()) / channels_per_load, 1.0) >= many_loads;
+        const double count = typical(image->shape()[0] * groups);
+        const double loads = pixels() * std::max(typical(members()) / channels_per_load, 1.0);
+        return loads >= many_loads * (count >= few_groups && count <= some_groups ? 2 : 1);
     }
     /// Of each channel. They share the work between the two steps of the statistics.
     std::int64_t pieces() const {

@@ -5,6 +5,8 @@
 #include "onnx/operators.hpp"
 #include "onnx/run_time_sizes.hpp"
 
+#include <limits>
+
 namespace clarion::onnx {
 namespace {
 
@@ -38,6 +40,16 @@ Operand before_expansion(const Operand& tensor) {
 }
 
 /// PyTorch makes its users expand the indices. The outer axes along which they only repeat need no index.
+/// Each element has a position of its own, so those are most of what is read, and are kept short.
+Operand gather_flat(const Operand& data, std::int64_t axis, const Operand& positions) {
+    const Dimension& size = data.shape()[axis];
+    if (!size.is_constant() || size.value() >= std::numeric_limits<std::int32_t>::max())
+        return data.then(Gather{axis}, {positions});
+    const Operand bounded = positions.then(
+        Function::clamp, {positions.builder().size(-1 - size), positions.builder().size(size)});
+    return data.then(Gather{axis}, {bounded.cast(ElementType::i32)});
+}
+
 Results lower_gather_elements(Call& call) {
     const Operand data = call.input(0);
     const Operand indices = call.input(1);
@@ -55,8 +67,8 @@ Results lower_gather_elements(Call& call) {
     if (const Shape shape = axes_of(indices.shape(), first, end); shape != inner.shape())
         inner = inner.then(Broadcast{shape});
     const Shape sizes = axes_of(data.shape(), first, end);
-    return merge_axes(data, first, end)
-        .then(Gather{first}, {flat_position(coordinates_along(inner, axis - first, sizes), sizes)});
+    return gather_flat(merge_axes(data, first, end), first,
+                       flat_position(coordinates_along(inner, axis - first, sizes), sizes));
 }
 
 Results lower_gather_nd(Call& call) {
