@@ -84,8 +84,7 @@ FUNCTION void take_softmax(Softmax* softmax, const float* products, const float*
         to_lanes_2(pair, weights + sum);
     }
     UNROLL
-    for (int sum = 0; sum < COLUMN_BLOCKS * BAND_SUMS; ++sum)
-        if (sum / 4 * 8 < COLUMNS) SUM(sums, sum) *= decays[IS_LOWER(sum)];
+    for (int sum = 0; sum < COLUMN_BLOCKS * BAND_SUMS; ++sum) SUM(sums, sum) *= decays[IS_LOWER(sum)];
 }
 
 // What a row's sums are multiplied by in the end.

@@ -3,8 +3,8 @@
 // lanes.cl.
 
 #define PIECE (CEIL_DIVIDE(REDUCED / RUN, PIECES) * RUN)
-#define LOAD_AT(tensor, TENSOR, element, kept)                                                               \
-    STORED(TENSOR##_TYPE, LOADED, tensor + TENSOR##_AT(min(element, (index_t)REDUCED - RUN), kept))
+// A batch of loads may reach beyond the end, and then repeats the last.
+#define ELEMENT(first, i) min((first) + (i) * LANES * RUN, (index_t)REDUCED - RUN)
 
 // Sums of squares lose the variance where the mean is large. So they are taken about the median of three
 // elements, which one outlier does not move.
@@ -27,14 +27,14 @@ FUNCTION void run_tile(PARAMETERS, index_t tile, local uchar* scratch) {
     for (index_t first = piece * PIECE + LANE * RUN; first < end; first += LOADS * LANES * RUN) {
         VECTOR(INPUT_TYPE, LOADED) stored[LOADS];
         UNROLL
-        for (int i = 0; i < LOADS; ++i) stored[i] = LOAD_AT(input, INPUT, first + i * LANES * RUN, kept);
+        for (int i = 0; i < LOADS; ++i)
+            stored[i] = STORED(INPUT_TYPE, LOADED, input + INPUT_AT(ELEMENT(first, i), kept));
         UNROLL
         for (int i = 0; i < LOADS; ++i) {
             const FLOATS(LOADED) deviation = WIDEN(INPUT_TYPE, LOADED, stored[i]) - center;
             FLOATS(LOADED) square = deviation * deviation;
 #if HAS_VARIANCES
-            square +=
-                WIDEN(VARIANCES_TYPE, LOADED, LOAD_AT(variances, VARIANCES, first + i * LANES * RUN, kept));
+            square += LOAD(VARIANCES_TYPE, LOADED, variances + VARIANCES_AT(ELEMENT(first, i), kept));
 #endif
             if (first + i * LANES * RUN >= end) continue;
             sums += deviation;

@@ -13,7 +13,7 @@ namespace {
 
 /// A longer node loses more to a megakernel's small groups than its launch would cost. Fitted on an H200.
 constexpr double longest_stage_seconds = 25e-6;
-/// What the device takes beyond its estimate for a launch, and for a stage. Likewise.
+/// What the device takes beyond its estimate for a launch, and for a stage. Fitted on an H100.
 constexpr double launch_gap_seconds = 1.5e-6;
 constexpr double stage_gap_seconds = 0.5e-6;
 

@@ -31,7 +31,7 @@ std::string give_way(const RefusedKernel& refusal, const NodeInfo& node, DeviceP
         device.max_items = std::bit_floor<std::uint64_t>(refusal.most_items);
         return fmt::format("with work-groups of at most {} items", device.max_items);
     }
-    if (node.declined.empty() || std::ranges::any_of(options.forced_kernels, is_this)) return "";
+    if (std::ranges::any_of(options.forced_kernels, is_this)) return "";
     device.refused_kernels.push_back(node.kernel);
     return "without " + node.kernel;
 }

@@ -4,6 +4,7 @@
 #include "core/errors.hpp"
 #include "core/interrupt.hpp"
 #include "core/utility.hpp"
+#include "kernel_selector/problem_key.hpp"
 
 namespace clarion {
 namespace {
@@ -74,13 +75,17 @@ private:
     /// A provisional kernel that reads the weights as `lasting` does, since later schedules find them so.
     SelectedKernel stand_in_for(const SelectedKernel& lasting) {
         Problem problem = *lasting.problem;
+        const auto [known, is_new] = stand_ins_.try_emplace(
+            problem_key(problem) + lasting.info.kernel + lasting.info.parameters, lasting);
+        if (!is_new) return known->second;
         problem.is_provisional = true;
         const auto packs_alike = [&](const SelectedKernel& other) {
             return std::ranges::all_of(axis_range(0, problem.inputs.size()), [&](std::size_t input) {
                 return !problem.packable[input] || other.plan.inputs[input] == lasting.plan.inputs[input];
             });
         };
-        return chooser_.choose(problem, packs_alike).value_or(lasting);
+        known->second = chooser_.choose(problem, packs_alike).value_or(lasting);
+        return known->second;
     }
 
     /// True if the plan wants a second copy of some weights, in another layout.
@@ -116,6 +121,8 @@ private:
     bool packs_;
     std::vector<const Result*> owners_;
     std::map<const Result*, std::vector<Result*>> copies_;
+    /// By problem and lasting offer.
+    std::map<std::string, SelectedKernel> stand_ins_;
 };
 
 }  // namespace
