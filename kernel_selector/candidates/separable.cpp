@@ -35,6 +35,13 @@ const Window& window_of(const Problem& filter) {
     return std::get<Convolution>(filter.operation.primitive).window;
 }
 
+/// What the epilogue of a layer takes for each result beyond a bias and a clamp, with which the costs were
+/// fitted.
+double further_cycles(const Problem& layer) {
+    constexpr double bias_and_clamp = 13;
+    return std::max(epilogue_cycles(layer) - bias_and_clamp, 0.0);
+}
+
 /// One way to share the work among groups.
 struct Patching {
     Patching(const Blocks& blocks, PerSide most, std::int64_t warps, std::int64_t step_count)
@@ -61,7 +68,7 @@ struct Patching {
                       std::min<std::int64_t>(steps, 2) * halo[0] * halo[1] * block_bytes + run_bytes;
 
         // Counted from the assembler's reports.
-        constexpr std::int64_t loop_registers = 64;
+        const std::int64_t loop_registers = blocks.filter_rows() > 9 || further_cycles(filter) > 0 ? 96 : 64;
         const std::int64_t sources = blocks.expands ? 8 * blocks.expansion_blocks() + 2 : 12;
         const std::int64_t weights = halo_bands() > 1 ? 16 * blocks.expansion_blocks() : 0;
         registers = loop_registers + halo_bands() * sources + std::max(weights, 16 * bands()) +
@@ -96,10 +103,13 @@ constexpr double traffic_share = 0.7;
 
 double estimate(const Blocks& blocks, const Patching& patching) {
     const Problem& problem = blocks.problem;
-    const double step =
-        patching.halo_bands() * (cost::halo_band + cost::product * blocks.expansion_blocks()) +
-        patching.bands() * (cost::tap * blocks.filter_rows() + cost::product * blocks.projection_blocks()) +
-        cost::weights * (blocks.expansion_blocks() + blocks.projection_blocks());
+    constexpr double band_results = 16;
+    const double halo_band = cost::halo_band + cost::product * blocks.expansion_blocks() +
+                             (blocks.expands ? band_results * further_cycles(problem.layers[0]) : 0);
+    const double band = cost::tap * blocks.filter_rows() + cost::product * blocks.projection_blocks() +
+                        band_results * further_cycles(*blocks.filter);
+    const double step = patching.halo_bands() * halo_band + patching.bands() * band +
+                        cost::weights * (blocks.expansion_blocks() + blocks.projection_blocks());
     const double per_unit = groups_per_unit(problem.device, patching.groups);
     const double busy = patching.steps * step * patching.tiling.warps_down / 4;
     const double latency = cost::start_latency + patching.steps * cost::step_latency;
