@@ -35,7 +35,7 @@ std::int64_t count_registers(const Blocks& blocks, const WarpTiling& tiling) {
            operand_registers(blocks.problem.layers[0], one_block, tiling.halves()) + tiling.sums_per_item();
 }
 
-/// As in separable.cpp.
+/// In the terms of separable.cpp. These are assumed, not fitted.
 namespace cost {
 constexpr double band = 100;
 constexpr double product = 60;

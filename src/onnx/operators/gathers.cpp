@@ -39,7 +39,6 @@ Operand before_expansion(const Operand& tensor) {
     return source.reshape(joined(Shape(tensor.rank() - source.rank(), 1), source.shape()));
 }
 
-/// PyTorch makes its users expand the indices. The outer axes along which they only repeat need no index.
 /// Each element has a position of its own, so those are most of what is read, and are kept short.
 Operand gather_flat(const Operand& data, std::int64_t axis, const Operand& positions) {
     const Dimension& size = data.shape()[axis];
@@ -50,6 +49,7 @@ Operand gather_flat(const Operand& data, std::int64_t axis, const Operand& posit
     return data.then(Gather{axis}, {bounded.cast(ElementType::i32)});
 }
 
+/// PyTorch makes its users expand the indices. The outer axes along which they only repeat need no index.
 Results lower_gather_elements(Call& call) {
     const Operand data = call.input(0);
     const Operand indices = call.input(1);
