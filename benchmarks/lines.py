@@ -1,6 +1,8 @@
 """Times operators that work along one long line, at growing lengths, beside ONNX Runtime on the CPU.
 
-Usage: python -m benchmarks.lines [LENGTH...]    with the package clarion on the path, on CLARION_DEVICE.
+Usage: python -m benchmarks.lines [LENGTH...] [OPERATOR...]    with the package clarion on the path.
+
+The device is CLARION_DEVICE. The beginning of an operator's name is enough.
 """
 
 import sys
@@ -77,11 +79,16 @@ def measure(engine: clarion.Engine, nodes: str, length: int) -> str:
 
 
 def main(*arguments: str) -> None:
-    lengths = [int(argument) for argument in arguments] or [10**4, 10**5, 10**6]
+    lengths = [int(argument) for argument in arguments if argument.isdecimal()] or [10**4, 10**5, 10**6]
+    wanted = tuple(argument for argument in arguments if not argument.isdecimal())
+    if unknown := [word for word in wanted if not any(name.startswith(word) for name in OPERATORS)]:
+        sys.exit(f"no operator is named {', '.join(unknown)}; there are {'; '.join(OPERATORS)}")
     engine = clarion.Engine()
     print(f"{engine.device.name}: ms, with ONNX Runtime's in brackets, for {lengths}")
     for name, nodes in OPERATORS.items():
-        print(f"| {name} | {' | '.join(measure(engine, nodes, length) for length in lengths)} |", flush=True)
+        if name.startswith(wanted or ""):
+            cells = [measure(engine, nodes, length) for length in lengths]
+            print(f"| {name} | {' | '.join(cells)} |", flush=True)
 
 
 if __name__ == "__main__":

@@ -33,13 +33,19 @@ double seconds_of_bytes(const DeviceProfile& device, double bytes) {
     return bytes / (device.compute_units * device.unit_bytes_per_second * sustained_bandwidth_share);
 }
 
-double memory_seconds(const Problem& problem) {
-    double bytes = typical(byte_count(problem.output.type()));
-    for (const Layout& further : problem.further_outputs) bytes += typical(byte_count(further.type()));
+double traffic_bytes(const Problem& problem, const std::vector<Layout>& inputs,
+                     const std::function<double(const Dimension&)>& value_of) {
+    double bytes = value_of(byte_count(problem.output.type()));
+    for (const Layout& further : problem.further_outputs) bytes += value_of(byte_count(further.type()));
     // A gather reads no more of its table than it writes.
     const double most = std::holds_alternative<Gather>(problem.operation.primitive) ? bytes : INFINITY;
-    for (const Layout& input : problem.inputs) bytes += std::min(typical(byte_count(input.type())), most);
-    return seconds_of_bytes(problem.device, bytes);
+    for (const Layout& input : inputs) bytes += std::min(value_of(byte_count(input.type())), most);
+    return bytes;
+}
+
+double memory_seconds(const Problem& problem) {
+    const auto value_of = [](const Dimension& size) { return typical(size); };
+    return seconds_of_bytes(problem.device, traffic_bytes(problem, problem.inputs, value_of));
 }
 
 double streaming_seconds(const Problem& problem, double items, double loads) {
@@ -55,7 +61,7 @@ double epilogue_cycles(const Problem& problem) {
             term.kind == Term::Kind::apply && info_of(term.function).cost == FunctionInfo::Cost::costly;
         cycles += is_costly ? costly_term_cycles : simple_term_cycles;
     }
-    return cycles;
+    return cycles / problem.operation.sums_per_result;
 }
 
 double groups_per_unit(const DeviceProfile& device, const Dimension& groups) {

@@ -14,12 +14,15 @@ double seconds_of_cycles(const DeviceProfile& device, double cycles);
 double seconds_of_operations(const DeviceProfile& device, double operations);
 double seconds_of_bytes(const DeviceProfile& device, double bytes);
 
-/// The time to read each input and write the output once.
+/// The bytes to read each of the problem's inputs, in these layouts, and write its outputs once.
+double traffic_bytes(const Problem& problem, const std::vector<Layout>& inputs,
+                     const std::function<double(const Dimension&)>& value_of);
+/// The time for those, at typical sizes.
 double memory_seconds(const Problem& problem);
 /// The time for `items` work-items that each make `loads` dependent loads, and the problem's traffic.
 double streaming_seconds(const Problem& problem, double items, double loads);
 
-/// What one warp spends on the epilogue of one result in each lane.
+/// What one warp spends on the epilogue for one sum in each lane.
 double epilogue_cycles(const Problem& problem);
 
 /// How many of so many work-groups the busiest compute unit gets.

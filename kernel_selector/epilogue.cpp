@@ -68,7 +68,8 @@ public:
           layer_(layer),
           problem_(builder.problem_.layers.empty() ? builder.problem_ : builder.problem_.layers[layer]),
           space_(space),
-          width_(width) {}
+          sums_(problem_.operation.sums_per_result),
+          width_(width / sums_) {}
 
     void write() {
         const Expression& expression = problem_.operation.epilogue;
@@ -87,25 +88,25 @@ public:
         write_terms();
         const std::string store = store_code(value_as(expression.size() - 1, problem_.output.element));
 
-        builder_.plan_.source.definitions +=
-            fmt::format(R"(
+        builder_.plan_.source.definitions += fmt::format(R"(
 typedef struct {{
 {0}}} Operands;
 
 FUNCTION Operands fetch_operands(PARAMETERS, index_t batch, index_t row, index_t column) {{
     Operands operands = {{0}};
-{1}    return operands;
+{5}{1}    return operands;
 }}
 
 FUNCTION void finish_result(PARAMETERS, index_t batch, index_t row, index_t column, {2} produced, Operands operands) {{
-{3}{4}}}
+{5}{3}{4}}}
 
 FUNCTION void store_result(PARAMETERS, index_t batch, index_t row, index_t column, {2} produced) {{
     finish_result(ARGUMENTS, batch, row, column, produced, fetch_operands(ARGUMENTS, batch, row, column));
 }}
 
 )",
-                        members_, fetches_, produced_type_, arithmetic_, store);
+                                                         members_, fetches_, produced_type_, arithmetic_,
+                                                         store, sums_ > 1 ? "    column /= 2;\n" : "");
     }
 
     void write_inner(const std::string& name) {
@@ -142,16 +143,16 @@ private:
         const Expression& expression = problem_.operation.epilogue;
         for (std::size_t index = 0; index < expression.size(); ++index) {
             const Term& term = expression[index];
-            if (term.kind == Term::Kind::produced) produced_type_ = type_of(term.element);
+            if (term.kind == Term::Kind::produced) produced_type_ = type_of(term.element, sums_);
             arithmetic_ += fmt::format("    const {0} {1} = ({0})({2});\n", type_of(term.element),
                                        term_name(index), term_code(term, index + 1 == expression.size()));
         }
         if (members_.empty()) members_ = "    char unused;\n";
     }
 
-    std::string type_of(ElementType element) const {
-        if (width_ == 1) return scalar_type(element);
-        return fmt::format("{}{}", lane_type(element), width_);
+    std::string type_of(ElementType element, std::int64_t vectors = 1) const {
+        if (width_ * vectors == 1) return scalar_type(element);
+        return fmt::format("{}{}", lane_type(element), width_ * vectors);
     }
 
     Layout view_of(const Layout& layout) const {
@@ -162,7 +163,8 @@ private:
 
     std::string term_code(const Term& term, bool is_last) {
         switch (term.kind) {
-            case Term::Kind::produced: return "produced";
+            case Term::Kind::produced:
+                return sums_ == 1 ? "produced" : term.input == 0 ? "produced.even" : "produced.odd";
             case Term::Kind::literal: return literal_code(term.literal);
             case Term::Kind::operand:
                 // Several terms may read one operand, which is declared and fetched once.
@@ -308,6 +310,8 @@ private:
     std::size_t layer_;
     const Problem& problem_;
     const ResultSpace& space_;
+    std::int64_t sums_;
+    /// Of the results.
     std::int64_t width_;
     std::map<std::size_t, std::string> operands_;
     std::string members_;

@@ -24,6 +24,10 @@ KernelBuilder::KernelBuilder(const Problem& problem, std::string family)
     plan_.inputs = problem.inputs;
 }
 
+void KernelBuilder::include(std::string_view file) {
+    if (!contains(plan_.source.files, file)) plan_.source.files.push_back(file);
+}
+
 void KernelBuilder::define(std::string_view name, std::string_view text) {
     plan_.source.definitions += definition(name, text);
 }

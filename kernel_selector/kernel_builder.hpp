@@ -27,8 +27,8 @@ public:
     /// It suits those that do much work for each address that they compute.
     void spare_builds() { specializes_ &= !problem_.device.is_cpu && !problem_.is_provisional; }
 
-    /// Appends a file under kernels/, with its parameters if it has any.
-    void include(std::string_view file) { plan_.source.files.push_back(file); }
+    /// Appends a file under kernels/, with its parameters if it has any. A file stands only once.
+    void include(std::string_view file);
     template <typename Parameters>
         requires requires { Parameters::file; }
     void include(const Parameters& parameters) {

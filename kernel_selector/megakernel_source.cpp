@@ -101,6 +101,11 @@ std::int64_t most_stage_local_bytes(const DeviceProfile& device) {
     return std::min(half_of_hoppers, most_local_bytes(device)) - own_bytes;
 }
 
+bool suits_placement(const Problem& problem, std::int64_t items, std::int64_t local_bytes) {
+    return !problem.in_megakernel ||
+           (items == megakernel_items && local_bytes <= most_stage_local_bytes(problem.device));
+}
+
 bool can_be_stage(const KernelPlan& plan, const DeviceProfile& device) {
     const KernelSource& source = plan.source;
     return source.items == megakernel_items && source.local_bytes <= most_stage_local_bytes(device) &&

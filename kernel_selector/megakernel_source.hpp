@@ -27,6 +27,8 @@ struct MegakernelStage {
 
 /// On Hopper, that leaves room for two groups on a compute unit.
 std::int64_t most_stage_local_bytes(const DeviceProfile& device);
+/// False if the problem is to be a stage, and such a group cannot be one.
+bool suits_placement(const Problem& problem, std::int64_t items, std::int64_t local_bytes);
 bool can_be_stage(const KernelPlan& plan, const DeviceProfile& device);
 
 /// The distinct symbolic sizes that a megakernel of these stages takes, its numbers of tiles among them.

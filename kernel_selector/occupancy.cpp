@@ -17,6 +17,10 @@ std::int64_t usual_items(const DeviceProfile& device) {
     return std::min<std::int64_t>(128, std::bit_floor<std::uint64_t>(device.max_items));
 }
 
+std::int64_t items_for_lanes(const DeviceProfile& device, std::int64_t lanes) {
+    return std::max(usual_items(device), lanes);
+}
+
 std::int64_t usual_width(const Problem& problem) {
     if (!problem.specialize || !is_vectorizable(problem.operation.epilogue)) return 1;
     return problem.device.is_cpu ? 16 : 16 / std::max<std::int64_t>(size_of(problem.output.element), 2);

@@ -11,6 +11,8 @@ constexpr std::int64_t most_registers = 255;
 
 /// The work-group size of kernels that need no particular one.
 std::int64_t usual_items(const DeviceProfile& device);
+/// That of kernels in which so many items, a power of two, share a row.
+std::int64_t items_for_lanes(const DeviceProfile& device, std::int64_t lanes);
 /// The widest vector worth using for this problem's output: 16 bytes on a GPU, a register on a CPU.
 std::int64_t usual_width(const Problem& problem);
 

@@ -57,10 +57,11 @@ std::string describe_variant(const Operation& operation) {
     if (operation.has_phases) return " phases";
     if (operation.squares) return " squares";
     if (operation.moment_pieces > 0) return " moments=" + describe(operation.moment_pieces);
-    if (!operation.prologue) return {};
-    const auto& [epsilon, has_factors, packing] = *operation.prologue;
-    return fmt::format(" prologue={},{},{}", epsilon ? describe(*epsilon) : "", has_factors,
-                       packing ? describe(*packing) : "");
+    std::string pairs = operation.sums_per_result > 1 ? " pairs" : "";
+    if (!operation.prologue) return pairs;
+    const auto& [epsilon, centers, has_factors, packing] = *operation.prologue;
+    return fmt::format("{} prologue={}{},{},{}", pairs, centers ? "centers " : "",
+                       epsilon ? describe(*epsilon) : "", has_factors, packing ? describe(*packing) : "");
 }
 
 }  // namespace

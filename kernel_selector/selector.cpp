@@ -50,9 +50,14 @@ bool sums_bytes(const Problem& problem) {
            is_byte(problem.inputs[0].element) && is_byte(problem.inputs[1].element);
 }
 
-/// Only the matrix-vector kernels have a prologue.
+/// Without a prologue.
 bool contracts(const Problem& problem) {
     return (is<Convolution, MatMul>(problem) && !problem.operation.prologue) || sums_bytes(problem);
+}
+
+/// Or with a layer norm as its prologue.
+bool contracts_or_norms(const Problem& problem) {
+    return contracts(problem) || problem.operation.has_layer_norm();
 }
 
 enum class Role {
@@ -85,9 +90,9 @@ constexpr auto candidates = std::to_array<Candidate>({
     {"contraction_tiled",       contracts,               contraction_tiled, Role::fallback},
     {"contraction_vector",      contracts,               contraction_vector},
     {"contraction_vnni",        sums_bytes,              contraction_vnni},
-    {"contraction_mma_sync",    contracts,               contraction_mma_sync},
-    {"contraction_wgmma",       contracts,               contraction_wgmma},
-    {"contraction_emulated",    contracts,               contraction_emulated, Role::emulation},
+    {"contraction_mma_sync",    contracts_or_norms,      contraction_mma_sync},
+    {"contraction_wgmma",       contracts_or_norms,      contraction_wgmma},
+    {"contraction_emulated",    contracts_or_norms,      contraction_emulated, Role::emulation},
     {"contraction_persistent",  contracts,               contraction_persistent},
     {"contraction_halo",        convolves_and_may_pool,  contraction_halo},
     {"contraction_pair",        joins_convolutions,      contraction_pair},
@@ -107,6 +112,7 @@ constexpr auto candidates = std::to_array<Candidate>({
     {"partition",               ranks<true>,             partition},
     {"scatter_last",            is<Scatter>,             scatter_last},
     {"scatter_pieces",          is<Scatter>,             scatter_pieces},
+    {"scatter_bins",            is<Scatter>,             scatter_bins},
     {"scatter",                 is<Scatter>,             scatter},
     {"recurrent",               is<Recurrent>,           recurrent},
     {"recurrent_teams",         is<Recurrent>,           recurrent_teams},
@@ -135,7 +141,7 @@ bool is_fallback(const KernelOffer& offer) {
 void put_forced_first(std::vector<KernelOffer>& offers, const std::vector<std::string>& forced) {
     for (const std::string& name : forced) {
         const auto matches = [&](const KernelOffer& offer) {
-            return offer.kernel == name || offer.label() == name;
+            return names_offer(name, offer.kernel, offer.offer.parameters);
         };
         if (std::ranges::stable_partition(offers, matches).begin() != offers.begin()) return;
     }
@@ -144,6 +150,10 @@ void put_forced_first(std::vector<KernelOffer>& offers, const std::vector<std::s
 }  // namespace
 
 std::string KernelOffer::label() const { return fmt::format("{} {}", kernel, offer.parameters); }
+
+bool names_offer(std::string_view name, std::string_view kernel, std::string_view parameters) {
+    return name == kernel || name == fmt::format("{} {}", kernel, parameters);
+}
 
 Selection select_kernel(const Problem& problem, const std::vector<std::string>& forced) {
     if (!problem.device.has_f64 && needs_f64(problem))

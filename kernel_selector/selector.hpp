@@ -12,6 +12,9 @@ struct KernelOffer {
     std::string label() const;
 };
 
+/// True if the name is the kernel's, or the offer's label.
+bool names_offer(std::string_view name, std::string_view kernel, std::string_view parameters);
+
 struct Selection {
     /// Never empty; the first is the one to take. The offers refer to the problem.
     std::vector<KernelOffer> offers;

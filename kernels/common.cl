@@ -9,7 +9,8 @@
 // A kernel hands each result, a vector of WIDTH neighbouring columns, to its generated epilogue:
 //     store_result(ARGUMENTS, batch, row, column, values)
 // which applies the fused arithmetic and drops lanes beyond the last column. Its two halves,
-// `fetch_operands` and `finish_result`, let a kernel start the epilogue's loads early.
+// `fetch_operands` and `finish_result`, let a kernel start the epilogue's loads early. Where a matmul has a
+// pair of sums for each result, the kernel counts columns of sums, and hands over 2 * WIDTH of them.
 //
 // Under BACKWARD the groups get the tiles in reverse order. A kernel whose groups loop over tiles does
 // likewise.

@@ -47,6 +47,7 @@ Answer partition(const Problem& problem);
 Answer scatter(const Problem& problem);
 Answer scatter_last(const Problem& problem);
 Answer scatter_pieces(const Problem& problem);
+Answer scatter_bins(const Problem& problem);
 Answer recurrent(const Problem& problem);
 Answer recurrent_teams(const Problem& problem);
 Answer suppress(const Problem& problem);

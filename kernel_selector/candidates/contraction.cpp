@@ -123,7 +123,7 @@ Contraction::Contraction(const Problem& problem)
     }
     batches = extent(shape, space_.groups[0]);
     rows = extent(shape, space_.groups[1]);
-    columns = extent(shape, space_.groups[2]);
+    columns = extent(shape, space_.groups[2]) * problem.operation.sums_per_result;
 }
 
 Dimension Contraction::tiles(std::int64_t tile_rows, std::int64_t tile_columns) const {

@@ -12,6 +12,13 @@
 namespace clarion {
 namespace {
 
+struct PlainParameters {
+    Literal sums_per_result;
+
+    static constexpr std::string_view file = "contraction/plain.cl";
+    static void fields(auto& self, auto&& field) { field("SUMS_PER_RESULT", self.sums_per_result); }
+};
+
 struct TiledParameters {
     Literal tile_rows, tile_columns, tile_depth, row_blocks, column_blocks, split_k, stages, pairs,
         left_width, right_width;
@@ -134,13 +141,14 @@ Answer contraction_plain(const Problem& problem) {
     const auto plan = [contraction, results] {
         const std::int64_t items = usual_items(contraction.problem().device);
         KernelBuilder builder(contraction.problem(), "contraction_plain");
-        contraction.define(builder, 1);
-        builder.include("contraction/plain.cl");
+        const std::int64_t sums = contraction.problem().operation.sums_per_result;
+        contraction.define(builder, sums);
+        builder.include(PlainParameters{.sums_per_result = sums});
         return finish(builder, contraction, items, ceil_divide(results, items));
     };
     // Counted roughly. In a window, each step works out its tap and checks its bounds.
     const double step_instructions = contraction.has_window() ? 20 : 3;
-    const double depth = typical(contraction.depth);
+    const double depth = typical(contraction.depth) * problem.operation.sums_per_result;
     return std::vector<Offer>{
         {"",
          streaming_seconds(problem, typical(results), depth) +

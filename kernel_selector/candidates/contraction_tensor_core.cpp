@@ -5,6 +5,7 @@
 #include "kernel_selector/candidates/candidates.hpp"
 #include "kernel_selector/candidates/contraction.hpp"
 #include "kernel_selector/candidates/tensor_core.hpp"
+#include "kernel_selector/candidates/warp_halves.hpp"
 #include "kernel_selector/megakernel_source.hpp"
 
 #include <cmath>
@@ -14,7 +15,7 @@ namespace {
 
 struct PipelineParameters {
     Literal stages, ahead, k_tiles_under_way, slices, is_asynchronous, converts, run_steps, split_k,
-        splits_at_once, depth_fits, rereads_left, preloads_right;
+        splits_at_once, depth_fits, rereads_left, preloads_right, normalizes;
 
     static constexpr std::string_view file = "tensor_core/contraction.cl";
     static void fields(auto& self, auto&& field) {
@@ -30,6 +31,18 @@ struct PipelineParameters {
         field("DEPTH_FITS", self.depth_fits);
         field("REREADS_LEFT", self.rereads_left);
         field("PRELOADS_RIGHT", self.preloads_right);
+        field("NORMALIZES", self.normalizes);
+    }
+};
+
+struct RowNormParameters {
+    Number epsilon;
+    Literal multiplies_rows;
+
+    static constexpr std::string_view file = "tensor_core/row_norm.cl";
+    static void fields(auto& self, auto&& field) {
+        field("EPSILON", self.epsilon);
+        field("MULTIPLIES_ROWS", self.multiplies_rows);
     }
 };
 
@@ -47,6 +60,11 @@ struct Method {
     Arithmetic arithmetic;
 
     bool converts() const { return multiplier == Multiplier::wgmma && arithmetic.reads_f32(); }
+    bool normalizes() const { return contraction.problem().operation.has_layer_norm(); }
+    /// Tensor cores can take the norm's moments too.
+    bool multiplies_rows() const {
+        return multiplier != Multiplier::emulated && has_warp_halves(contraction.problem().device);
+    }
 
     /// A long depth is summed in runs of so many K tiles, or 0.
     std::int64_t run_steps(std::int64_t steps) const {
@@ -100,6 +118,7 @@ Pipeline with_residents(const Method& method, Pipeline pipeline) {
     // 16 for each band, and some more, in which f32 is converted.
     const std::int64_t fragments =
         method.converts() || method.arithmetic.is_split ? 8 * tiling.halves() + 8 : 0;
+    const std::int64_t moments = method.normalizes() ? 4 * tiling.halves() + 8 : 0;
     // Fetched late, the epilogue's operands take over the loop's registers. Only the several vectors that
     // dequantise outgrow those.
     const std::int64_t operands = pipeline.fetch_early ? operand_registers(problem, tiling, tiling.halves())
@@ -107,10 +126,8 @@ Pipeline with_residents(const Method& method, Pipeline pipeline) {
                                       ? operand_registers(problem, tiling, 1) - addresses
                                       : 0;
     const std::int64_t registers = tiling.sums_per_item() * (pipeline.run_steps > 0 ? 2 : 1) + addresses +
-                                   fragments + loop_registers + std::max<std::int64_t>(operands, 0);
-    const bool suits_megakernel = tiling.items() == megakernel_items &&
-                                  pipeline.local_bytes() <= most_stage_local_bytes(problem.device);
-    if (registers <= most_registers && (suits_megakernel || !problem.in_megakernel))
+                                   fragments + moments + loop_registers + std::max<std::int64_t>(operands, 0);
+    if (registers <= most_registers && suits_placement(problem, tiling.items(), pipeline.local_bytes()))
         pipeline.resident =
             resident_groups(problem.device, tiling.items(), registers, pipeline.local_bytes());
     return pipeline;
@@ -146,6 +163,9 @@ constexpr double conversion_latency = 350;
 constexpr double conversion_stalls = 1.7;
 /// For each f32 that a warp splits in registers.
 constexpr double split_instructions = 4;
+/// A warp's moments of its rows take as long as so many more columns, on tensor cores and without. Counted.
+constexpr double norm_columns = 32;
+constexpr double plain_norm_columns = 512;
 }  // namespace cost
 
 /// The cycles for which a K tile keeps a compute unit's tensor cores busy, or whatever feeds them.
@@ -153,9 +173,14 @@ double step_cycles(const Method& method, const WarpTiling& tiling, double step_b
     const double rows = tiling.rows;
     const double columns = tiling.columns;
     const double effort = method.arithmetic.effort();
+    const DeviceProfile& device = method.contraction.problem().device;
+    const double norm_columns = !method.normalizes()       ? 0
+                                : method.multiplies_rows() ? cost::norm_columns
+                                                           : cost::plain_norm_columns;
+    const double busy_columns =
+        std::max(columns, cost::narrowest_columns) + norm_columns * tiling.warps_across;
     const double multiply = effort *
-                            multiply_cycles(method.contraction.problem().device, method.multiplier, rows,
-                                            std::max(columns, cost::narrowest_columns), step_bytes) /
+                            multiply_cycles(device, method.multiplier, rows, busy_columns, step_bytes) /
                             cost::multiply_efficiency;
     // A row takes local memory a cycle. It is copied, converted and, on the right, read for each 64 rows.
     if (method.converts()) return std::max(multiply, 2 * rows + columns * (3 + effort * rows / 64));
@@ -238,6 +263,11 @@ KernelPlan plan(const Method& method, const Pipeline& pipeline) {
         builder.include(
             ConversionParameters{.fragment_places = fmt::format(R"("{{%{},%{},%{},%{}}}, %{}")", sums,
                                                                 sums + 1, sums + 2, sums + 3, sums + 4)});
+    if (method.normalizes()) {
+        if (method.multiplies_rows()) include_warp_halves(builder, problem.operation.precision);
+        builder.include(RowNormParameters{.epsilon = *problem.operation.prologue->epsilon,
+                                          .multiplies_rows = method.multiplies_rows()});
+    }
     include_results(builder, contraction, tiling, 1, pipeline.fetch_early ? tiling.halves() : 0);
     builder.include(PipelineParameters{
         .stages = pipeline.stages,
@@ -252,7 +282,8 @@ KernelPlan plan(const Method& method, const Pipeline& pipeline) {
         .depth_fits = is_multiple(depth_bytes, step_bytes) &&
                       (depth_bytes - pipeline.ahead * step_bytes).is_non_negative(),
         .rereads_left = contraction.has_window() && !problem.in_megakernel,
-        .preloads_right = preloads});
+        .preloads_right = preloads,
+        .normalizes = method.normalizes()});
     KernelPlan result = builder.finish(tiling.items(), tiles * pipeline.splits, pipeline.local_bytes());
     result.source.needs_sm_90a = multiplier == Multiplier::wgmma;
     result.source.resident_groups = multiplier == Multiplier::emulated ? 0 : pipeline.resident;
@@ -267,8 +298,8 @@ std::vector<Pipeline> pipelines_for(const Method& method, const WarpTiling& tili
     const Contraction& contraction = method.contraction;
     const Dimension tiles = contraction.tiles(tiling.rows, tiling.columns);
     const Dimension k_tiles = ceil_divide(contraction.depth_bytes(), k_tile_bytes);
-    const bool can_split =
-        (tiles.is_constant() || contraction.problem().in_megakernel) && k_tiles.is_constant();
+    const bool can_split = (tiles.is_constant() || contraction.problem().in_megakernel) &&
+                           k_tiles.is_constant() && !method.normalizes();
     // So that tests on a few cores split too.
     constexpr std::int64_t fewest_units = 16;
     constexpr std::int64_t long_depth_steps = 64;
@@ -313,6 +344,8 @@ Answer offer(const Problem& problem, Multiplier multiplier) {
     if (problem.is_provisional && multiplier == Multiplier::mma_sync &&
         !check_tensor_cores(problem, Multiplier::wgmma, arithmetic))
         return Declined{"the nodes share a build with wgmma"};
+    if (problem.operation.has_layer_norm() && !is_half(problem.operation.precision))
+        return Declined{"it takes the layer norm only of f16 and bf16"};
     if (const auto declined = contraction.align_to_chunks()) return *declined;
 
     const auto method = std::make_shared<const Method>(Method{contraction, multiplier, arithmetic});

@@ -62,8 +62,8 @@ Answer offer_reduce(const Problem& problem, bool shared) {
         const auto [combine, neutral] = combination_of(reduce.reduction, problem.inputs[0].element);
         const ReduceParameters parameters{
             .combine = combine, .neutral = neutral, .mean = reduce.reduction == Reduction::mean};
-        const std::int64_t items = std::max(lanes, usual_items(problem.device));
-        return lines.finish(builder, parameters, result, lanes, lanes > 1 ? items * largest_scalar_bytes : 0);
+        const std::int64_t items = items_for_lanes(problem.device, lanes);
+        return lines.finish(builder, result, lanes, lanes > 1 ? items * largest_scalar_bytes : 0, parameters);
     };
     const double length = typical(lines.length);
     if (!shared) return std::vector<Offer>{{"", lines.seconds(1, length), std::bind_front(plan, 1)}};
@@ -92,12 +92,8 @@ Answer offer_cumulate(const Problem& problem, bool shared) {
                                             .neutral = neutral,
                                             .exclusive = running.exclusive,
                                             .reverse = running.reverse};
-        lines.define(builder, problem.output.shape, lanes);
-        builder.include("irregular/scan.cl");
-        builder.include(parameters);
-        const std::int64_t items = std::max(lanes, usual_items(problem.device));
-        return builder.finish(items, ceil_divide(lines.count, items / lanes),
-                              lanes > 1 ? lanes * largest_scalar_bytes : 0);
+        return lines.finish(builder, problem.output.shape, lanes,
+                            lanes > 1 ? lanes * largest_scalar_bytes : 0, "irregular/scan.cl", parameters);
     };
     const double length = typical(lines.length);
     if (!shared) return std::vector<Offer>{{"", lines.seconds(1, length), plan}};

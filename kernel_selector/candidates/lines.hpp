@@ -36,17 +36,12 @@ struct Lines {
           length(extent(node.inputs[0].shape, axes)),
           scalar(scalar_type(node.inputs[0].element)) {}
 
-    /// `result` is the output's shape with all of the input's axes.
-    KernelPlan finish(KernelBuilder& builder, const auto& parameters, const Shape& result, std::int64_t lanes,
-                      std::int64_t local_bytes = 0) const {
-        return finish_in_groups(builder, parameters, result, lanes,
-                                std::max(lanes, usual_items(problem.device)), local_bytes);
-    }
-
-    KernelPlan finish_in_groups(KernelBuilder& builder, const auto& parameters, const Shape& result,
-                                std::int64_t lanes, std::int64_t items, std::int64_t local_bytes) const {
+    /// `result` is the output's shape with all of the input's axes. `files` are the kernel's own.
+    KernelPlan finish(KernelBuilder& builder, const Shape& result, std::int64_t lanes,
+                      std::int64_t local_bytes, const auto&... files) const {
         define(builder, result, lanes);
-        builder.include(parameters);
+        (builder.include(files), ...);
+        const std::int64_t items = items_for_lanes(problem.device, lanes);
         return builder.finish(items, ceil_divide(count, items / lanes), local_bytes);
     }
 
@@ -85,10 +80,11 @@ struct Lines {
     std::string scalar;
 };
 
-/// Includes kernels/irregular/tickets.cl, which takes a word of local memory.
-inline void include_tickets(KernelBuilder& builder) {
+/// Includes kernels/irregular/tickets.cl, which takes a word of local memory. The kernel's own counters
+/// follow its TICKET_COUNTERS.
+inline void include_tickets(KernelBuilder& builder, std::int64_t own_counters = 0) {
     constexpr std::int64_t two_cache_lines = 64;
-    builder.keep_counters(two_cache_lines);
+    builder.keep_counters(two_cache_lines + own_counters);
     builder.report_faults();
     builder.include("irregular/tickets.cl");
 }

@@ -46,13 +46,14 @@ struct MatvecParameters {
 };
 
 struct PortableParameters {
-    Literal lanes, tile_rows, tile_columns;
+    Literal lanes, tile_rows, tile_columns, sums_per_result;
 
     static constexpr std::string_view file = "matvec/portable.cl";
     static void fields(auto& self, auto&& field) {
         field("LANES", self.lanes);
         field("TILE_ROWS", self.tile_rows);
         field("TILE_COLUMNS", self.tile_columns);
+        field("SUMS_PER_RESULT", self.sums_per_result);
     }
 };
 
@@ -74,6 +75,7 @@ bool read_levels(KernelBuilder& builder, std::size_t levels, std::size_t scales)
 }  // namespace
 
 std::optional<Declined> Matvec::objection(const Problem& problem) {
+    if (problem.operation.has_layer_norm()) return Declined{"it takes no layer norm"};
     if (problem.operation.prologue) return {};
     const Shape& left = problem.inputs[0].shape;
     const Shape& right = problem.inputs[1].shape;
@@ -92,7 +94,7 @@ Matvec::Matvec(const Problem& given)
       prologue(given.operation.prologue.value_or(Prologue())),
       row_axes(axis_range(0, std::ssize(given.inputs[0].shape) - 1)),
       rows(extent(given.inputs[0].shape, row_axes)),
-      columns(given.output.shape.back().value()),
+      columns(given.output.shape.back().value() * given.operation.sums_per_result),
       depth(prologue.packing ? given.inputs[1].shape[1].value() * 8 / prologue.packing->bits
                              : given.inputs[1].shape[0].value()) {}
 
@@ -171,16 +173,19 @@ Answer matvec_portable(const Problem& problem) {
         matvec.rows.is_constant() ? std::min(matvec.rows.value(), most_rows) : most_rows;
     const Dimension tiles_down = ceil_divide(matvec.rows, tile_rows);
 
+    const std::int64_t sums = problem.operation.sums_per_result;
     const auto offer = [&](std::int64_t items, std::int64_t lanes, std::int64_t tile_columns) {
         const Dimension tiles = tiles_down * ceil_divide(matvec.columns, items / lanes * tile_columns);
         const auto plan = [=] {
             KernelBuilder builder(matvec.problem, "matvec_portable");
-            matvec.define(builder, matvec_run, 1);
+            matvec.define(builder, matvec_run, sums);
             if (const auto& packing = matvec.prologue.packing)
                 builder.include(LevelsParameters{
                     .bits = packing->bits, .block = packing->block, .has_zeros = matvec.has_zeros()});
-            builder.include(
-                PortableParameters{.lanes = lanes, .tile_rows = tile_rows, .tile_columns = tile_columns});
+            builder.include(PortableParameters{.lanes = lanes,
+                                               .tile_rows = tile_rows,
+                                               .tile_columns = tile_columns,
+                                               .sums_per_result = sums});
             return matvec.finish(builder, items, tiles, tile_rows * (tile_columns + 1) * items * 4);
         };
         // Counted roughly: each tile reads its rows again through a cache, and adds up its lanes 16 at a
@@ -195,7 +200,7 @@ Answer matvec_portable(const Problem& problem) {
     std::vector<Offer> offers;
     for (const std::int64_t lanes : {8, 32, 128})
         for (const std::int64_t tile_columns : {1, 2, 4})
-            if (lanes <= usual_items(device))
+            if (lanes <= usual_items(device) && tile_columns >= sums)
                 offers.push_back(offer(usual_items(device), lanes, tile_columns));
     if (!device.is_cpu && !offers.empty()) return offers;
 

@@ -64,8 +64,8 @@ Answer offer_top(const Problem& problem, std::int64_t lanes) {
     const auto plan = [&problem, &top, lines, lanes] {
         constexpr std::int64_t entry_bytes = 16;
         KernelBuilder builder(problem, "top_indices");
-        return lines.finish(builder, TopParameters{.count = top.count, .largest = top.largest},
-                            problem.output.shape, lanes, lanes > 1 ? lanes * entry_bytes : 0);
+        return lines.finish(builder, problem.output.shape, lanes, lanes > 1 ? lanes * entry_bytes : 0,
+                            TopParameters{.count = top.count, .largest = top.largest});
     };
     return std::vector<Offer>{{fmt::format("lanes={}", lanes), lines.shared_seconds(lanes, steps), plan}};
 }
@@ -132,8 +132,9 @@ Answer top_sort(const Problem& problem) {
                                         .is_real = is_real(element),
                                         .digit_bits = digit_bits,
                                         .key_type = key_bytes == 8 ? "ulong" : "uint"};
-        return lines.finish_in_groups(builder, parameters, problem.output.shape, lanes, lanes,
-                                      lanes * lane_bytes);
+        lines.define(builder, problem.output.shape, lanes);
+        builder.include(parameters);
+        return builder.finish(lanes, lines.count, lanes * lane_bytes);
     };
     // A pass reads the keys twice, and sums the counts.
     const double pass = 2 * std::ceil(typical(lines.length) / lanes) + exchange_latencies * (1 << digit_bits);

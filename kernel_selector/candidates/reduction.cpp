@@ -123,16 +123,13 @@ constexpr double coalesced_along = 8;
 constexpr double coalesced_across = 4;
 }  // namespace cost
 
-std::int64_t items_for(const Problem& problem, std::int64_t lanes) {
-    return std::max(usual_items(problem.device), lanes);
-}
-
 double estimate(const Problem& problem, const Rows& rows, std::int64_t lanes) {
     const double turns = std::ceil(rows.steps / lanes);
     const double exchanges = std::log2(lanes) * (lanes > cost::warp_lanes ? cost::barrier : cost::shuffle);
     if (rows.is_across && !problem.device.is_cpu) {
         // Many lanes leave a group few neighbouring rows, and so only a part of each cache line.
-        const double waste = std::max(1.0, cost::coalesced_across * lanes / items_for(problem, lanes));
+        const double waste =
+            std::max(1.0, cost::coalesced_across * lanes / items_for_lanes(problem.device, lanes));
         return streaming_seconds(problem, rows.vectors * lanes, turns / cost::loads_across + exchanges) +
                (waste - 1) * memory_seconds(problem);
     }
@@ -286,7 +283,7 @@ Answer offer_rows(const Problem& problem, bool shared) {
 
     const auto plan = [&problem, normalize, input, groups, width, rows, columns,
                        is_across](std::int64_t lanes) {
-        const std::int64_t items = items_for(problem, lanes);
+        const std::int64_t items = items_for_lanes(problem.device, lanes);
         // Unrolled, the later passes find a short row still in registers.
         constexpr std::int64_t most_turns = 6;
         const bool is_short = columns.is_constant() && columns.value() <= most_turns * lanes * width;

@@ -160,10 +160,8 @@ Answer separable(const Problem& problem) {
         for (std::int64_t steps = blocks.projects ? blocks.count() : 1; steps <= blocks.count(); ++steps) {
             if (blocks.count() % steps != 0) continue;
             const Patching patching(blocks, patch, warps, steps);
-            const bool suits_megakernel = patching.tiling.items() == megakernel_items &&
-                                          patching.local_bytes <= most_stage_local_bytes(problem.device);
             if (patching.registers > most_registers || patching.resident == 0 ||
-                (problem.in_megakernel && !suits_megakernel))
+                !suits_placement(problem, patching.tiling.items(), patching.local_bytes))
                 continue;
             offers.push_back({fmt::format("patch={}x{} warps={} steps={}", patch[0], patch[1], warps, steps),
                               estimate(blocks, patching),

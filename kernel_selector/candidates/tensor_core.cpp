@@ -196,7 +196,7 @@ std::int64_t operand_registers(const Problem& problem, const WarpTiling& tiling,
             tiling.sums_per_item() / tiling.halves() * std::min(halves, is_full ? tiling.halves() : 1);
         registers += values * size_of(operand.element) / 4;
     }
-    return registers;
+    return registers / problem.operation.sums_per_result;
 }
 
 double multiply_cycles(const DeviceProfile& device, Multiplier multiplier, double rows, double columns,

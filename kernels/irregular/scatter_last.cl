@@ -1,6 +1,5 @@
 // A scatter that replaces. Lanes share the UPDATES, and note in `partials` the last one that goes to each
-// place, counting from 1. One of scatter_line.cl and scatter_pieces.cl takes the three steps. Follows
-// lines.cl.
+// place, counting from 1. The next file takes the three steps. Follows lines.cl.
 
 #define LATEST(line) ((volatile global uint*)partials + (long)(line) * LENGTH)
 #define FOR_RANGE(index) _Pragma("unroll 4") for (index_t index = begin + LANE; index < end; index += LANES)
@@ -22,4 +21,14 @@ FUNCTION void fill_places(PARAMETERS, index_t line, index_t begin, index_t end) 
         store_result(ARGUMENTS, 0, line, index,
                      update < 0 ? ELEMENT(line, index) : READ_UPDATES(UPDATES_AT(line, update)));
     }
+}
+
+#define LENGTH_OF(step) ((index_t)((step) == 1 ? UPDATES : LENGTH))
+
+// One piece, of that size, of step 0, 1 or 2.
+FUNCTION void take_step(PARAMETERS, int step, index_t line, index_t piece, index_t size) {
+    const index_t begin = piece * size, end = min(begin + size, LENGTH_OF(step));
+    if (step == 0) clear_places(ARGUMENTS, line, begin, end);
+    if (step == 1) note_updates(ARGUMENTS, line, begin, end);
+    if (step == 2) fill_places(ARGUMENTS, line, begin, end);
 }

@@ -6,18 +6,9 @@
 FUNCTION void run_tile(PARAMETERS, index_t tile, local uchar* scratch) {
     const uint first_noting = PIECES(LENGTH), first_filling = first_noting + PIECES(UPDATES);
     const uint ticket = draw_ticket(ARGUMENTS, scratch);
-    const bool fills = ticket >= first_filling, notes = !fills && ticket >= first_noting;
-    const uint earlier = fills ? first_filling : notes ? first_noting : 0;
+    const int step = (ticket >= first_noting) + (ticket >= first_filling);
+    const uint earlier = step == 2 ? first_filling : step == 1 ? first_noting : 0;
     await_tickets(ARGUMENTS, earlier);
-
-    const index_t line = (ticket - earlier) % (uint)LINES,
-                  begin = (index_t)((ticket - earlier) / (uint)LINES) * PIECE;
-    const index_t end = min(begin + PIECE, (index_t)(notes ? UPDATES : LENGTH));
-    if (fills)
-        fill_places(ARGUMENTS, line, begin, end);
-    else if (notes)
-        note_updates(ARGUMENTS, line, begin, end);
-    else
-        clear_places(ARGUMENTS, line, begin, end);
+    take_step(ARGUMENTS, step, (ticket - earlier) % (uint)LINES, (ticket - earlier) / (uint)LINES, PIECE);
     finish_ticket(ARGUMENTS, first_filling + first_noting);
 }

@@ -4,6 +4,7 @@
 
 #define DRAWN counters
 #define FINISHED ((volatile global uint*)counters + 32)
+#define TICKET_COUNTERS 64
 // Each takes a few hundred cycles.
 #define MOST_LOOKS (PATIENCE_CYCLES / 1000)
 
@@ -27,10 +28,12 @@ FUNCTION void await_tickets(PARAMETERS, uint count) {
     barrier(CLK_GLOBAL_MEM_FENCE | CLK_LOCAL_MEM_FENCE);
 }
 
-// The last of so many sets the counters back to 0.
-FUNCTION void finish_ticket(PARAMETERS, uint count) {
+// The last of so many sets the counters back to 0. True for one of its items.
+FUNCTION bool finish_ticket(PARAMETERS, uint count) {
     barrier(CLK_GLOBAL_MEM_FENCE | CLK_LOCAL_MEM_FENCE);
-    if (ITEM > 0) return;
+    if (ITEM > 0) return false;
     fence_device();
-    if (atomic_inc(FINISHED) == count - 1) *DRAWN = *FINISHED = 0;
+    const bool is_last = atomic_inc(FINISHED) == count - 1;
+    if (is_last) *DRAWN = *FINISHED = 0;
+    return is_last;
 }

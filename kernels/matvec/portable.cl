@@ -61,10 +61,14 @@ FUNCTION void run_tile(PARAMETERS, index_t tile, local uchar* scratch) {
     barrier(CLK_LOCAL_MEM_FENCE);
 #endif
     NO_UNROLL
-    for (int result = ITEM % LANES; result < TILE_ROWS * TILE_COLUMNS; result += LANES) {
-        const int i = result / TILE_COLUMNS, j = result % TILE_COLUMNS;
-        if (first_row + i < ROWS && first_column + j < COLUMNS)
-            store_result(ARGUMENTS, 0, first_row + i, first_column + j,
-                         over_lanes(PARTIAL(i, j)) * NORM_OF(over_lanes(PARTIAL(i, SQUARES))));
+    for (int first = ITEM % LANES * SUMS_PER_RESULT; first < TILE_ROWS * TILE_COLUMNS;
+         first += LANES * SUMS_PER_RESULT) {
+        const int i = first / TILE_COLUMNS, j = first % TILE_COLUMNS;
+        if (first_row + i >= ROWS || first_column + j >= COLUMNS) continue;
+        float totals[SUMS_PER_RESULT];
+        UNROLL
+        for (int k = 0; k < SUMS_PER_RESULT; ++k) totals[k] = over_lanes(PARTIAL(i, j + k));
+        store_result(ARGUMENTS, 0, first_row + i, first_column + j,
+                     FROM_LANES(SUMS_PER_RESULT, totals) * NORM_OF(over_lanes(PARTIAL(i, SQUARES))));
     }
 }

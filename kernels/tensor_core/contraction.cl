@@ -9,8 +9,9 @@
 // the counter back to 0.
 //
 // With RUN_STEPS above 0, the tensor cores sum only so many K tiles, and those sums are added up in f32.
-// Where it CONVERTS, wgmma_f32.cl multiplies. Follows tile.cl, results.cl and one of mma_sync.cl, wgmma.cl
-// and emulated.cl.
+// Where it CONVERTS, wgmma_f32.cl multiplies. Where it NORMALIZES its rows, row_norm.cl does that, and
+// neither splits nor runs part the depth. Follows tile.cl, results.cl and one of mma_sync.cl, wgmma.cl and
+// emulated.cl.
 
 #define CHUNK (16 / (int)sizeof(LEFT_TYPE))
 #define K_TILE (8 * CHUNK)
@@ -126,9 +127,12 @@ FUNCTION bool reduce_split_k(PARAMETERS, index_t tile, int split, SUM_TYPE* sums
 }
 #endif
 
-// The stages that the next step multiplies and fills.
+// The stages that the next step multiplies and fills, and what has been noted of those before.
 typedef struct {
     int reading, writing;
+#if NORMALIZES
+    RowSums rows;
+#endif
 } Ring;
 
 // Starts the copies that belong to a step.
@@ -179,6 +183,9 @@ FUNCTION void take_steps(PARAMETERS, const Sources* sources, index_t depth, inde
         copy_ahead(ARGUMENTS, sources, depth, step, STAGE(ring->writing));
         if (!IS_ASYNCHRONOUS) multiply(sums, stage, stage + LEFT_BYTES, SLICES);
 #endif
+#if NORMALIZES
+        add_rows(&ring->rows, stage, SLICES);
+#endif
         AWAIT_MULTIPLIES(K_TILES_UNDER_WAY);
         ring->reading = NEXT(ring->reading);
         ring->writing = NEXT(ring->writing);
@@ -216,6 +223,9 @@ FUNCTION void run_tile(PARAMETERS, index_t tile, local uchar* scratch) {
 #endif
 #if SPLIT_K > 1
     if (!reduce_split_k(ARGUMENTS, tile, split, sums[0], scratch)) return;
+#endif
+#if NORMALIZES
+    scale_rows(ARGUMENTS, &ring.rows, sums);
 #endif
     store_tile(ARGUMENTS, corner, sums, &operands);
 }

@@ -44,6 +44,11 @@ FUNCTION void prefetch_line(global const void* from) { asm volatile("prefetch.gl
                  : "=r"(to[0]), "=r"(to[1]), "=r"(to[2]), "=r"(to[3])                                        \
                  : "r"(SHARED(from)))
 
+FUNCTION float from_lane_at(float value, int distance) {
+    asm volatile("shfl.sync.bfly.b32 %0, %0, %1, 31, -1;" : "+f"(value) : "r"(distance));
+    return value;
+}
+
 FUNCTION void await_warp(void) { asm volatile("bar.warp.sync -1;" ::: "memory"); }
 
 // Counts from 0 up to `last`, and then begins again. Whoever gets `last` sees the stores of those before.

@@ -171,7 +171,7 @@ FUNCTION float8 pool_square(const SUM_TYPE* band, int block, ConvolutionOperands
     float lanes[8];
     TO_LANES(8, first, lanes);
     UNROLL
-    for (int i = 0; i < 8; ++i) asm volatile("shfl.sync.bfly.b32 %0, %0, 4, 31, -1;" : "+f"(lanes[i]));
+    for (int i = 0; i < 8; ++i) lanes[i] = from_lane_at(lanes[i], 4);
     return POOL(first, FROM_LANES(8, lanes));
 }
 

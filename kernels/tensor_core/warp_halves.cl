@@ -1,7 +1,7 @@
 // For kernels whose warps arrange their own fragments of HALF, which is f16 or bf16, as HALVES_FORM says.
 
-#define WARP (ITEM / 32)
-#define LANE (ITEM % 32)
+#define WARP (ITEM >> 5)
+#define LANE (ITEM & 31)
 
 // sums[16 x 8] += left[16 x 16] * right[16 x 8]
 FUNCTION void multiply_halves(float* sums, uint4 left, uint first_right, uint second_right) {
@@ -11,8 +11,3 @@ FUNCTION void multiply_halves(float* sums, uint4 left, uint first_right, uint se
 }
 
 FUNCTION uint pair_of(float first, float second) { return NARROW(HALF, 2, (float2)(first, second)); }
-
-FUNCTION float from_lane_at(float value, int distance) {
-    asm volatile("shfl.sync.bfly.b32 %0, %0, %1, 31, -1;" : "+f"(value) : "r"(distance));
-    return value;
-}

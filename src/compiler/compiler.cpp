@@ -40,6 +40,7 @@ constexpr auto rewriting = std::to_array<Pass>({
     {"fold_batch_norm",  fold_batch_norm,   "fold_batch_norm"},
     {"merge_branches",   merge_branches,    "merge_branches"},
     {"spell_attention",  spell_attention,   "spell_attention"},
+    {"broadcast_factors", broadcast_factors, "broadcast_factors"},
     {"fit_tensor_cores", fit_tensor_cores,  "fit_tensor_cores"},
     {"spread_norms",     spread_image_norms, "spread_norms"},
     {"spread_lines",     spread_lines,      "spread_lines"},
@@ -51,6 +52,7 @@ constexpr auto rewriting = std::to_array<Pass>({
     {"fuse_prologues",   fuse_prologues,    "fuse_prologues"},
     {"form_expressions", form_expressions},
     {"fuse",             fuse,              "fuse"},
+    {"fuse_gates",       fuse_gates,        "fuse_gates"},
     {"assign_precision", assign_precision},
 });
 

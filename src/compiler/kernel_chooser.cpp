@@ -64,11 +64,14 @@ double KernelChooser::seconds_in_run(const Problem& problem) {
     return estimate(as_placed) + (has_megakernel_ ? target_.device.launch_seconds : launch_gap_seconds);
 }
 
-bool KernelChooser::is_forced(const Problem& problem) {
+bool KernelChooser::is_forced(const Problem& problem) try {
     if (options_.forced_kernels.empty()) return false;
     const NodeInfo& taken = choose(placed(problem)).info;
-    return contains(options_.forced_kernels, taken.kernel) ||
-           contains(options_.forced_kernels, taken.kernel + " " + taken.parameters);
+    return std::ranges::any_of(options_.forced_kernels, [&](const std::string& name) {
+        return names_offer(name, taken.kernel, taken.parameters);
+    });
+} catch (const Error&) {
+    return false;  // No kernel takes it.
 }
 
 const SelectedKernel& KernelChooser::choose(const Problem& problem) {
@@ -105,7 +108,7 @@ double KernelChooser::estimate(const Problem& problem) {
         known->second = best.wants_megakernel ? 0 : best.seconds;
     } catch (const Error&) {
         // Of a single node, `choose` will report it, with the node's name.
-        if (!problem.layers.empty()) known->second = INFINITY;
+        known->second = INFINITY;
     }
     return known->second;
 }

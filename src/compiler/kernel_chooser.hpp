@@ -17,7 +17,7 @@ public:
     /// Makes the problem a stage if there is a megakernel, unless it is better off with a launch, and
     /// kernels, of its own.
     Problem placed(Problem problem);
-    /// What it then adds to a run. Infinite for joined layers that no kernel takes.
+    /// What it then adds to a run. Infinite if no kernel takes it.
     double seconds_in_run(const Problem& problem);
     /// True if it then takes a kernel that the caller has named.
     bool is_forced(const Problem& problem);

@@ -7,7 +7,7 @@ namespace clarion {
 /// One step of an expression.
 struct Term {
     enum class Kind {
-        produced,  ///< The element that the node's primitive computed.
+        produced,  ///< The element that the node's primitive computed; of a pair, number `input`.
         operand,   ///< The matching element of the node's input number `input`, broadcast.
         literal,
         apply,    ///< `function` of `arguments`.
@@ -37,6 +37,8 @@ enum class Products { exact, split, tf32 };
 struct Prologue {
     /// Normalises the left operand's rows, as `RmsNormalize` does.
     std::optional<float> epsilon;
+    /// Or as `Normalize` does. That needs centred weights, and comes with nothing below.
+    bool centers = false;
     /// Then multiplies it by an input that broadcasts to it.
     bool has_factors = false;
     /// The right operand is levels [columns, bytes].
@@ -63,6 +65,11 @@ struct Operation {
     ElementType precision = ElementType::f32;
     Products products = Products::exact;
     std::optional<Prologue> prologue;
+    /// Each column of a matmul's weights has a mean of 0, so the mean of a row of its data does not matter.
+    bool has_centered_weights = false;
+    /// If 2, a matmul's weights have a pair of neighbouring columns for each result, and the epilogue gets
+    /// both.
+    std::int64_t sums_per_result = 1;
     CacheWork cache_work = CacheWork::both;
     /// A reduction takes the squares of its first input, less a second one that is the same for all terms of
     /// a result, if there is one.
@@ -71,6 +78,8 @@ struct Operation {
     /// piece's mean, and after those each one's variance. Those of all terms are the mean of the means, and
     /// their variance plus the mean of the variances, which is what it computes if those are a second input.
     std::int64_t moment_pieces = 0;
+
+    bool has_layer_norm() const { return prologue && prologue->centers; }
 };
 
 /// Copies one input of this type into whatever layout the output has.

@@ -41,8 +41,11 @@ Json attributes_json(const Operation& operation) {
     if (operation.has_phases) json["has_phases"] = true;
     if (operation.squares) json["squares"] = true;
     if (operation.moment_pieces > 0) json["moment_pieces"] = operation.moment_pieces;
+    if (operation.has_centered_weights) json["has_centered_weights"] = true;
+    if (operation.sums_per_result > 1) json["sums_per_result"] = operation.sums_per_result;
     if (const auto& prologue = operation.prologue) {
         if (prologue->epsilon) json["epsilon"] = *prologue->epsilon;
+        if (prologue->centers) json["centers"] = true;
         json["has_factors"] = prologue->has_factors;
         if (prologue->packing)
             json["packing"] = {{"bits", prologue->packing->bits}, {"block", prologue->packing->block}};
@@ -64,7 +67,7 @@ void add_expression(Json& json, const Operation& operation) {
     std::vector<std::string> terms;
     for (const Term& term : operation.epilogue) {
         if (term.kind == Term::Kind::produced) {
-            terms.emplace_back("result");
+            terms.push_back(operation.sums_per_result > 1 ? fmt::format("result{}", term.input) : "result");
         } else if (term.kind == Term::Kind::operand) {
             terms.push_back(fmt::format("input{}", term.input));
         } else if (term.kind == Term::Kind::literal) {

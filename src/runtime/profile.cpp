@@ -1,9 +1,8 @@
 #include "runtime/profile.hpp"
 
 #include "core/utility.hpp"
+#include "kernel_selector/cost_model.hpp"
 #include "runtime/network.hpp"
-
-#include <cmath>
 
 namespace clarion {
 namespace {
@@ -16,14 +15,7 @@ LaunchTime describe(const SelectedKernel& selected, const Bindings& bindings) {
     };
     LaunchTime launch;
     launch.operations = value_of(selected.plan.operations);
-    const double written = value_of(byte_count(selected.problem->output.type()));
-    launch.bytes = written;
-    for (const Layout& further : selected.problem->further_outputs)
-        launch.bytes += value_of(byte_count(further.type()));
-    // A gather reads of its table only what it writes.
-    const bool is_gather = std::holds_alternative<Gather>(selected.problem->operation.primitive);
-    for (const Layout& input : selected.plan.inputs)
-        launch.bytes += std::min(value_of(byte_count(input.type())), is_gather ? written : INFINITY);
+    launch.bytes = traffic_bytes(*selected.problem, selected.plan.inputs, value_of);
     return launch;
 }
 

@@ -88,5 +88,40 @@ TEST(Joining, StoresThePairsMiddleForLaterReadersOnly) {
     EXPECT_EQ(pairs(true), 0);
 }
 
+/// A feed-forward block between two layer norms, whose residual is taken before or after the first.
+Topology feed_forward(std::int64_t tokens, bool is_post_norm) {
+    Graph graph;
+    const auto dense = [&](Value rows, std::int64_t from, std::int64_t to) {
+        return graph.add(FullyConnected{}, {rows, graph.weights({to, from}), graph.weights({to})});
+    };
+    const Value rows = activated(graph, graph.input({tokens, 768}));
+    const Value scaled =
+        graph.apply(Function::multiply, {graph.add(Normalize{{1}}, {rows}), graph.weights({768})});
+    const Value norm = graph.apply(Function::add, {scaled, graph.weights({768})});
+    const Value branch = dense(activated(graph, dense(norm, 768, 3072)), 3072, 768);
+    graph.check("result", graph.apply(Function::add, {branch, is_post_norm ? norm : rows}));
+    return graph.topology;
+}
+
+TEST(Joining, ALayerNormOfFewRowsTakesNoPhase) {
+    const auto chain = [](bool is_post_norm, const CompileOptions& options) {
+        const std::string all =
+            compile(feed_forward(128, is_post_norm), hopper(), options).steps.at(0).selected.info.parameters;
+        return all.substr(0, all.find(" groups"));
+    };
+    EXPECT_EQ(chain(false, halves()), "stages=3 phases=3");
+    EXPECT_EQ(chain(true, halves()), "stages=4 phases=3");
+    EXPECT_EQ(chain(true, halves({"join_layers"})), "stages=4 phases=4");
+    EXPECT_EQ(chain(false, halves({"fold_layer_norm"})), "stages=4 phases=4");
+}
+
+TEST(Joining, ALayerNormThatIsStoredAnywayLeavesLargeMatmulsAlone) {
+    const std::vector<Step> steps = compile(feed_forward(4096, true), hopper(), halves()).steps;
+    EXPECT_EQ(kernels_of(steps),
+              (Names{"pointwise", "rows_shared", "contraction_persistent", "contraction_persistent"}));
+    // Its bias has taken the shift, beside the rows and their scale.
+    EXPECT_EQ(steps.back().selected.problem->inputs.size(), 2 + 3);
+}
+
 }  // namespace
 }  // namespace clarion::testing

@@ -93,6 +93,29 @@ TEST(Passes, ANormalisationLeavesItsScaleAndShiftToTheMatmulsAfterIt) {
     EXPECT_EQ(operands(true), 2);
 }
 
+TEST(Passes, RepeatedMatricesAreNotCopied) {
+    Graph graph;
+    const Value repeated = graph.add(Broadcast{{32, 6, 512, 64}}, {graph.input({6, 512, 64})});
+    const Value right = graph.add(Permute{{0, 2, 1}}, {graph.add(Reshape{{192, 512, 64}}, {repeated})});
+    graph.check("result", graph.add(MatMul{}, {graph.input({192, 128, 64}), right}));
+    EXPECT_EQ(compile(graph.topology, hopper(), halves({"chain"})).steps.size(), 1);
+    EXPECT_EQ(compile(graph.topology, hopper(), halves({"chain", "broadcast_factors"})).steps.size(), 2);
+}
+
+TEST(Passes, AMatMulCombinesItsHalvesForAnyNumberOfRows) {
+    const auto nodes = [](std::int64_t rows, const CompileOptions& options) {
+        Graph graph;
+        const Value whole = graph.add(MatMul{}, {graph.input({rows, 64}), graph.weights({64, 512})});
+        const Value gate = graph.apply(Function::gelu, {graph.add(Slice{1, 0, 256}, {whole})});
+        const Value gated = graph.apply(Function::multiply, {gate, graph.add(Slice{1, 256, 256}, {whole})});
+        graph.check("result", graph.add(MatMul{}, {gated, graph.weights({256, 64})}));
+        return compile(graph.topology, hopper(), options).steps.size();
+    };
+    EXPECT_EQ(nodes(4096, halves({"chain"})), 2);
+    EXPECT_EQ(nodes(1, halves({"chain"})), 2);
+    EXPECT_EQ(nodes(4096, halves({"chain", "fuse_gates"})), 3);
+}
+
 TEST(Passes, AMatMulComputesOnlyTheRowsThatAreKept) {
     const auto rows = [](const Integers& kept) {
         Graph graph;

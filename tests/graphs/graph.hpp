@@ -2,6 +2,8 @@
 
 // A graph test is only a graph. The runner (runner.cpp) owns inputs, reference, variants and tolerances.
 
+#include "core/device_profile.hpp"
+
 #include <clarion/clarion.hpp>
 
 #include <functional>
@@ -52,8 +54,10 @@ public:
     std::vector<Sizes> runs = {{}, {}};
     /// Kernels that the graph is meant for. Each is forced even in a quick sweep, and must then be taken.
     std::vector<std::string> kernels;
-    /// The same in f16 and bf16, on those of NVIDIA's cards that have them. The first must join layers.
+    /// The same in f16 and bf16, on those of NVIDIA's cards that have `half_instruction`, and for the
+    /// emulation anywhere. The first must join layers.
     std::vector<std::string> half_kernels;
+    MatrixInstruction half_instruction = MatrixInstruction::mma_sync;
     /// Beyond a quick sweep, each offer of those kernels is forced too, in f32 and in f16.
     bool tries_every_offer = false;
     /// Every contraction and attention in the graph must take a tensor-core kernel under f16.

@@ -2,6 +2,8 @@
 
 #include "core/enum_names.hpp"
 #include "core/functions.hpp"
+#include "core/shape.hpp"
+#include "core/utility.hpp"
 #include "graph.hpp"
 
 #include <cmath>
@@ -83,6 +85,23 @@ GRAPH_TEST(Large, ScatterAlongLongLines) {
     graph.check("scattered",
                 graph.add(Scatter{1}, {graph.input({3, 70001}), places, graph.input({3, count})}));
     graph.runs = {{{"count", 300007}}, {{"count", 0}}, {{"count", 5}}};
+}
+
+// There, one line may be dealt into bins, which takes further steps where places repeat.
+GRAPH_TEST(Large, ScatterAlongOneLine) {
+    constexpr std::int64_t length = 100003, count = 70001, prime = 7919;
+    const auto spread = [](std::int64_t update) { return update * prime % length - update % 2 * length; };
+    const Value distinct = graph.given(Tensor::of_integers({count}, map(axis_range(0, count), spread)));
+    const Value crowded = graph.input({count}, {-20, 9000}, ElementType::i64);
+    const Value wild = graph.input({count}, {-150000, 150000}, ElementType::i32);
+    const auto scatter = [&](Value places, ElementType element) {
+        return graph.add(Scatter{}, {graph.input({length}, {-99, 99}, element), places,
+                                     graph.input({count}, {-99, 99}, element)});
+    };
+    graph.check("distinct", graph.apply(negate, {scatter(distinct, ElementType::f32)}));
+    graph.check("wide", scatter(distinct, ElementType::i64));
+    graph.check("crowded", scatter(crowded, ElementType::i32));
+    graph.check("wild", scatter(wild, ElementType::i8));
 }
 
 GRAPH_TEST(Ranking, SortsZerosNansAndUnsignedBytes) {

@@ -31,6 +31,36 @@ Value pooled(Graph& graph, Value image, PoolingMode mode) {
     return graph.add(Pooling{mode, {2, 2}, square_window(0, 2)}, {image});
 }
 
+Value dense(Graph& graph, Value rows, std::int64_t from, std::int64_t to) {
+    return graph.add(FullyConnected{}, {rows, graph.weights({to, from}), graph.weights({to})});
+}
+
+/// Its rows have a mean of several deviations.
+Value scaled_norm(Graph& graph, Value rows, std::int64_t width) {
+    const Value normalised = graph.add(Normalize{{-1}}, {graph.apply(add, {rows, graph.scalar(2)})});
+    return graph.apply(multiply, {normalised, graph.weights({width})});
+}
+
+GRAPH_TEST(Joined, LayerNormsBeforeMatmuls) {
+    graph.half_kernels = {"contraction_emulated", "contraction_mma_sync"};
+    graph.runs = {{{"tokens", 37}}, {{"tokens", 1}}};
+    const Value rows = scaled_norm(graph, graph.input({2, Dimension::symbol("tokens"), 200}), 200);
+    const Value narrow = graph.apply(gelu, {dense(graph, rows, 200, 24)});
+    graph.check("twice", dense(graph, graph.add(Normalize{{2}}, {narrow}), 24, 45));
+    graph.check("other", graph.add(MatMul{}, {rows, graph.weights({200, 72})}));
+}
+
+GRAPH_TEST(Joined, LayerNormThatIsAlsoAResidual) {
+    graph.half_kernels = {"contraction_emulated", "contraction_wgmma",
+                          "contraction_wgmma tile=128x64 warps=4 stages=2 ahead=2 splits=1 fetch=early"};
+    graph.half_instruction = MatrixInstruction::wgmma;
+    const Value rows =
+        graph.apply(add, {scaled_norm(graph, graph.input({150, 96}), 96), graph.weights({96})});
+    const Value wide = graph.apply(relu, {dense(graph, rows, 96, 160)});
+    const Value block = graph.apply(add, {dense(graph, wide, 160, 96), rows});
+    graph.check("next", dense(graph, scaled_norm(graph, block, 96), 96, 40));
+}
+
 GRAPH_TEST(Joined, InvertedResiduals) {
     graph.half_kernels = {"separable"};
     graph.tries_every_offer = true;
@@ -78,6 +108,7 @@ GRAPH_TEST(Joined, PairsWithAndWithoutAnotherReader) {
 
 GRAPH_TEST(Joined, PoolingAfterAConvolution) {
     graph.half_kernels = {"contraction_halo"};
+    graph.half_instruction = MatrixInstruction::wgmma;
     graph.suits_tensor_cores = true;
     const Value signs = graph.apply(multiply, {features(graph, {2, 40, 19, 35}), graph.weights({40, 1, 1})});
     const Value largest = pooled(graph, graph.apply(gelu, {signs}), PoolingMode::max);
@@ -89,6 +120,7 @@ GRAPH_TEST(Joined, PixelsOfNarrowLayersShareARow) {
     graph.half_kernels = {"contraction_halo tile=128x32 teams=3",
                           "contraction_halo tile=64x32 teams=2 merged=4",
                           "contraction_halo tile=256x32 teams=2 merged=2"};
+    graph.half_instruction = MatrixInstruction::wgmma;
     const Value image = pooled(graph, features(graph, {2, 16, 21, 75}), PoolingMode::max);
     const Window window{.strides = {2, 1}, .pads_begin = {1, 3}, .pads_end = {0, 1}};
     graph.check("few", graph.convolve(clipped(graph, graph.convolve(image, {16, 16, 2, 5}, {window})),

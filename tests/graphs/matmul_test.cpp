@@ -225,5 +225,41 @@ GRAPH_TEST(Attention, AsExportersSpellIt) {
     graph.runs = {{{"length", 13}}, {{"length", 130}}, {{"length", 1}}};
 }
 
+GRAPH_TEST(Repeats, OfMatricesForItemsAndForHeads) {
+    graph.runs = {{{"batch", 3}}, {{"batch", 1}}};
+    const Dimension batch = Dimension::symbol("batch");
+    const Value positions =
+        graph.add(Reshape{{batch * 4, 24, 16}},
+                  {graph.add(Broadcast{{batch, 4, 24, 16}}, {graph.weights({4, 24, 16})})});
+    const Value scores =
+        graph.add(MatMul{}, {graph.input({batch * 4, 9, 16}), graph.add(Permute{{0, 2, 1}}, {positions})});
+    const Value shared = graph.add(Broadcast{{batch, 2, 2, 24, 8}}, {graph.input({batch, 2, 1, 24, 8})});
+    graph.check("weighed", graph.add(MatMul{}, {scores, graph.add(Reshape{{batch * 4, 24, 8}}, {shared})}));
+}
+
+/// The two halves of a layer's columns, the later one first.
+std::array<Value, 2> halves_of(Graph& graph, Value rows, std::int64_t depth, std::int64_t columns) {
+    const Value whole = graph.add(FullyConnected{},
+                                  {rows, graph.weights({2 * columns, depth}), graph.weights({2 * columns})});
+    return {graph.add(Slice{-1, columns, columns}, {whole}), graph.add(Slice{-1, 0, columns}, {whole})};
+}
+
+GRAPH_TEST(Gates, CombineTheHalvesOfAMatmul) {
+    graph.suits_tensor_cores = graph.is_rewritten_for_gpus = true;
+    const auto [gate, value] = halves_of(graph, graph.input({2, 75, 72}), 72, 80);
+    const Value gated = graph.apply(Function::multiply, {graph.apply(Function::gelu, {gate}), value});
+    const auto [first, second] = halves_of(graph, gated, 80, 13);
+    const Value scaled = graph.apply(Function::multiply, {second, graph.input({75, 13})});
+    graph.check("odd", graph.apply(Function::subtract, {first, scaled}));
+}
+
+GRAPH_TEST(Gates, OfAFewRows) {
+    graph.is_rewritten_for_gpus = true;
+    const auto [gate, value] = halves_of(graph, graph.add(RmsNormalize{}, {graph.input({2, 64})}), 64, 48);
+    const Value gated = graph.apply(Function::multiply, {graph.apply(Function::sigmoid, {gate}), value});
+    const auto [first, second] = halves_of(graph, gated, 48, 7);
+    graph.check("larger", graph.apply(Function::maximum, {first, second}));
+}
+
 }  // namespace
 }  // namespace clarion::testing

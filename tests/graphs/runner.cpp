@@ -216,9 +216,10 @@ private:
                 << "'" << name << "' from provisional kernels in " << enum_name(options.precision);
     }
 
-    Program check_forced(const std::string& kernel, CompileOptions options = {}) {
+    Program check_forced(const std::string& kernel, CompileOptions options = {},
+                         const Engine& engine = test_engine()) {
         options.forced_kernels = {kernel};
-        const Program program = check(options);
+        const Program program = check(options, engine);
         EXPECT_TRUE(uses(program, kernel) || (!fits_tile_ && lacks_room_for(program, kernel)))
             << "no node took " << kernel;
         return program;
@@ -235,14 +236,21 @@ private:
     }
 
     void check_in_halves(const std::string& kernel) {
-        const bool needs_hopper = kernel.starts_with("contraction_halo");
-        if (!device_.has_inline_ptx || (needs_hopper && !device_.has(MatrixInstruction::wgmma))) return;
+        const bool is_emulation = kernel == "contraction_emulated";
+        if (is_emulation ? !fits_tile_ : !device_.has_inline_ptx || !device_.has(graph_.half_instruction))
+            return;
+        const Engine& engine =
+            is_emulation && !is_nvidia_ ? emulating_engine(MatrixInstruction::wmma) : test_engine();
         CompileOptions unchained{.precision = Precision::bf16, .disabled_optimizations = {"chain"}};
-        check_forced(kernel, unchained);
-        if (kernel == "separable") check_forced(kernel, {.precision = Precision::f16});
+        check_forced(kernel, unchained, engine);
+        // Not every kernel can be a stage.
+        if (device_.groups_may_wait) check({.precision = Precision::f16, .forced_kernels = {kernel}});
         unchained.precision = Precision::f16;
-        const Program program = check_forced(kernel, unchained);
-        const auto is_joined = [](const Step& step) { return !step.selected.problem->layers.empty(); };
+        const Program program = check_forced(kernel, unchained, engine);
+        const auto is_joined = [](const Step& step) {
+            return !step.selected.problem->layers.empty() ||
+                   step.selected.problem->operation.has_layer_norm();
+        };
         EXPECT_TRUE(kernel != graph_.half_kernels[0] ||
                     std::ranges::any_of(program.impl()->compiled.steps, is_joined));
         if (graph_.tries_every_offer)

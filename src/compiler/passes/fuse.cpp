@@ -1,3 +1,4 @@
+#include "compiler/passes/expressions.hpp"
 #include "compiler/passes/passes.hpp"
 #include "compiler/passes/rewriting.hpp"
 #include "core/element_type.hpp"
@@ -5,18 +6,6 @@
 
 namespace clarion {
 namespace {
-
-// Every device takes this many arguments, and builds an expression of this length quickly.
-constexpr std::size_t most_inputs = 16;
-constexpr std::size_t most_terms = 64;
-
-/// The number of `result` among `inputs` from `first` on, where it is appended if it is new.
-std::size_t operand_number(std::vector<Result*>& inputs, std::size_t first, Result* result) {
-    const auto found = std::find(inputs.begin() + first, inputs.end(), result);
-    if (found != inputs.end()) return found - inputs.begin();
-    inputs.push_back(result);
-    return inputs.size() - 1;
-}
 
 void form_expression(Graph& graph, Node& node) {
     Term last{.kind = Term::Kind::convert, .element = node.output().layout.element};
@@ -66,8 +55,8 @@ bool can_absorb(const Node& node, const Result& input) {
         return false;
     if (!producer.required_order.empty()) return false;
     if (input.shape() != node.output().shape() && !is_cheap_to_repeat(producer)) return false;
-    if (node.inputs.size() + producer.inputs.size() > most_inputs ||
-        node.operation.epilogue.size() + producer.operation.epilogue.size() > most_terms)
+    if (!can_merge(node.inputs.size() + producer.inputs.size(),
+                   node.operation.epilogue.size() + producer.operation.epilogue.size()))
         return false;
     if (producer.is<Pointwise>()) return true;
     // Other kernels hand their epilogue vectors, and only these have vectors of integers.
@@ -81,18 +70,11 @@ void absorb(Graph& graph, Node& node, const Node& producer) {
     Operation merged = producer.operation;
     std::vector<Result*> inputs = producer.inputs;
     const std::size_t produced = merged.epilogue.size() - 1;
-    std::vector<std::size_t> moved;
-    for (Term term : node.operation.epilogue) {
-        if (term.kind == Term::Kind::operand && node.inputs[term.input]->producer == &producer) {
-            moved.push_back(produced);
-            continue;
-        }
-        if (term.kind == Term::Kind::operand)
-            term.input = operand_number(inputs, merged.arity, node.inputs[term.input]);
-        for (std::size_t& argument : term.arguments) argument = moved[argument];
-        moved.push_back(merged.epilogue.size());
-        merged.epilogue.push_back(term);
-    }
+    append(merged.epilogue, node.operation.epilogue, [&](Term term) {
+        if (node.inputs[term.input]->producer == &producer) return produced;
+        term.input = operand_number(inputs, merged.arity, node.inputs[term.input]);
+        return append(merged.epilogue, term);
+    });
     node.operation = merged;
     node.absorb_name(producer);
     graph.set_inputs(node, inputs);

@@ -38,6 +38,14 @@ const Node* packing_of(Result& weights) {
     return source->is<Dequantize>() ? source : nullptr;
 }
 
+/// `fuse_gates` takes these for any number of rows, so that a model's programs agree on their weights.
+bool is_part_of_dense_layer(const Result* result) {
+    if (!result->producer->is<Slice>()) return false;
+    const Node* whole = result->producer->inputs[0]->producer;
+    if (const auto biased = match_with_constant(*whole, Function::add)) whole = biased->data->producer;
+    return whole->is<MatMul>() && whole->inputs[1]->is_constant();
+}
+
 struct Left {
     Result* data;
     Result* factors = nullptr;
@@ -63,6 +71,7 @@ Left match_left(Result& left, std::int64_t rows) {
         return contains(product.inputs[part]->producer->inputs, product.inputs[other]);
     };
     if (is_made_of(0, 1) || is_made_of(1, 0)) return {&left};
+    if (std::ranges::any_of(product.inputs, is_part_of_dense_layer)) return {&left};
     if (rows > most_gated_rows || !std::ranges::all_of(product.inputs, is_whole)) return {&left};
     return {product.inputs[0], product.inputs[1]};
 }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "compiler/passes/passes.hpp"
+#include "core/utility.hpp"
 
 namespace clarion {
 
@@ -12,6 +13,12 @@ inline bool meets_half_tensor_cores(const Compilation& compilation, const Result
                              ? size_of(operand.layout.element) == 2
                              : precision == Precision::f16 || precision == Precision::bf16;
     return is_half && !compilation.target.device.matrix_instructions.empty();
+}
+
+/// Only NVIDIA's tensor cores, and their emulation, have kernels for several layers.
+inline bool can_join_layers(const Compilation& compilation) {
+    return compilation.target.device.has(MatrixInstruction::mma_sync) ||
+           contains(compilation.options.forced_kernels, "contraction_emulated");
 }
 
 }  // namespace clarion

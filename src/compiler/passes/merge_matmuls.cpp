@@ -32,6 +32,8 @@ void merge(Graph& graph, const std::vector<Projection>& projections, Result& dat
     Rewriter rewriter(graph, *projections.front().product);
     Result& weights = rewriter.add(Concat{1}, map(projections, [](auto& each) { return &each.weights(); }));
     Result* all = &rewriter.add(MatMul{}, {&data, &weights});
+    all->producer->operation.has_centered_weights = std::ranges::all_of(
+        projections, [](const Projection& each) { return each.product->operation.has_centered_weights; });
     const auto bias_of = [&](const Projection& each) {
         return each.bias ? each.bias
                          : &rewriter.add(Broadcast{{each.weights().shape()[1]}},

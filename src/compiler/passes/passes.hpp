@@ -38,7 +38,7 @@ void raise(Compilation& compilation);
 void fold_quantization(Compilation& compilation);
 /// Has matmuls, and the nodes after them, compute only the rows that a later slice keeps.
 void hoist_slices(Compilation& compilation);
-/// Folds the scale and shift of a normalisation into the matmuls after it.
+/// Folds the scale and shift of a normalisation, and on some devices its mean, into the matmuls after it.
 void fold_layer_norm(Compilation& compilation);
 /// Makes one matmul of several that multiply the same data by constant weights.
 void merge_matmuls(Compilation& compilation);
@@ -48,6 +48,8 @@ void fold_batch_norm(Compilation& compilation);
 void merge_branches(Compilation& compilation);
 /// Spells an attention whose heads are too wide for its kernels as two matmuls and a softmax.
 void spell_attention(Compilation& compilation);
+/// Has a batched matmul broadcast the matrices that the model repeats for it.
+void broadcast_factors(Compilation& compilation);
 /// Merges narrow groups of a convolution, splits wide heads, and pads odd heads and depths, for tensor cores.
 void fit_tensor_cores(Compilation& compilation);
 /// Has the group or instance normalisation of an image work in any layout, and a large one's on many groups.
@@ -71,6 +73,8 @@ void fuse_prologues(Compilation& compilation);
 void form_expressions(Compilation& compilation);
 /// Makes pointwise nodes the epilogue of their producer.
 void fuse(Compilation& compilation);
+/// Has a matmul's epilogue combine the two halves of its columns.
+void fuse_gates(Compilation& compilation);
 void assign_precision(Compilation& compilation);
 /// Chooses the order of each result's axes in memory. Without it, all are row-major.
 void choose_layouts(Compilation& compilation);

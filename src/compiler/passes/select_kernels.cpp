@@ -1,6 +1,6 @@
 #include "compiler/kernel_chooser.hpp"
+#include "compiler/passes/half_tensor_cores.hpp"
 #include "compiler/passes/join_layers.hpp"
-#include "compiler/passes/passes.hpp"
 #include "core/errors.hpp"
 #include "core/interrupt.hpp"
 #include "core/utility.hpp"
@@ -26,7 +26,11 @@ public:
 
     void run() {
         decide_on_megakernels();
-        if (compilation_.is_on("join_layers") && !compilation_.is_provisional) join_layers(graph_, chooser_);
+        if (compilation_.is_on("join_layers") && !compilation_.is_provisional &&
+            can_join_layers(compilation_)) {
+            join_layers(graph_, chooser_);
+            join_norms(graph_, chooser_);
+        }
         graph_.for_each([&](Node& node) {
             check_interrupt();
             if (needs_kernel(node)) select(node);
