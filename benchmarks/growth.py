@@ -129,6 +129,8 @@ CASES = {
 
 FACTORS = [1, 10, 100]
 ALLOWANCE = 1.5
+# Of the usual time for sampling. Factors of ten need little precision.
+TIME_SHARE = 0.2
 
 
 def random_input(port: onnx.ValueInfoProto, seed: int) -> Array:
@@ -155,7 +157,7 @@ def milliseconds(engine: clarion.Engine, case: Case, sizes: dict[str, int]) -> f
         program = clarion.Program(engine, clarion.load_onnx(path))
         (reference,) = onnxruntime.InferenceSession(path).run(None, inputs)
     require_close(clarion.Network(program).run(inputs)["y"][None], reference[None], 1e-4)
-    return device_milliseconds(program, inputs)
+    return device_milliseconds(program, inputs, TIME_SHARE)
 
 
 def rows(engine: clarion.Engine, name: str) -> Iterator[tuple[str, bool]]:

@@ -4,7 +4,6 @@ Usage: python3 -m benchmarks.peer_torch WORKLOAD PRECISION eager|graph|compile..
 """
 
 import functools
-import os
 import sys
 import traceback
 from collections.abc import Callable
@@ -127,4 +126,3 @@ def main(workload_name: str, precision: str, *modes: str) -> None:
 
 if __name__ == "__main__":
     main(*sys.argv[1:])
-    os._exit(0)  # PyTorch takes seconds to shut down, while the next workload waits for its turn.

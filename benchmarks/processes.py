@@ -1,7 +1,7 @@
 """Child processes that cannot outlive their time limit, and the protocol of those that are timed.
 
 A timed process prepares, prints `ready`, waits for a line on its standard input, times, and prints one
-line of JSON. Clarion's runner and the peers both behave so.
+line of JSON. It then stays until its input ends, since leaving takes the driver a while. Clarion's runner and the peers both behave so.
 """
 
 import contextlib
@@ -51,12 +51,14 @@ class Process:
                 raise self._failure()
 
     def measure(self) -> Figures:
+        assert self.child.stdin
+        assert self.child.stdout
         with self._time_limit():
-            output, _ = self.child.communicate("go\n")
-            reports = [line for line in output.splitlines() if line.startswith("{")]
-            if self.child.returncode != 0 or not reports:
+            print("go", file=self.child.stdin, flush=True)
+            report = next((line for line in self.child.stdout if line.startswith("{")), None)
+            if report is None:
                 raise self._failure()
-        figures: Figures = json.loads(reports[-1])
+        figures: Figures = json.loads(report)
         return figures
 
     def wait_until_done(self) -> None:

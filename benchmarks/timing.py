@@ -28,13 +28,14 @@ def lock(name: str, mode: int = fcntl.LOCK_EX) -> Iterator[None]:
         yield
 
 
-def median_milliseconds(run: Callable[[], object]) -> float:
+def median_milliseconds(run: Callable[[], object], share: float = 1) -> float:
+    """Spends that share of the usual time."""
     run()
-    deadline = time.perf_counter() + WARM_UP_SECONDS
+    deadline = time.perf_counter() + share * WARM_UP_SECONDS
     while time.perf_counter() < deadline:
         run()
     samples: list[float] = []
-    deadline = time.perf_counter() + SAMPLING_SECONDS
+    deadline = time.perf_counter() + share * SAMPLING_SECONDS
     while len(samples) < FEWEST_SAMPLES or time.perf_counter() < deadline:
         start = time.perf_counter()
         run()
@@ -42,7 +43,7 @@ def median_milliseconds(run: Callable[[], object]) -> float:
     return 1000 * statistics.median(samples)
 
 
-def device_milliseconds(program: "clarion.Program", inputs: Mapping[str, object]) -> float:
+def device_milliseconds(program: "clarion.Program", inputs: Mapping[str, object], share: float = 1) -> float:
     """For one run and the wait for it, with the data on the device."""
     import clarion  # The peers do without it.
 
@@ -50,7 +51,7 @@ def device_milliseconds(program: "clarion.Program", inputs: Mapping[str, object]
     for name, array in inputs.items():
         network.set_input(name, array)
     with lock("device"):
-        return median_milliseconds(lambda: network.execute().wait())
+        return median_milliseconds(lambda: network.execute().wait(), share)
 
 
 def time_in_turn(modes: Mapping[str, Callable[[], object]], facts: Mapping[str, object]) -> None:
@@ -59,3 +60,4 @@ def time_in_turn(modes: Mapping[str, Callable[[], object]], facts: Mapping[str, 
     sys.stdin.readline()
     medians = {mode: median_milliseconds(run) for mode, run in modes.items()}
     print(json.dumps({"median_ms": medians, **facts}), flush=True)
+    sys.stdin.read()

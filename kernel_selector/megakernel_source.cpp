@@ -6,6 +6,8 @@
 #include "kernel_selector/parameters.hpp"
 #include "kernel_selector/program_source.hpp"
 
+#include <cmath>
+
 namespace clarion {
 namespace {
 
@@ -71,6 +73,15 @@ std::vector<Dimension> tiles_by_phase(const std::vector<MegakernelStage>& stages
     std::vector<Dimension> tiles(stages.back().phase + 1);
     for (const MegakernelStage& stage : stages) tiles[stage.phase] = tiles[stage.phase] + stage.plan->tiles;
     return tiles;
+}
+
+/// On a compute unit: enough for an average phase, and as many again that load the next one's weights. More
+/// would only wait, and leave each item fewer registers.
+std::int64_t useful_groups(const std::vector<MegakernelStage>& stages, const DeviceProfile& device) {
+    double tiles = 0;
+    for (const MegakernelStage& stage : stages) tiles += typical(stage.plan->tiles);
+    const double per_unit = tiles / static_cast<double>((stages.back().phase + 1) * device.compute_units);
+    return 2 * std::max<std::int64_t>(std::llround(std::ceil(per_unit)), 1);
 }
 
 /// The stages' rows of the table. `bodies` has the number of each one's code.
@@ -161,8 +172,9 @@ KernelPlan plan_megakernel(const std::vector<MegakernelStage>& stages, const std
 
     megakernel.local_bytes = body_bytes + 8 * (1 + std::ssize(is_written) + std::ssize(plan.sizes));
     megakernel.size_count = plan.sizes.size();
-    megakernel.resident_groups = std::min(
-        most_resident, resident_groups(device, megakernel_items, fewest_registers, megakernel.local_bytes));
+    megakernel.resident_groups =
+        std::min({most_resident, useful_groups(stages, device),
+                  resident_groups(device, megakernel_items, fewest_registers, megakernel.local_bytes)});
     const std::int64_t groups = device.compute_units * megakernel.resident_groups;
     const std::size_t phases = stages.back().phase + 1;
     const std::string table = table_of(stages, bodies, is_written.size(), plan.sizes);

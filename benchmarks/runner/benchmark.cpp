@@ -12,6 +12,7 @@
 #include <cmath>
 #include <future>
 #include <iostream>
+#include <limits>
 
 namespace clarion::cli {
 namespace {
@@ -159,7 +160,8 @@ void run_benchmark(const BenchmarkOptions& options) {
         const std::string table = profile_table(times);
         write_file(folder / "profile.txt", {std::as_bytes(std::span(table))});
     }
-    std::cout << report << '\n';
+    std::cout << report << '\n' << std::flush;
+    if (options.wait) std::cin.ignore(std::numeric_limits<std::streamsize>::max());
 }
 
 }  // namespace clarion::cli

@@ -69,6 +69,8 @@ constexpr double copy_latency = 400;
 constexpr double steps_around_the_loop = 2;
 
 constexpr double persistent_softmax = 360;
+/// The same where four consumers hide each other's latencies.
+constexpr double hidden_softmax = 240;
 constexpr double persistent_block_product = 112;
 constexpr double persistent_start = 3500;
 constexpr double persistent_steps_around_the_loop = 1;
@@ -205,8 +207,8 @@ double estimate_persistent(const Problem& problem, const Consumers& consumers) {
     const BlockedSizes sizes(problem);
     const double rounds = groups_per_unit(problem.device, consumers.tiles(sizes));
     const double steps = std::ceil(typical(sizes.keys) / 64) + cost::persistent_steps_around_the_loop;
-    const double step =
-        consumers.count * (cost::persistent_softmax + cost::persistent_block_product * sizes.step_blocks);
+    const double softmax = consumers.count < 4 ? cost::persistent_softmax : cost::hidden_softmax;
+    const double step = consumers.count * (softmax + cost::persistent_block_product * sizes.step_blocks);
     return seconds_of_cycles(problem.device, cost::persistent_start + rounds * steps * step);
 }
 
@@ -221,12 +223,19 @@ Answer attention_persistent(const Problem& problem) {
     if (problem.in_megakernel) return Declined{"it cannot be a stage of a megakernel"};
     const BlockedSizes sizes(problem);
     if (sizes.depth.value() > most_columns) return Declined{"the queries would not fit in registers"};
-    if (sizes.step_blocks == 2)
-        return Declined{"for heads up to 64, the softmax takes longer than what it spares"};
+
+    // For heads up to 64, fewer than four consumers spend longer on the softmax than they spare.
+    const bool is_narrow = sizes.step_blocks == 2;
+    constexpr std::int64_t deepest_for_four = 48;
+    if (is_narrow &&
+        (sizes.depth.value() > deepest_for_four || has_mask(problem) || !is_multiple(sizes.keys, 64)))
+        return Declined{"four consumers have no registers for a mask, a last few keys, or heads above 48"};
 
     const std::int64_t registers = count_registers(problem, persistent_registers);
+    const auto choices =
+        is_narrow ? std::vector<Consumers>{{4, 112}} : std::vector<Consumers>{{2, 232}, {3, 160}};
     std::vector<Offer> offers;
-    for (const Consumers& consumers : {Consumers{2, 232}, Consumers{3, 160}})
+    for (const Consumers& consumers : choices)
         if (registers <= consumers.registers)
             offers.push_back({fmt::format("teams={}", consumers.count),
                               estimate_persistent(problem, consumers),

@@ -285,7 +285,7 @@ Answer offer_rows(const Problem& problem, bool shared) {
                        is_across](std::int64_t lanes) {
         const std::int64_t items = items_for_lanes(problem.device, lanes);
         // Unrolled, the later passes find a short row still in registers.
-        constexpr std::int64_t most_turns = 6;
+        const std::int64_t most_turns = width == 4 && size_of(input.element) == 2 ? 12 : 6;
         const bool is_short = columns.is_constant() && columns.value() <= most_turns * lanes * width;
         KernelBuilder builder(problem, normalize ? "normalize" : "softmax");
         builder.demand(0, input);

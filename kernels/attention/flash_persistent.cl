@@ -65,17 +65,17 @@ FUNCTION void load_queries(uint queries[][4], local const uchar* stage) {
 }
 
 FUNCTION void multiply_keys(float products[][BAND_SUMS], uint queries[][4], local const uchar* stage) {
-    const ulong rights = swizzled_matrix(stage);
     BEGIN_MULTIPLIES();
     UNROLL
     for (int slice = 0; slice < DEPTH_SLICES; ++slice)
-        MULTIPLY_REGISTERS(products[0], queries[slice], rights + slice / 4 * 64 * 8 + slice % 4 * 2, 0,
-                           slice > 0);
+        MULTIPLY_REGISTERS(products[0], queries[slice],
+                           swizzled_matrix(stage, slice / 4 * 64 * 8 + slice % 4 * 2), 0, slice > 0);
     COMMIT_MULTIPLIES();
     COLLECT_SUMS(products);
 }
 
-// Meets one step's `keys`, which are 64 but for the last.
+// Meets one step's `keys`, which are 64 but for the last. It must not branch between the two multiplications:
+// NVIDIA's assembler then puts the weights in the registers of the queries.
 FUNCTION void attend(PARAMETERS, Tile tile, index_t step, int keys, uint queries[][4], Softmax* softmax,
                      float sums[][BAND_SUMS], Cursor* cursor, local uchar* scratch) {
     float products[1][BAND_SUMS], masks[BAND_SUMS] = {0};

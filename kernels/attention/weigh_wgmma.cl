@@ -11,7 +11,6 @@
 
 FUNCTION void weigh_values(float sums[][BAND_SUMS], const uint* weights, local const uchar* values,
                            int keys) {
-    const ulong rights = swizzled_matrix(values);
     // Nothing but the multiplications may write these registers after the fence.
     UNROLL
     for (int i = 0; i < BAND_SUMS / 2; ++i)
@@ -23,8 +22,8 @@ FUNCTION void weigh_values(float sums[][BAND_SUMS], const uint* weights, local c
         if (slice * 16 >= keys) continue;
         UNROLL
         for (int block = 0; block < COLUMN_BLOCKS; ++block)
-            MULTIPLY_REGISTERS(sums[block], weights + slice * 4, rights + (block * 64 + slice * 16) * 8, 1,
-                               true);
+            MULTIPLY_REGISTERS(sums[block], weights + slice * 4,
+                               swizzled_matrix(values, (block * 64 + slice * 16) * 8), 1, true);
     }
     COMMIT_MULTIPLIES();
     AWAIT_MULTIPLIES(0);

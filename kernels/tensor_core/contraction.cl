@@ -67,14 +67,15 @@ FUNCTION void copy_right(PARAMETERS, const Sources* sources, index_t depth, loca
                    IN_DEPTH(depth) && HAS_COLUMN(sources, i));
 }
 
-// Starts the copies of the first AHEAD K tiles. In a megakernel, weights need not wait for the stage before.
-FUNCTION void fill_ring(PARAMETERS, const Sources* sources, index_t depth, local uchar* to) {
+// Starts the copies of the first AHEAD K tiles. In a megakernel, weights need not wait for the stage before,
+// and the top tile of each column has the rest of them brought into the L2 cache.
+FUNCTION void fill_ring(PARAMETERS, const Sources* sources, bool is_top, index_t depth, local uchar* to) {
 #if PRELOADS_RIGHT
     NO_UNROLL
     for (int step = 0; step < AHEAD; ++step)
         copy_right(ARGUMENTS, sources, depth + step * K_TILE, to + step * STAGE_BYTES);
     NO_UNROLL
-    for (int step = AHEAD + ITEM % 8; step < STEPS; step += 8) {
+    for (int step = AHEAD + ITEM % 8; step < STEPS && is_top; step += 8) {
         const index_t later = depth - ITEM % 8 * CHUNK + step * K_TILE;
         UNROLL
         for (int i = 0; i < RIGHT_COPIES; ++i)
@@ -180,11 +181,15 @@ FUNCTION void take_steps(PARAMETERS, const Sources* sources, index_t depth, inde
         receive(STAGE(ring->reading));
         barrier(CLK_LOCAL_MEM_FENCE);
         if (IS_ASYNCHRONOUS) multiply(sums, stage, stage + LEFT_BYTES, SLICES);
+#if NORMALIZES
+        // These loads would queue behind the copies.
+        const RowTile rows = load_rows(stage);
+#endif
         copy_ahead(ARGUMENTS, sources, depth, step, STAGE(ring->writing));
         if (!IS_ASYNCHRONOUS) multiply(sums, stage, stage + LEFT_BYTES, SLICES);
-#endif
 #if NORMALIZES
-        add_rows(&ring->rows, stage, SLICES);
+        add_rows(&ring->rows, &rows);
+#endif
 #endif
         AWAIT_MULTIPLIES(K_TILES_UNDER_WAY);
         ring->reading = NEXT(ring->reading);
@@ -201,7 +206,7 @@ FUNCTION void run_tile(PARAMETERS, index_t tile, local uchar* scratch) {
 
     Sources sources;
     find_sources(ARGUMENTS, corner, &sources);
-    fill_ring(ARGUMENTS, &sources, depth, scratch + SWIZZLED(ITEM / 8, ITEM % 8));
+    fill_ring(ARGUMENTS, &sources, corner.first_row == 0, depth, scratch + SWIZZLED(ITEM / 8, ITEM % 8));
     TileOperands operands;
     fetch_first_operands(ARGUMENTS, corner, &operands);
 

@@ -3,24 +3,35 @@
 // they pass. One pass loses about 1e-6 of the mean's square, far less than rounding the row has.
 // Follows tile.cl, and warp_halves.cl if it MULTIPLIES_ROWS on tensor cores.
 
-// For each half band, the sum of its row's squares and that of its elements.
+// As multiplications of a band leave them: the products of its upper rows with each other and those of its
+// lower rows, whose diagonals are the squares, and the rows' totals.
 typedef struct {
-    float halves[BANDS * 2][4];
+    float products[BANDS][2][4], totals[BANDS][4];
 } RowSums;
 
 #if MULTIPLIES_ROWS
-// Eight rows, with ones below them, meet their own transpose. That leaves their squares on the diagonal, and
-// their sums below.
-FUNCTION void add_rows(RowSums* rows, local const uchar* left, int slices) {
-    const uint ones = pair_of(1, 1);
+// A lane's fragments of each slice of each band.
+typedef struct {
+    uint parts[SLICES * BANDS][4];
+} RowTile;
+
+FUNCTION RowTile load_rows(local const uchar* left) {
+    RowTile tile;
     UNROLL
-    for (int i = 0; i < slices * BANDS; ++i) {
-        uint runs[4];
-        LOAD_MATRICES(runs, left + SWIZZLED(BAND_ROW(i % BANDS) + LANE % 16, i / BANDS * 2 + LANE / 16));
-        UNROLL
-        for (int lower = 0; lower < 2; ++lower)
-            multiply_halves(rows->halves[i % BANDS * 2 + lower],
-                            (uint4)(runs[lower], ones, runs[lower + 2], ones), runs[lower], runs[lower + 2]);
+    for (int i = 0; i < SLICES * BANDS; ++i)
+        LOAD_MATRICES(tile.parts[i],
+                      left + SWIZZLED(BAND_ROW(i % BANDS) + LANE % 16, i / BANDS * 2 + LANE / 16));
+    return tile;
+}
+
+FUNCTION void add_rows(RowSums* rows, const RowTile* tile) {
+    UNROLL
+    for (int i = 0; i < SLICES * BANDS; ++i) {
+        const uint4 left =
+            (uint4)(tile->parts[i][0], tile->parts[i][1], tile->parts[i][2], tile->parts[i][3]);
+        multiply_halves(rows->products[i % BANDS][0], left, left.x, left.z);
+        multiply_halves(rows->products[i % BANDS][1], left, left.y, left.w);
+        multiply_halves(rows->totals[i % BANDS], left, pair_of(1, 1), pair_of(1, 1));
     }
 }
 
@@ -31,15 +42,25 @@ FUNCTION float from_diagonal(const float* pair) {
     return value;
 }
 #else
-FUNCTION void add_rows(RowSums* rows, local const uchar* left, int slices) {
+// Each lane sums its two rows whole, into the first of each pair.
+typedef struct {
+    local const uchar* left;
+} RowTile;
+
+FUNCTION RowTile load_rows(local const uchar* left) {
+    const RowTile tile = {left};
+    return tile;
+}
+
+FUNCTION void add_rows(RowSums* rows, const RowTile* tile) {
     UNROLL
     for (int part = 0; part < BANDS * 2; ++part) {
-        const int row = BAND_ROW(part / 2) + part % 2 * 8 + LANE / 4;
+        const int band = part / 2, lower = part % 2, row = BAND_ROW(band) + lower * 8 + LANE / 4;
         NO_UNROLL
-        for (int chunk = 0; chunk < 2 * slices; ++chunk) {
-            const float8 run = WIDEN(LEFT_TYPE, 8, *(local const uint4*)(left + SWIZZLED(row, chunk)));
-            rows->halves[part][0] += dot(run.lo, run.lo) + dot(run.hi, run.hi);
-            rows->halves[part][2] += dot(run.lo + run.hi, (float4)1);
+        for (int chunk = 0; chunk < 2 * SLICES; ++chunk) {
+            const float8 run = WIDEN(LEFT_TYPE, 8, *(local const uint4*)(tile->left + SWIZZLED(row, chunk)));
+            rows->products[band][lower][lower * 2] += dot(run.lo, run.lo) + dot(run.hi, run.hi);
+            rows->totals[band][lower * 2] += dot(run.lo + run.hi, (float4)1);
         }
     }
 }
@@ -50,10 +71,11 @@ FUNCTION float from_diagonal(const float* pair) { return pair[0]; }
 FUNCTION void scale_rows(PARAMETERS, const RowSums* rows, float sums[][BAND_SUMS]) {
     UNROLL
     for (int part = 0; part < BANDS * 2; ++part) {
-        const float mean = from_diagonal(rows->halves[part] + 2) / DEPTH;
-        const float variance = from_diagonal(rows->halves[part]) / DEPTH - mean * mean;
+        const int band = part / 2, lower = part % 2;
+        const float share = 1.0f / DEPTH, mean = rows->totals[band][lower * 2] * share;
+        const float variance = from_diagonal(rows->products[band][lower] + lower * 2) * share - mean * mean;
         const float factor = rsqrt((variance < 0 ? 0 : variance) + EPSILON);
         UNROLL
-        for (int i = 0; i < BAND_SUMS / 2; ++i) sums[part / 2][i / 2 * 4 + part % 2 * 2 + i % 2] *= factor;
+        for (int i = 0; i < BAND_SUMS / 2; ++i) sums[band][i / 2 * 4 + lower * 2 + i % 2] *= factor;
     }
 }

@@ -14,12 +14,13 @@ FUNCTION int this_warpgroup(void) {
     return ITEMS == 128 ? 0 : number & 7;
 }
 
-// A descriptor counts its address in chunks of 16 bytes.
-#define FIRST_CHUNK(start) ((SHARED(start) & 0x3ffff) >> 4)
+// A descriptor counts its address in chunks of 16 bytes. Without clusters, it has no bits above those.
+#define FIRST_CHUNK(start) (SHARED(start) >> 4)
 
-// An operand with the 128-byte swizzle and 1024 bytes between groups of eight rows.
-FUNCTION ulong swizzled_matrix(local const uchar* start) {
-    return upsample(64U | 1U << 30, FIRST_CHUNK(start) | 1U << 16);
+// An operand so many chunks after `start`, with the 128-byte swizzle and 1024 bytes between groups of eight
+// rows.
+FUNCTION ulong swizzled_matrix(local const uchar* start, int chunks) {
+    return as_ulong((uint2)(FIRST_CHUNK(start) + chunks + (1U << 16), 64U | 1U << 30));
 }
 
 // The flags add to the sums, leave floats their signs, and do not transpose those of 16 bits.
@@ -40,14 +41,15 @@ FUNCTION ulong swizzled_matrix(local const uchar* start) {
 
 FUNCTION void multiply(SUM_TYPE sums[][BAND_SUMS], local const uchar* left, local const uchar* right,
                        int slices) {
-    const ulong lefts = swizzled_matrix(left + this_warpgroup() % (WARPS_DOWN / 4) * 64 * 128);
-    const ulong rights = swizzled_matrix(right + WARP_COLUMN * 128);
+    local const uchar* const lefts = left + this_warpgroup() % (WARPS_DOWN / 4) * 64 * 128;
+    local const uchar* const rights = right + WARP_COLUMN * 128;
     BEGIN_MULTIPLIES();
     UNROLL
     for (int slice = 0; slice < slices; ++slice) {
         UNROLL
         for (int band = 0; band < BANDS; ++band)
-            MULTIPLY_BAND(sums[band], lefts + band * WARPS_DOWN * 16 * 8 + slice * 2, rights + slice * 2);
+            MULTIPLY_BAND(sums[band], swizzled_matrix(lefts, band * WARPS_DOWN * 16 * 8 + slice * 2),
+                          swizzled_matrix(rights, slice * 2));
     }
     COMMIT_MULTIPLIES();
 }

@@ -77,17 +77,17 @@ FUNCTION void convert_and_multiply(float sums[][BAND_SUMS], local const uchar* l
     // Nothing may write these registers after the fence.
     UNROLL
     for (int i = 0; i < BANDS * 16; ++i) asm volatile("" : "+r"(lefts[i / 8][i / 4 % 2][i % 4]));
-    const ulong rights = swizzled_matrix(right + WARP_COLUMN * 128);
+    local const uchar* const rights = right + WARP_COLUMN * 128;
     BEGIN_MULTIPLIES();
     UNROLL
     for (int i = 0; i < BANDS * 2; ++i) {
 #if IS_TF32
-        MULTIPLY_FRAGMENT(sums[i / 2], lefts[i][0], rights + i % 2 * 4);
-        MULTIPLY_FRAGMENT(sums[i / 2], lefts[i][1], rights + i % 2 * 4 + 2);
+        MULTIPLY_FRAGMENT(sums[i / 2], lefts[i][0], swizzled_matrix(rights, i % 2 * 4));
+        MULTIPLY_FRAGMENT(sums[i / 2], lefts[i][1], swizzled_matrix(rights, i % 2 * 4 + 2));
 #else
-        MULTIPLY_FRAGMENT(sums[i / 2], lefts[i][1], rights + i % 2 * 2);
-        MULTIPLY_FRAGMENT(sums[i / 2], lefts[i][0], rights + i % 2 * 2 + 4);
-        MULTIPLY_FRAGMENT(sums[i / 2], lefts[i][0], rights + i % 2 * 2);
+        MULTIPLY_FRAGMENT(sums[i / 2], lefts[i][1], swizzled_matrix(rights, i % 2 * 2));
+        MULTIPLY_FRAGMENT(sums[i / 2], lefts[i][0], swizzled_matrix(rights, i % 2 * 2 + 4));
+        MULTIPLY_FRAGMENT(sums[i / 2], lefts[i][0], swizzled_matrix(rights, i % 2 * 2));
 #endif
     }
     COMMIT_MULTIPLIES();

@@ -13,6 +13,8 @@ namespace {
 
 /// A longer node loses more to a megakernel's small groups than its launch would cost. Fitted on an H200.
 constexpr double longest_stage_seconds = 25e-6;
+/// The same where most nodes keep their launches, so that a megakernel has only a few stages.
+constexpr double brief_stage_seconds = 2.5e-6;
 /// What the device takes beyond its estimate for a launch, and for a stage. Fitted on an H100.
 constexpr double launch_gap_seconds = 1.5e-6;
 constexpr double stage_gap_seconds = 0.5e-6;
@@ -38,30 +40,36 @@ Problem KernelChooser::problem_of(const Node& node) const {
 }
 
 bool KernelChooser::decide_on_megakernel(const std::vector<Problem>& problems) {
-    has_megakernel_ = problems.size() > 1 && !options_.disabled_optimizations.contains("chain") &&
-                      target_.device.groups_may_wait;
-    if (!has_megakernel_) return false;
+    if (problems.size() < 2 || options_.disabled_optimizations.contains("chain") ||
+        !target_.device.groups_may_wait)
+        return false;
+    stages_ = Stages::most;
     double seconds = 0;
     for (const Problem& problem : problems) seconds += estimate(placed(problem)) + launch_gap_seconds;
-    // Where nodes are longer than a launch on average, the host keeps ahead of the device.
-    has_megakernel_ = seconds < static_cast<double>(problems.size()) * target_.device.launch_seconds;
-    return has_megakernel_;
+    // Where nodes are longer than a launch on average, the host keeps ahead of the device. At twice that, the
+    // launches of the briefest are too small a share to be worth more builds.
+    const double launches = seconds / (static_cast<double>(problems.size()) * target_.device.launch_seconds);
+    stages_ = launches < 1 ? Stages::most : launches < 2 ? Stages::brief : Stages::none;
+    return stages_ == Stages::most;
 }
 
 Problem KernelChooser::placed(Problem problem) {
-    if (!has_megakernel_ || !problem.specialize) return problem;
-    // Not every kernel fits a stage, and the next best may be far slower.
+    if (stages_ == Stages::none || !problem.specialize) return problem;
     const double alone = estimate(problem);
-    problem.in_megakernel =
-        alone < longest_stage_seconds && estimate(as_stage(problem)) < alone + target_.device.launch_seconds;
+    const double longest = stages_ == Stages::most ? longest_stage_seconds : brief_stage_seconds;
+    // Not every kernel fits a stage, and the next best may be far slower.
+    problem.in_megakernel = alone < longest && estimate(as_stage(problem)) < alone + launch_cost();
     return problem;
+}
+
+double KernelChooser::launch_cost() const {
+    // A launch of its own also cuts a megakernel in two.
+    return stages_ == Stages::most ? target_.device.launch_seconds : launch_gap_seconds;
 }
 
 double KernelChooser::seconds_in_run(const Problem& problem) {
     const Problem as_placed = placed(problem);
-    if (as_placed.in_megakernel) return estimate(as_placed) + stage_gap_seconds;
-    // A launch of its own also cuts a megakernel in two.
-    return estimate(as_placed) + (has_megakernel_ ? target_.device.launch_seconds : launch_gap_seconds);
+    return estimate(as_placed) + (as_placed.in_megakernel ? stage_gap_seconds : launch_cost());
 }
 
 bool KernelChooser::is_forced(const Problem& problem) try {

@@ -12,7 +12,7 @@ public:
     Problem problem_of(const Node& node) const;
 
     /// Decides, and says, whether a run of these problems would spend its time on launches, on a device that
-    /// has megakernels.
+    /// has megakernels. If not, the briefest nodes may still become stages.
     bool decide_on_megakernel(const std::vector<Problem>& problems);
     /// Makes the problem a stage if there is a megakernel, unless it is better off with a launch, and
     /// kernels, of its own.
@@ -28,12 +28,16 @@ public:
                                          const std::function<bool(const SelectedKernel&)>& accepts) const;
 
 private:
+    /// Which nodes become stages.
+    enum class Stages { none, brief, most };
+
+    double launch_cost() const;
     /// The time of a problem, as far as that speaks against making it a stage.
     double estimate(const Problem& problem);
 
     const Target& target_;
     const CompileOptions& options_;
-    bool has_megakernel_ = false;
+    Stages stages_ = Stages::none;
     /// By `problem_key`.
     std::map<std::string, double> estimates_;
     std::map<std::string, SelectedKernel> chosen_;

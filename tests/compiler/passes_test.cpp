@@ -93,6 +93,19 @@ TEST(Passes, ANormalisationLeavesItsScaleAndShiftToTheMatmulsAfterIt) {
     EXPECT_EQ(operands(true), 2);
 }
 
+TEST(Selection, BriefNodesAmongLongOnesShareALaunch) {
+    const auto kernels = [](std::int64_t rows) {
+        Graph graph;
+        const Value scale = graph.add(Softmax{1}, {graph.add(Softmax{0}, {graph.input({2, 1024})})});
+        const Value sum = graph.add(Reduce{Reduction::sum, {0}}, {scale});
+        const Value product = graph.add(MatMul{}, {graph.input({rows, 1024}), graph.weights({1024, 1024})});
+        graph.check("result", graph.apply(Function::multiply, {product, sum}));
+        return kernels_of(compile(graph.topology, hopper(), halves()).steps);
+    };
+    EXPECT_EQ(kernels(8192), (Names{"chain", "contraction_persistent"}));
+    EXPECT_EQ(kernels(65536).size(), 4);
+}
+
 TEST(Passes, RepeatedMatricesAreNotCopied) {
     Graph graph;
     const Value repeated = graph.add(Broadcast{{32, 6, 512, 64}}, {graph.input({6, 512, 64})});

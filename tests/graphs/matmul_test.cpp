@@ -160,13 +160,14 @@ GRAPH_TEST(Large, WideAttentionHeads) {
 GRAPH_TEST(Large, AttentionOfManyHeads) {
     graph.suits_tensor_cores = true;
     for (const auto& [queries, keys, depth, columns] :
-         {std::tuple(190, 140, 128, 24), std::tuple(100, 200, 40, 72)}) {
+         {std::tuple(190, 140, 128, 24), std::tuple(100, 200, 40, 72), std::tuple(270, 192, 40, 40),
+          std::tuple(70, 128, 16, 64)}) {
         // The heads of a group share their keys and values.
         const auto shared = [&, count = keys](std::int64_t width) {
             return graph.add(Broadcast{{50, 3, count, width}}, {graph.input({50, 1, count, width})});
         };
-        graph.check(std::to_string(depth), graph.add(Attention{0.3F}, {graph.input({50, 3, queries, depth}),
-                                                                       shared(depth), shared(columns)}));
+        graph.check(std::to_string(keys), graph.add(Attention{0.3F}, {graph.input({50, 3, queries, depth}),
+                                                                      shared(depth), shared(columns)}));
     }
 }
 
