@@ -1,7 +1,8 @@
 """Child processes that cannot outlive their time limit, and the protocol of those that are timed.
 
 A timed process prepares, prints `ready`, waits for a line on its standard input, times, and prints one
-line of JSON. It then stays until its input ends, since leaving takes the driver a while. Clarion's runner and the peers both behave so.
+line of JSON. It then stays until its input ends, since leaving takes the driver a while. Clarion's runner and
+the peers both behave so.
 """
 
 import contextlib
