@@ -33,7 +33,9 @@ FUNCTION VALUES produce(PARAMETERS, const index_t* at) {
         const index_t box = BOXES_OFFSET + at[0] * box_strides[0] + (1 - axis) * box_strides[1];
         const float start = READ_BOXES(box) * SCALE,
                     length = READ_BOXES(box + 2 * box_strides[1]) * SCALE - start;
-        const float bin = (HALF_PIXEL ? length : fmax(length, 1.0f)) / bins[axis + 2];
+        const float span = HALF_PIXEL ? length : fmax(length, 1.0f), count = bins[axis + 2];
+        // The last bit of this quotient decides on the number of samples.
+        const float bin = CORRECTED_DIVIDE(span, count);
         counts[axis] = SAMPLES > 0 ? SAMPLES : fmin(fmax(ceil(bin), 0.0f), MOST_SAMPLES);
         spacing[axis] = bin / counts[axis];
         first[axis] = start - 0.5f * HALF_PIXEL + at[axis + 2] * bin + spacing[axis] / 2;

@@ -14,7 +14,9 @@ FUNCTION VALUES produce(PARAMETERS, const index_t* at) {
         const index_t box = BOXES_OFFSET + at[0] * box_strides[0] + (1 - axis) * box_strides[1];
         const float first = round(READ_BOXES(box) * SCALE),
                     last = round(READ_BOXES(box + 2 * box_strides[1]) * SCALE);
-        const float bin = fmax(last - first + 1, 1.0f) / bins[axis + 2], size = sizes[axis + 2];
+        const float span = fmax(last - first + 1, 1.0f), count = bins[axis + 2], size = sizes[axis + 2];
+        // The last bit of this quotient decides on whole pixels.
+        const float bin = CORRECTED_DIVIDE(span, count);
         begin[axis] = fmin(fmax(first + floor(at[axis + 2] * bin), 0.0f), size);
         end[axis] = fmin(fmax(first + ceil((at[axis + 2] + 1) * bin), 0.0f), size);
     }
