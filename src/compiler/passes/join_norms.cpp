@@ -1,6 +1,7 @@
 #include "compiler/passes/join_layers.hpp"
 #include "compiler/passes/rewriting.hpp"
 #include "core/interrupt.hpp"
+#include "kernel_selector/kernel_builder.hpp"
 
 #include <algorithm>
 #include <cmath>
@@ -8,11 +9,13 @@
 namespace clarion {
 namespace {
 
-/// A matmul's errors grow with the rows' mean as those of rounding the rows do. A caller's rows may be exact.
+/// Joined, the error grows with the rows' mean as that of rounding the rows does. So it takes only rows that
+/// a kernel has rounded: a caller's may be exact, and those in f32 may be too large for halves.
 bool may_join(const Node& node) {
     if (!node.is<Normalize>() || node.is_constant || node.operation.epilogue.size() > 1) return false;
     const Result& rows = *node.inputs[0];
-    return rows.layout.element == node.output().layout.element && !origin_of(&rows)->producer->is<Input>();
+    return is_half(rows.layout.element) && rows.layout.element == node.output().layout.element &&
+           !origin_of(&rows)->producer->is<Input>();
 }
 
 /// The matmuls that could take the norm's input instead of its result.
