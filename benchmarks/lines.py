@@ -34,7 +34,7 @@ SUPPRESSION = """
 SCATTER = """
     zero = Constant<value = int64 {0}>()  one = Constant<value = int64 {1}>()  size = Size(x)
     order = Range(zero, size, one)  prime = Constant<value = int64 {7919}>()  far = Mul(order, prime)
-    places = Mod(far, size)  y = ScatterElements(x, places, x)
+    places = Mod(far, size)  y = ScatterElements<reduction = "REDUCTION">(x, places, x)
 """
 # A step for every tenth element.
 LOOP = """
@@ -50,7 +50,8 @@ OPERATORS = {
     "ReduceSum of integers": "y = ReduceSum(whole)",
     "CumSum of integers": "axis = Constant<value = int64 {0}>()  y = CumSum(whole, axis)",
     "NonZero": "y = NonZero(whole)",
-    "ScatterElements": SCATTER,
+    "ScatterElements": SCATTER.replace("REDUCTION", "none"),
+    "ScatterElements, adding": SCATTER.replace("REDUCTION", "add"),
     "TopK of all": "count = Shape(x)  best, y = TopK(x, count)",
     "Unique": "y = Unique(whole)",
     "NonMaxSuppression, 100 kept": SUPPRESSION.replace("MOST", "100"),

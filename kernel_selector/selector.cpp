@@ -38,6 +38,12 @@ bool ranks(const Problem& problem) {
     return is<TopIndices>(problem) && (problem.inputs[0].element == ElementType::boolean) == Flags;
 }
 
+template <bool Replaces>
+bool scatters(const Problem& problem) {
+    return is<Scatter>(problem) &&
+           (std::get<Scatter>(problem.operation.primitive).mode == ScatterMode::replace) == Replaces;
+}
+
 template <bool Attends>
 bool uses_cache(const Problem& problem) {
     return is<PagedAttention>(problem) && (problem.operation.cache_work != CacheWork::append) == Attends;
@@ -110,7 +116,8 @@ constexpr auto candidates = std::to_array<Candidate>({
     {"top_shared",              ranks<false>,            top_shared},
     {"top_sort",                ranks<false>,            top_sort},
     {"partition",               ranks<true>,             partition},
-    {"scatter_last",            is<Scatter>,             scatter_last},
+    {"scatter_last",            scatters<true>,          scatter_line},
+    {"scatter_shared",          scatters<false>,         scatter_line},
     {"scatter_pieces",          is<Scatter>,             scatter_pieces},
     {"scatter_bins",            is<Scatter>,             scatter_bins},
     {"scatter",                 is<Scatter>,             scatter},

@@ -334,7 +334,8 @@ enum class ScatterMode { replace, add, multiply, max, min };
 
 /// Inputs: data, integer indices, and updates, which have the data's shape except along `axis`. Each update
 /// goes, in order, to the place along `axis` that its index names. The indices broadcast to the updates. A
-/// negative one counts from the end, and one out of range is skipped.
+/// negative one counts from the end, and one out of range is skipped. A GPU may round a sum of floats
+/// only once.
 struct Scatter {
     std::int64_t axis = 0;
     ScatterMode mode = ScatterMode::replace;

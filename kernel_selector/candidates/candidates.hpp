@@ -45,7 +45,7 @@ Answer top_shared(const Problem& problem);
 Answer top_sort(const Problem& problem);
 Answer partition(const Problem& problem);
 Answer scatter(const Problem& problem);
-Answer scatter_last(const Problem& problem);
+Answer scatter_line(const Problem& problem);
 Answer scatter_pieces(const Problem& problem);
 Answer scatter_bins(const Problem& problem);
 Answer recurrent(const Problem& problem);

@@ -21,11 +21,26 @@ struct ScatterParameters {
     }
 };
 
-struct ScatterLastParameters {
+struct ScatterNotesParameters {
     Size updates;
+    Code combine;
+    Literal words, passes, across;
 
-    static constexpr std::string_view file = "irregular/scatter_last.cl";
-    static void fields(auto& self, auto&& field) { field("UPDATES", self.updates); }
+    static constexpr std::string_view file = "irregular/scatter_notes.cl";
+    static void fields(auto& self, auto&& field) {
+        field("UPDATES", self.updates);
+        field("COMBINE", self.combine);
+        field("WORDS", self.words);
+        field("PASSES", self.passes);
+        field("ACROSS", self.across);
+    }
+};
+
+struct ScatterBestParameters {
+    Literal extreme;
+
+    static constexpr std::string_view file = "irregular/scatter_best.cl";
+    static void fields(auto& self, auto&& field) { field("EXTREME", self.extreme); }
 };
 
 struct ScatterPiecesParameters {
@@ -47,105 +62,173 @@ struct ScatterBinsParameters {
     }
 };
 
-/// Each update of a single line makes two accesses to a scattered place. On an H100, each takes as long as
-/// streaming a sector would.
-double scattered_seconds(const Lines& lines, const Dimension& updates) {
-    constexpr double sector_bytes = 32;
-    const DeviceProfile& device = lines.problem.device;
-    return device.is_cpu || lines.count != 1 ? 0
-                                             : seconds_of_bytes(device, 2 * sector_bytes * typical(updates));
-}
+/// A scatter's lines, and what scatter_notes.cl needs for it.
+struct Scattering {
+    explicit Scattering(const Problem& problem)
+        : Scattering(problem, std::get<Scatter>(problem.operation.primitive)) {}
 
-void read_updates(KernelBuilder& builder, const Lines& lines) {
-    const Layout& updates = lines.problem.inputs[2];
-    builder.read("indices", 1, lines.problem.inputs[1].broadcast(updates.shape), lines.groups);
-    builder.read("updates", 2, updates, lines.groups);
-}
+    Scattering(const Problem& problem, const Scatter& scatter)
+        : lines(problem, {scatter.axis}),
+          updates(problem.inputs[2].shape[scatter.axis]),
+          element(problem.inputs[2].element),
+          mode(scatter.mode == ScatterMode::add && element == ElementType::boolean ? ScatterMode::max
+                                                                                   : scatter.mode) {}
 
-KernelPlan plan_scatter(const Lines& lines, std::int64_t lanes) {
-    const Problem& problem = lines.problem;
-    const auto& scatter = std::get<Scatter>(problem.operation.primitive);
-    const Layout& updates = problem.inputs[2];
-    const bool is_boolean = updates.element == ElementType::boolean;
-    const std::array combinations{"REPLACE", is_boolean ? "MAXIMUM" : "ADD", "MULTIPLY", "MAXIMUM",
-                                  "MINIMUM"};
+    std::string combination() const {
+        constexpr std::array names{"REPLACE", "ADD", "MULTIPLY", "MAXIMUM", "MINIMUM"};
+        return names.at(static_cast<std::size_t>(mode));
+    }
 
-    KernelBuilder builder(problem, "scatter");
-    read_updates(builder, lines);
-    builder.share_partials(lines.count * lines.length * (size_of(updates.element) == 8 ? 2 : 1));
-    const ScatterParameters parameters{.updates = updates.shape[scatter.axis],
-                                       .combine = combinations.at(static_cast<std::size_t>(scatter.mode))};
-    return lines.finish(builder, problem.output.shape, lanes, 0, parameters);
-}
+    /// Of an element as kernels compute with it.
+    std::int64_t element_words() const { return size_of(element) == 8 ? 2 : 1; }
+    bool adds_floats() const { return mode == ScatterMode::add && is_float(element); }
+    std::int64_t note_words() const {
+        return adds_floats() ? 3 : mode == ScatterMode::add ? element_words() : 1;
+    }
+    std::int64_t passes() const { return adds_floats() ? 2 : 1; }
 
-KernelBuilder begin_scatter_last(const Lines& lines, const Dimension& updates, std::int64_t lanes,
-                                 const Dimension& partials) {
-    KernelBuilder builder(lines.problem, "scatter_last");
-    read_updates(builder, lines);
-    builder.share_partials(partials);
-    lines.define(builder, lines.problem.output.shape, lanes);
-    builder.include(ScatterLastParameters{.updates = updates});
-    return builder;
-}
+    std::optional<Declined> objection_to_notes() const {
+        if (mode == ScatterMode::multiply || (mode == ScatterMode::add && element == ElementType::f64))
+            return Declined{"products, and sums of f64, depend on the order of the updates"};
+        return {};
+    }
+
+    std::optional<Declined> objection_to_tickets() const {
+        if (!lines.problem.device.groups_may_wait)
+            return Declined{"the device's groups may not wait for each other"};
+        return objection_to_notes();
+    }
+
+    bool are_lines_side_by_side() const {
+        const std::vector<Run> runs = runs_of(lines.problem.inputs[2], lines.groups[0]);
+        return !runs.empty() && runs.back().stride == 1;
+    }
+
+    /// A single line's updates each make an access to a scattered place in each pass, and one more. On an
+    /// H100, each takes as long as streaming a sector would.
+    double scattered_seconds() const {
+        constexpr double sector_bytes = 32;
+        const DeviceProfile& device = lines.problem.device;
+        if (device.is_cpu || lines.count != 1) return 0;
+        return seconds_of_bytes(device, (passes() + 1) * sector_bytes * typical(updates));
+    }
+
+    KernelBuilder begin(std::string family, const Dimension& partials) const {
+        const Problem& problem = lines.problem;
+        KernelBuilder builder(problem, std::move(family));
+        builder.read("indices", 1, problem.inputs[1].broadcast(problem.inputs[2].shape), lines.groups);
+        builder.read("updates", 2, problem.inputs[2], lines.groups);
+        builder.share_partials(partials);
+        return builder;
+    }
+
+    /// Includes the files up to scatter_steps.cl.
+    KernelBuilder begin_steps(std::int64_t lanes, bool is_across, const Dimension& least_partials = 0) const {
+        KernelBuilder builder =
+            begin("scatter_steps", max(lines.count * lines.length * note_words(), least_partials));
+        lines.define(builder, lines.problem.output.shape, lanes);
+        builder.include(ScatterNotesParameters{.updates = updates,
+                                               .combine = combination(),
+                                               .words = note_words(),
+                                               .passes = passes(),
+                                               .across = is_across});
+        if (mode == ScatterMode::add)
+            builder.include("irregular/scatter_sum.cl");
+        else
+            builder.include(ScatterBestParameters{.extreme = mode == ScatterMode::max   ? 1
+                                                             : mode == ScatterMode::min ? -1
+                                                                                        : 0});
+        builder.include("irregular/scatter_steps.cl");
+        return builder;
+    }
+
+    Lines lines;
+    Dimension updates;
+    ElementType element;
+    ScatterMode mode;
+};
 
 }  // namespace
 
-Answer scatter_last(const Problem& problem) {
-    const auto& scatter = std::get<Scatter>(problem.operation.primitive);
-    if (scatter.mode != ScatterMode::replace) return Declined{"it only replaces"};
-    const Lines lines(problem, {scatter.axis});
-    const Dimension updates = problem.inputs[2].shape[scatter.axis];
-    const std::int64_t lanes = lines.whole_group(lines.length + updates);
-    const auto plan = [lines, updates, lanes] {
-        KernelBuilder builder = begin_scatter_last(lines, updates, lanes, lines.count * lines.length);
-        builder.include("irregular/scatter_line.cl");
-        return builder.finish(lanes, lines.count);
+Answer scatter(const Problem& problem) {
+    const Scattering scattering(problem);
+    const Lines& lines = scattering.lines;
+    const auto plan = [scattering](std::int64_t lanes) {
+        const Lines& own = scattering.lines;
+        KernelBuilder builder =
+            scattering.begin("scatter", own.count * own.length * scattering.element_words());
+        return own.finish(
+            builder, own.problem.output.shape, lanes, 0,
+            ScatterParameters{.updates = scattering.updates, .combine = scattering.combination()});
     };
-    const double steps = 3 * std::ceil(typical(lines.length) / lanes) + std::ceil(typical(updates) / lanes);
+    std::vector<Offer> offers;
+    for (std::int64_t lanes = 1; lanes <= usual_items(problem.device); lanes *= 2) {
+        // The lanes share the copying, but each looks at every index.
+        const double steps = 2 * std::ceil(typical(lines.length) / lanes) + typical(scattering.updates);
+        offers.push_back({fmt::format("lanes={}", lanes),
+                          lines.seconds(lanes, steps) + scattering.scattered_seconds(),
+                          std::bind_front(plan, lanes)});
+    }
+    return offers;
+}
+
+Answer scatter_line(const Problem& problem) {
+    const Scattering scattering(problem);
+    if (const auto objection = scattering.objection_to_notes()) return *objection;
+    const Lines& lines = scattering.lines;
+    const std::int64_t lanes = lines.whole_group(lines.length + scattering.updates);
+    const auto plan = [scattering, lanes] {
+        KernelBuilder builder = scattering.begin_steps(lanes, false);
+        builder.include("irregular/scatter_line.cl");
+        return builder.finish(lanes, scattering.lines.count);
+    };
+    const double steps = 3 * std::ceil(typical(lines.length) / lanes) +
+                         scattering.note_words() * std::ceil(typical(scattering.updates) / lanes);
     return std::vector<Offer>{{fmt::format("lanes={}", lanes),
-                               lines.shared_seconds(lanes, steps) + scattered_seconds(lines, updates), plan}};
+                               lines.shared_seconds(lanes, steps) + scattering.scattered_seconds(), plan}};
 }
 
 Answer scatter_pieces(const Problem& problem) {
-    const auto& scatter = std::get<Scatter>(problem.operation.primitive);
-    if (scatter.mode != ScatterMode::replace) return Declined{"it only replaces"};
-    if (!problem.device.groups_may_wait) return Declined{"the device's groups may not wait for each other"};
-    const Lines lines(problem, {scatter.axis});
-    const Dimension updates = problem.inputs[2].shape[scatter.axis];
-    const std::int64_t lanes = usual_items(problem.device);
+    const Scattering scattering(problem);
+    if (const auto objection = scattering.objection_to_tickets()) return *objection;
+    const Lines& lines = scattering.lines;
+    const std::int64_t lanes = usual_items(problem.device), steps = scattering.passes() + 2;
     constexpr std::int64_t turns = 16;
+    const bool is_across = scattering.are_lines_side_by_side();
+    const auto pieces_of = [&](const Dimension& length) {
+        return is_across ? ceil_divide(lines.count * length, turns * lanes)
+                         : lines.count * ceil_divide(length, turns * lanes);
+    };
     const Dimension tickets =
-        lines.count * (2 * ceil_divide(lines.length, turns * lanes) + ceil_divide(updates, turns * lanes));
-    const auto plan = [lines, updates, lanes, tickets] {
-        KernelBuilder builder = begin_scatter_last(lines, updates, lanes, lines.count * lines.length);
+        2 * pieces_of(lines.length) + scattering.passes() * pieces_of(scattering.updates);
+    const auto plan = [scattering, lanes, is_across, tickets] {
+        KernelBuilder builder = scattering.begin_steps(lanes, is_across);
         include_tickets(builder);
         builder.include(ScatterPiecesParameters{.piece = turns * lanes});
         return builder.finish(lanes, tickets, 4);
     };
     // Each step also draws its ticket, and waits.
-    constexpr double least_loads = 3 * (turns + 4);
-    const double loads =
-        least_loads *
-        (1 + typical(tickets) * lanes / (3 * problem.device.compute_units * problem.device.unit_items));
+    const double waves =
+        typical(tickets) * lanes / (problem.device.compute_units * problem.device.unit_items);
+    const double loads = (turns + 4) * (steps + waves);
     return std::vector<Offer>{
-        {"", streaming_seconds(problem, lanes, loads) + scattered_seconds(lines, updates), plan}};
+        {"", streaming_seconds(problem, lanes, loads) + scattering.scattered_seconds(), plan}};
 }
 
 Answer scatter_bins(const Problem& problem) {
     constexpr std::int64_t lanes = 512, sorted_bytes = 64 << 10, most_bins = 2048;
     const DeviceProfile& device = problem.device;
-    const auto& scatter = std::get<Scatter>(problem.operation.primitive);
-    if (scatter.mode != ScatterMode::replace) return Declined{"it only replaces"};
-    if (!device.groups_may_wait) return Declined{"the device's groups may not wait for each other"};
-    const Lines lines(problem, {scatter.axis});
-    const Dimension updates = problem.inputs[2].shape[scatter.axis];
-    if (lines.count != 1 || !lines.length.is_constant() || !updates.is_constant() || updates == 0 ||
-        updates.value() > lines.length.value())
+    const Scattering scattering(problem);
+    if (const auto objection = scattering.objection_to_tickets()) return *objection;
+    const Dimension& length = scattering.lines.length;
+    const Dimension& updates = scattering.updates;
+    if (scattering.lines.count != 1 || !length.is_constant() || !updates.is_constant() || updates == 0 ||
+        updates.value() > length.value())
         return Declined{"it takes one line of a known length, with at most as many updates"};
 
-    const std::int64_t word_bytes = std::max<std::int64_t>(size_of(problem.inputs[0].element), 4);
-    const std::int64_t piece = sorted_bytes / (2 * word_bytes), bin = 2 * piece;
-    const std::int64_t bins = ceil_divide(lines.length.value(), bin);
+    const std::int64_t entry_bytes = 8 * scattering.element_words();
+    const std::int64_t piece = sorted_bytes / entry_bytes, bin = 2 * piece;
+    const std::int64_t bins = ceil_divide(length.value(), bin);
     const std::int64_t local_bytes = 32 + sorted_bytes + std::max(8 * bins, bin / 8);
     if (bins > most_bins) return Declined{"a piece would have too few updates for each bin"};
     if (local_bytes > most_local_bytes(device)) return Declined{"no piece fits the device's local memory"};
@@ -153,12 +236,13 @@ Answer scatter_bins(const Problem& problem) {
     const auto plan = [=, &device] {
         constexpr std::int64_t resident = 2, cache_line = 32;
         const std::int64_t spare_pieces = resident * device.compute_units;
-        KernelBuilder builder = begin_scatter_last(lines, updates, lanes, bins * bin * word_bytes / 2);
+        KernelBuilder builder = scattering.begin_steps(lanes, false, bins * bin * entry_bytes / 4);
         include_tickets(builder, cache_line + bins);
         builder.include(
             ScatterBinsParameters{.piece = piece, .bin = bin, .bins = bins, .spare_pieces = spare_pieces});
-        KernelPlan result =
-            builder.finish(lanes, ceil_divide(updates, piece) + bins + 3 * spare_pieces, local_bytes);
+        const Dimension tickets =
+            ceil_divide(scattering.updates, piece) + bins + (scattering.passes() + 2) * spare_pieces;
+        KernelPlan result = builder.finish(lanes, tickets, local_bytes);
         result.source.resident_groups = resident;
         return result;
     };
@@ -166,24 +250,8 @@ Answer scatter_bins(const Problem& problem) {
     constexpr double latencies = 60;
     return std::vector<Offer>{{"",
                                streaming_seconds(problem, lanes, latencies) +
-                                   seconds_of_bytes(device, 4 * word_bytes * typical(updates)),
+                                   seconds_of_bytes(device, 2 * entry_bytes * typical(updates)),
                                plan}};
-}
-
-Answer scatter(const Problem& problem) {
-    const std::int64_t axis = std::get<Scatter>(problem.operation.primitive).axis;
-    const Lines lines(problem, {axis});
-    std::vector<Offer> offers;
-    for (std::int64_t lanes = 1; lanes <= usual_items(problem.device); lanes *= 2) {
-        // The lanes share the copying, but each looks at every index.
-        const double steps =
-            2 * std::ceil(typical(lines.length) / lanes) + typical(problem.inputs[2].shape[axis]);
-        offers.push_back(
-            {fmt::format("lanes={}", lanes),
-             lines.seconds(lanes, steps) + scattered_seconds(lines, problem.inputs[2].shape[axis]),
-             [lines, lanes] { return plan_scatter(lines, lanes); }});
-    }
-    return offers;
 }
 
 }  // namespace clarion

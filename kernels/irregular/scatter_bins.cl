@@ -1,7 +1,7 @@
 // A scatter along one line that is too long for scattered stores. First, groups deal the updates, PIECE each,
 // into BINS of BIN neighbouring places. Then a group puts each bin in order in local memory, and stores it.
 //
-// That forgets which update came last. So if two meet in a place, the steps of scatter_last.cl follow and
+// That keeps one update for each place. So if two meet there, the steps of scatter_steps.cl follow and
 // store all again, in SPARE_PIECES each. Follows that file and tickets.cl.
 
 typedef struct __attribute__((aligned(sizeof(SCALAR) > 4 ? 16 : 8))) {
@@ -45,7 +45,7 @@ FUNCTION void deal_piece(PARAMETERS, index_t first, local uchar* scratch) {
     SCALAR values[TURNS];
     UNROLL
     for (int turn = 0; turn < TURNS; ++turn)
-        values[turn] = READ_UPDATES(UPDATES_AT(0, min(first + turn * ITEMS + ITEM, (index_t)UPDATES - 1)));
+        values[turn] = UPDATE(0, min(first + turn * ITEMS + ITEM, (index_t)UPDATES - 1));
     barrier(CLK_LOCAL_MEM_FENCE);
     UNROLL
     for (int turn = 0; turn < TURNS; ++turn) {
@@ -90,7 +90,8 @@ FUNCTION void store_bin(PARAMETERS, int bin, local uchar* scratch) {
         const bool is_taken = are_taken[place / 32] >> place % 32 & 1;
         if (begin + place < LENGTH)
             store_result(ARGUMENTS, 0, 0, begin + place,
-                         is_taken ? values[place] : ELEMENT(0, begin + place));
+                         is_taken ? COMBINE(ELEMENT(0, begin + place), values[place])
+                                  : ELEMENT(0, begin + place));
     }
 }
 
@@ -109,8 +110,9 @@ FUNCTION void run_tile(PARAMETERS, index_t tile, local uchar* scratch) {
                    piece = (ticket - first_spare) % SPARE_PIECES;
         if (*HAS_DUPLICATES) {
             await_tickets(ARGUMENTS, ticket - piece);
-            take_step(ARGUMENTS, step, 0, piece, CEIL_DIVIDE(LENGTH_OF(step), SPARE_PIECES * ITEMS) * ITEMS);
+            take_step(ARGUMENTS, step, 0, piece,
+                      CEIL_DIVIDE(STRAND_LENGTH(step), SPARE_PIECES * ITEMS) * ITEMS);
         }
     }
-    if (finish_ticket(ARGUMENTS, first_spare + 3 * SPARE_PIECES)) *HAS_DUPLICATES = 0;
+    if (finish_ticket(ARGUMENTS, first_spare + STEPS * SPARE_PIECES)) *HAS_DUPLICATES = 0;
 }

@@ -1,9 +1,9 @@
-// A group for each line of a scatter. Follows scatter_last.cl.
+// A group for each strand of a scatter. Follows scatter_steps.cl.
 
-FUNCTION void run_tile(PARAMETERS, index_t line, local uchar* scratch) {
-    clear_places(ARGUMENTS, line, 0, LENGTH);
-    barrier(CLK_GLOBAL_MEM_FENCE);
-    note_updates(ARGUMENTS, line, 0, UPDATES);
-    barrier(CLK_GLOBAL_MEM_FENCE);
-    fill_places(ARGUMENTS, line, 0, LENGTH);
+FUNCTION void run_tile(PARAMETERS, index_t strand, local uchar* scratch) {
+    UNROLL
+    for (int step = 0; step < STEPS; ++step) {
+        if (step > 0) barrier(CLK_GLOBAL_MEM_FENCE);
+        take_step(ARGUMENTS, step, strand, 0, STRAND_LENGTH(step));
+    }
 }

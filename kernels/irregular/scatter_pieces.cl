@@ -1,14 +1,14 @@
-// Spreads the long lines of a scatter over the device, in pieces of PIECE. Follows scatter_last.cl and
+// Spreads the long strands of a scatter over the device, in pieces of PIECE. Follows scatter_steps.cl and
 // tickets.cl.
 
-#define PIECES(length) (LINES * CEIL_DIVIDE(length, PIECE))
+#define TICKETS(step) ((uint)(STRANDS * CEIL_DIVIDE(STRAND_LENGTH(step), PIECE)))
 
 FUNCTION void run_tile(PARAMETERS, index_t tile, local uchar* scratch) {
-    const uint first_noting = PIECES(LENGTH), first_filling = first_noting + PIECES(UPDATES);
     const uint ticket = draw_ticket(ARGUMENTS, scratch);
-    const int step = (ticket >= first_noting) + (ticket >= first_filling);
-    const uint earlier = step == 2 ? first_filling : step == 1 ? first_noting : 0;
+    int step = 0;
+    uint earlier = 0;
+    for (; step < STEPS - 1 && ticket >= earlier + TICKETS(step); ++step) earlier += TICKETS(step);
     await_tickets(ARGUMENTS, earlier);
-    take_step(ARGUMENTS, step, (ticket - earlier) % (uint)LINES, (ticket - earlier) / (uint)LINES, PIECE);
-    finish_ticket(ARGUMENTS, first_filling + first_noting);
+    take_step(ARGUMENTS, step, (ticket - earlier) % (uint)STRANDS, (ticket - earlier) / (uint)STRANDS, PIECE);
+    finish_ticket(ARGUMENTS, 2 * TICKETS(0) + PASSES * TICKETS(1));
 }

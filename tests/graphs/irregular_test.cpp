@@ -47,6 +47,41 @@ GRAPH_TEST(Tiles, ScatterWithRepeatedNegativeAndWildIndices) {
     graph.expect("negated sums", graph.apply(negate, {sums}), {-1, -2, -3, -4, -65, -86});
 }
 
+GRAPH_TEST(Tiles, ScattersThatCombineInAnyOrder) {
+    graph.kernels = {"scatter_shared"};
+    const Value places = graph.input({150, 1}, {-9, 9}, ElementType::i64);
+    for (const ElementType element : {ElementType::f32, ElementType::i8, ElementType::i32, ElementType::i64})
+        for (const ScatterMode mode : {ScatterMode::add, ScatterMode::max, ScatterMode::min})
+            graph.check(std::string(enum_name(element)) + std::string(enum_name(mode)),
+                        graph.add(Scatter{0, mode}, {graph.input({7, 3}, {-99, 99}, element), places,
+                                                     graph.input({150, 3}, {-99, 99}, element)}));
+}
+
+GRAPH_TEST(Tiles, ScatteredSumsAtTheEndsOfTheRange) {
+    graph.kernels = {"scatter_shared"};
+    const auto scatter = [&](ScatterMode mode, const Tensor& data, const Integers& places,
+                             const Tensor& updates) {
+        return graph.add(Scatter{0, mode},
+                         {graph.given(data), graph.given(Tensor::of_integers({std::ssize(places)}, places)),
+                          graph.given(updates)});
+    };
+    const Tensor ones({5}, {1, 1, 1, 1, 1});
+    const Integers pairs{0, 0, 1, 1, 2, 2, 3, 3};
+    const Tensor wild({8}, {INFINITY, 2, INFINITY, -INFINITY, 3, NAN, -INFINITY, -INFINITY});
+    graph.expect("sums", scatter(ScatterMode::add, ones, pairs, wild), {INFINITY, NAN, NAN, -INFINITY, 1});
+    graph.expect("least", scatter(ScatterMode::min, ones, pairs, wild), {1, -INFINITY, NAN, -INFINITY, 1});
+    // Each place has a unit of its own.
+    const Value apart = scatter(ScatterMode::add, Tensor({2}, {0, 0}), {0, 1, 0, 1},
+                                Tensor({4}, {0x1p100F, 0x1p-100F, 0x1p101F, -0x1p-98F}));
+    graph.expect("apart", graph.apply(multiply, {apart, graph.given(Tensor({2}, {0x1p-100F, 0x1p100F}))}),
+                 {3, -3});
+    constexpr std::int64_t large = (std::int64_t{1} << 40) - 1;
+    graph.expect("carried",
+                 scatter(ScatterMode::add, Tensor::of_integers({1}, {-5}), {0, 0, 0},
+                         Tensor::of_integers({3}, {large, large, -1})),
+                 {2 * large - 6});
+}
+
 GRAPH_TEST(Tiles, LinesThatAGroupShares) {
     graph.kernels = {"reduce_exact_shared", "cumulate_shared", "scatter_last", "top_sort"};
     const Dimension length = Dimension::symbol("length");
@@ -87,6 +122,15 @@ GRAPH_TEST(Large, ScatterAlongLongLines) {
     graph.runs = {{{"count", 300007}}, {{"count", 0}}, {{"count", 5}}};
 }
 
+GRAPH_TEST(Large, ScatterOfManyRows) {
+    const Dimension count = Dimension::symbol("count");
+    const Value places = graph.input({count, 1}, {-300, 300}, ElementType::i64);
+    for (const ScatterMode mode : {ScatterMode::replace, ScatterMode::add, ScatterMode::max})
+        graph.check(std::string(enum_name(mode)),
+                    graph.add(Scatter{0, mode}, {graph.input({257, 20}), places, graph.input({count, 20})}));
+    graph.runs = {{{"count", 9001}}, {{"count", 0}}};
+}
+
 // There, one line may be dealt into bins, which takes further steps where places repeat.
 GRAPH_TEST(Large, ScatterAlongOneLine) {
     constexpr std::int64_t length = 100003, count = 70001, prime = 7919;
@@ -94,14 +138,16 @@ GRAPH_TEST(Large, ScatterAlongOneLine) {
     const Value distinct = graph.given(Tensor::of_integers({count}, map(axis_range(0, count), spread)));
     const Value crowded = graph.input({count}, {-20, 9000}, ElementType::i64);
     const Value wild = graph.input({count}, {-150000, 150000}, ElementType::i32);
-    const auto scatter = [&](Value places, ElementType element) {
-        return graph.add(Scatter{}, {graph.input({length}, {-99, 99}, element), places,
-                                     graph.input({count}, {-99, 99}, element)});
+    const auto scatter = [&](Value places, ElementType element, ScatterMode mode = ScatterMode::replace) {
+        return graph.add(Scatter{0, mode}, {graph.input({length}, {-99, 99}, element), places,
+                                            graph.input({count}, {-99, 99}, element)});
     };
     graph.check("distinct", graph.apply(negate, {scatter(distinct, ElementType::f32)}));
     graph.check("wide", scatter(distinct, ElementType::i64));
     graph.check("crowded", scatter(crowded, ElementType::i32));
     graph.check("wild", scatter(wild, ElementType::i8));
+    graph.check("added", scatter(distinct, ElementType::f32, ScatterMode::add));
+    graph.check("summed", scatter(crowded, ElementType::f32, ScatterMode::add));
 }
 
 GRAPH_TEST(Ranking, SortsZerosNansAndUnsignedBytes) {
@@ -151,6 +197,20 @@ GRAPH_TEST(Tiles, SamplingAtWildPlaces) {
     const Value places = graph.given(Tensor::of_integers({3}, {0, 7, 0}));
     graph.expect("pooled", graph.add(RoiAlign{}, {image, boxes, places}), {2.5, 0, 0});
     graph.expect("largest", graph.add(RoiPool{}, {image, boxes, places}), {4, 0, 0});
+}
+
+// A GPU's quotient of 21 and 7 may be a little above 3.
+GRAPH_TEST(Tiles, BinsOfWholePixels) {
+    std::vector<float> squares(23);
+    for (std::size_t x = 0; x < squares.size(); ++x) squares[x] = static_cast<float>(x * x);
+    const Value image = graph.given(Tensor({1, 1, 1, 23}, squares));
+    const Value places = graph.given(Tensor::of_integers({1}, {0}));
+    graph.expect("largest",
+                 graph.add(RoiPool{1, 7}, {image, graph.given(Tensor({1, 4}, {0, 0, 20, 0})), places}),
+                 {4, 25, 64, 121, 196, 289, 400});
+    const Value means =
+        graph.add(RoiAlign{1, 7}, {image, graph.given(Tensor({1, 4}, {0, 0, 21, 1})), places});
+    graph.expect("sums", graph.apply(multiply, {means, graph.scalar(3)}), {5, 50, 149, 302, 509, 770, 1085});
 }
 
 GRAPH_TEST(Tiles, Suppression) {
