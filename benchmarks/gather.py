@@ -24,8 +24,12 @@ def brief(figures: Figures) -> Figures:
     return kept
 
 
+def to_four_digits(number: str) -> float:
+    return float(f"{float(number):.4g}")
+
+
 def main(output: Path, *races: Path) -> None:
-    reports = [json.loads(path.read_text()) for path in races]
+    reports = [json.loads(path.read_text(), parse_float=to_four_digits) for path in races]
     precisions = sorted({report["precision"] for report in reports})
     if len(precisions) != 1:
         sys.exit(f"the races must have one precision, not {precisions}")
