@@ -88,25 +88,28 @@ public:
         write_terms();
         const std::string store = store_code(value_as(expression.size() - 1, problem_.output.element));
 
-        builder_.plan_.source.definitions += fmt::format(R"(
+        constexpr std::string_view text = R"(
 typedef struct {{
-{0}}} Operands;
+{members}}} Operands;
 
 FUNCTION Operands fetch_operands(PARAMETERS, index_t batch, index_t row, index_t column) {{
     Operands operands = {{0}};
-{5}{1}    return operands;
+{own_column}{fetches}    return operands;
 }}
 
-FUNCTION void finish_result(PARAMETERS, index_t batch, index_t row, index_t column, {2} produced, Operands operands) {{
-{5}{3}{4}}}
+FUNCTION void finish_result(PARAMETERS, index_t batch, index_t row, index_t column, {produced} produced, Operands operands) {{
+{own_column}{arithmetic}{store}}}
 
-FUNCTION void store_result(PARAMETERS, index_t batch, index_t row, index_t column, {2} produced) {{
+FUNCTION void store_result(PARAMETERS, index_t batch, index_t row, index_t column, {produced} produced) {{
     finish_result(ARGUMENTS, batch, row, column, produced, fetch_operands(ARGUMENTS, batch, row, column));
 }}
 
-)",
-                                                         members_, fetches_, produced_type_, arithmetic_,
-                                                         store, sums_ > 1 ? "    column /= 2;\n" : "");
+)";
+        builder_.plan_.source.definitions +=
+            fmt::format(text, fmt::arg("members", members_), fmt::arg("fetches", fetches_),
+                        fmt::arg("produced", produced_type_),
+                        fmt::arg("own_column", sums_ > 1 ? "    column /= 2;\n" : ""),
+                        fmt::arg("arithmetic", arithmetic_), fmt::arg("store", store));
     }
 
     void write_inner(const std::string& name) {

@@ -9,8 +9,8 @@
 // the counter back to 0.
 //
 // With RUN_STEPS above 0, the tensor cores sum only so many K tiles, and those sums are added up in f32.
-// Where it CONVERTS, wgmma_f32.cl multiplies. Where it NORMALIZES its rows, row_norm.cl does that, and
-// neither splits nor runs part the depth. Follows tile.cl, results.cl and one of mma_sync.cl, wgmma.cl and
+// Where it CONVERTS, wgmma_f32.cl multiplies. Where it NORMALIZES its rows, row_norm.cl does that, which
+// needs the whole depth in one sum. Follows tile.cl, results.cl and one of mma_sync.cl, wgmma.cl and
 // emulated.cl.
 
 #define CHUNK (16 / (int)sizeof(LEFT_TYPE))

@@ -216,10 +216,9 @@ private:
                 << "'" << name << "' from provisional kernels in " << enum_name(options.precision);
     }
 
-    Program check_forced(const std::string& kernel, CompileOptions options = {},
-                         const Engine& engine = test_engine()) {
+    Program check_forced(const std::string& kernel, CompileOptions options = {}) {
         options.forced_kernels = {kernel};
-        const Program program = check(options, engine);
+        const Program program = check(options);
         EXPECT_TRUE(uses(program, kernel) || (!fits_tile_ && lacks_room_for(program, kernel)))
             << "no node took " << kernel;
         return program;
@@ -239,14 +238,12 @@ private:
         const bool is_emulation = kernel == "contraction_emulated";
         if (is_emulation ? !fits_tile_ : !device_.has_inline_ptx || !device_.has(graph_.half_instruction))
             return;
-        const Engine& engine =
-            is_emulation && !is_nvidia_ ? emulating_engine(MatrixInstruction::wmma) : test_engine();
         CompileOptions unchained{.precision = Precision::bf16, .disabled_optimizations = {"chain"}};
-        check_forced(kernel, unchained, engine);
+        check_forced(kernel, unchained);
         // Not every kernel can be a stage.
         if (device_.groups_may_wait) check({.precision = Precision::f16, .forced_kernels = {kernel}});
         unchained.precision = Precision::f16;
-        const Program program = check_forced(kernel, unchained, engine);
+        const Program program = check_forced(kernel, unchained);
         const auto is_joined = [](const Step& step) {
             return !step.selected.problem->layers.empty() ||
                    step.selected.problem->operation.has_layer_norm();

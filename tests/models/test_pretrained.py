@@ -63,6 +63,27 @@ def test_the_quantised_minilm_gives_the_same_embeddings_from_8_bit_weights():
     assert cosine >= min(0.999, own_cosine)
 
 
+@pytest.mark.parametrize(
+    ("model", "batch", "norms_left"),
+    [
+        # Its norms stay for their residuals.
+        ("bert", inputs.batch_of(inputs.sentence(16), 2), 25),
+        ("vit", inputs.batch_of(inputs.image(3, 224, 224), 1), 1),
+    ],
+    ids=["bert", "vit"],
+)
+def test_trained_layer_norms_may_join_their_matmuls_in_f16(model, batch, norms_left):
+    """Unlike seeded ones, their rows have means and a few huge channels."""
+    path = exported(model, "torchscript")
+    options = {"precision": "f16", "forced_kernels": ["contraction_emulated"]}
+    program = clarion.Program(engine(), clarion.load_onnx(path), **options)
+    assert sum(node.primitive == "normalize" for node in program.nodes) == norms_left
+    (result,) = clarion.Network(program).run(batch).values()
+    error = worst_error(result, reference_session(path).run(None, batch)[0])
+    print(f"{model}: {error:.1e}")
+    assert error <= TOLERANCES["f16"]
+
+
 def test_minilm_takes_new_shapes_with_no_build_and_no_growth():
     network = network_of(clarion.load_onnx(published_minilm()))
 

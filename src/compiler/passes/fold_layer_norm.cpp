@@ -1,6 +1,6 @@
 // A layer norm's scale and shift go into the weights of the matmuls after it. On NVIDIA's tensor cores its
 // mean does too, since subtracting each column's mean from the weights equals subtracting each row's from the
-// data. What is left is a factor for each row, which a schedule may leave to the matmuls: see join_layers.
+// data. What is left is a factor for each row, which a schedule may leave to the matmuls: see join_norms.
 
 #include "compiler/passes/half_tensor_cores.hpp"
 #include "compiler/passes/rewriting.hpp"
@@ -33,8 +33,7 @@ AffineNorm match_affine_norm(const Compilation& compilation, Node& node) {
     norm.scale = take_vector(norm.result, Function::multiply);
     norm.shift = take_vector(norm.result, Function::add);
     norm.centers_weights = node.as<Normalize>()->axes == Integers{node.output().rank() - 1} &&
-                           can_join_layers(compilation) &&
-                           meets_half_tensor_cores(compilation, node.output());
+                           can_join_layers(compilation) && is_read_as_halves(compilation, node.output());
     return norm;
 }
 

@@ -5,14 +5,17 @@
 
 namespace clarion {
 
-/// True if tensor cores will multiply this operand as f16 or bf16. Passes then put speed before the exact
-/// reach of a NaN, which may spread but never vanishes.
-inline bool meets_half_tensor_cores(const Compilation& compilation, const Result& operand) {
+/// True if contractions read this operand as f16 or bf16.
+inline bool is_read_as_halves(const Compilation& compilation, const Result& operand) {
     const Precision precision = compilation.options.precision;
-    const bool is_half = precision == Precision::model
-                             ? size_of(operand.layout.element) == 2
-                             : precision == Precision::f16 || precision == Precision::bf16;
-    return is_half && !compilation.target.device.matrix_instructions.empty();
+    return precision == Precision::model ? size_of(operand.layout.element) == 2
+                                         : precision == Precision::f16 || precision == Precision::bf16;
+}
+
+/// True if tensor cores will multiply it so. Passes then put speed before the exact reach of a NaN, which may
+/// spread but never vanishes.
+inline bool meets_half_tensor_cores(const Compilation& compilation, const Result& operand) {
+    return is_read_as_halves(compilation, operand) && !compilation.target.device.matrix_instructions.empty();
 }
 
 /// Only NVIDIA's tensor cores, and their emulation, have kernels for several layers.
