@@ -52,6 +52,7 @@ OPERATORS = {
     "NonZero": "y = NonZero(whole)",
     "ScatterElements": SCATTER.replace("REDUCTION", "none"),
     "ScatterElements, adding": SCATTER.replace("REDUCTION", "add"),
+    "ScatterElements, multiplying": SCATTER.replace("REDUCTION", "mul"),
     "TopK of all": "count = Shape(x)  best, y = TopK(x, count)",
     "Unique": "y = Unique(whole)",
     "NonMaxSuppression, 100 kept": SUPPRESSION.replace("MOST", "100"),

@@ -81,22 +81,26 @@ struct Scattering {
 
     /// Of an element as kernels compute with it.
     std::int64_t element_words() const { return size_of(element) == 8 ? 2 : 1; }
-    bool adds_floats() const { return mode == ScatterMode::add && is_float(element); }
-    std::int64_t note_words() const {
-        return adds_floats() ? 3 : mode == ScatterMode::add ? element_words() : 1;
+    /// No atomics give a product or a sum of f64 that is the same in any order.
+    bool keeps_order() const {
+        return mode == ScatterMode::multiply || (mode == ScatterMode::add && element == ElementType::f64);
     }
+    bool sums() const { return mode == ScatterMode::add && !keeps_order(); }
+    bool adds_floats() const { return sums() && is_float(element); }
+    std::int64_t note_words() const { return adds_floats() ? 3 : sums() ? element_words() : 1; }
     std::int64_t passes() const { return adds_floats() ? 2 : 1; }
 
-    std::optional<Declined> objection_to_notes() const {
-        if (mode == ScatterMode::multiply || (mode == ScatterMode::add && element == ElementType::f64))
-            return Declined{"products, and sums of f64, depend on the order of the updates"};
-        return {};
+    /// The loads for the result of a place with its share of the updates. A list is walked for each bit.
+    double result_loads() const {
+        if (!keeps_order()) return 1;
+        const double share = typical(updates) / std::max(typical(lines.length), 1.0);
+        return 2 + (share > 1 ? std::min(share * std::log2(typical(updates)), typical(updates)) : share);
     }
 
     std::optional<Declined> objection_to_tickets() const {
         if (!lines.problem.device.groups_may_wait)
             return Declined{"the device's groups may not wait for each other"};
-        return objection_to_notes();
+        return {};
     }
 
     bool are_lines_side_by_side() const {
@@ -124,15 +128,17 @@ struct Scattering {
 
     /// Includes the files up to scatter_steps.cl.
     KernelBuilder begin_steps(std::int64_t lanes, bool is_across, const Dimension& least_partials = 0) const {
-        KernelBuilder builder =
-            begin("scatter_steps", max(lines.count * lines.length * note_words(), least_partials));
+        const Dimension line_words = lines.length * note_words() + (keeps_order() ? updates : 0);
+        KernelBuilder builder = begin("scatter_steps", max(lines.count * line_words, least_partials));
         lines.define(builder, lines.problem.output.shape, lanes);
         builder.include(ScatterNotesParameters{.updates = updates,
                                                .combine = combination(),
                                                .words = note_words(),
                                                .passes = passes(),
                                                .across = is_across});
-        if (mode == ScatterMode::add)
+        if (keeps_order())
+            builder.include("irregular/scatter_list.cl");
+        else if (sums())
             builder.include("irregular/scatter_sum.cl");
         else
             builder.include(ScatterBestParameters{.extreme = mode == ScatterMode::max   ? 1
@@ -174,7 +180,6 @@ Answer scatter(const Problem& problem) {
 
 Answer scatter_line(const Problem& problem) {
     const Scattering scattering(problem);
-    if (const auto objection = scattering.objection_to_notes()) return *objection;
     const Lines& lines = scattering.lines;
     const std::int64_t lanes = lines.whole_group(lines.length + scattering.updates);
     const auto plan = [scattering, lanes] {
@@ -182,7 +187,7 @@ Answer scatter_line(const Problem& problem) {
         builder.include("irregular/scatter_line.cl");
         return builder.finish(lanes, scattering.lines.count);
     };
-    const double steps = 3 * std::ceil(typical(lines.length) / lanes) +
+    const double steps = (2 + scattering.result_loads()) * std::ceil(typical(lines.length) / lanes) +
                          scattering.note_words() * std::ceil(typical(scattering.updates) / lanes);
     return std::vector<Offer>{{fmt::format("lanes={}", lanes),
                                lines.shared_seconds(lanes, steps) + scattering.scattered_seconds(), plan}};
@@ -210,7 +215,7 @@ Answer scatter_pieces(const Problem& problem) {
     // Each step also draws its ticket, and waits.
     const double waves =
         typical(tickets) * lanes / (problem.device.compute_units * problem.device.unit_items);
-    const double loads = (turns + 4) * (steps + waves);
+    const double loads = (turns + 4) * (steps + waves) + turns * (scattering.result_loads() - 1);
     return std::vector<Offer>{
         {"", streaming_seconds(problem, lanes, loads) + scattering.scattered_seconds(), plan}};
 }

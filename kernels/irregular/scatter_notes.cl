@@ -1,5 +1,5 @@
 // For scatters whose lanes share the UPDATES. They note them with atomics, in WORDS for each place that start
-// as 0, and in such a way that their order does not matter. Lanes go along a line, or ACROSS the lines where
+// as 0, and in such a way that any timing gives one result. Lanes go along a line, or ACROSS the lines where
 // those lie side by side. Follows lines.cl.
 //
 // The next file says how, in PASSES over the updates, with

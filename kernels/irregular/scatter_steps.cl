@@ -1,6 +1,6 @@
 // The STEPS of a scatter with notes: one clears them, the PASSES make them, and the last stores the results.
-// Each goes over STRANDS, which are the lines, or one that runs across them all. Follows scatter_best.cl or
-// scatter_sum.cl.
+// Each goes over STRANDS, which are the lines, or one that runs across them all. Follows scatter_best.cl,
+// scatter_sum.cl or scatter_list.cl.
 
 #define STEPS (PASSES + 2)
 #define STRANDS (ACROSS ? 1 : LINES)

@@ -82,6 +82,35 @@ GRAPH_TEST(Tiles, ScatteredSumsAtTheEndsOfTheRange) {
                  {2 * large - 6});
 }
 
+GRAPH_TEST(Tiles, ScattersThatKeepTheOrder) {
+    graph.kernels = {"scatter_shared"};
+    // Each round gives a place four updates, of which the large pair wipes out all that came before.
+    Integers places;
+    std::vector<float> terms;
+    for (const auto& [first, end] : {std::pair{0, 5}, {2, 5}, {4, 5}, {4, 5}, {4, 5}})
+        for (const float term : {0x1p60F, 1.0F, -0x1p60F, static_cast<float>(terms.size() + 1)})
+            for (int place = first; place < end; ++place) {
+                places.push_back(place);
+                terms.push_back(term);
+            }
+    const Dimension count = std::ssize(terms);
+    graph.expect("sums",
+                 graph.add(Scatter{0, ScatterMode::add},
+                           {graph.given(Tensor({6}, {7, 7, 7, 7, 7, 7}).convert(ElementType::f64)),
+                            graph.given(Tensor::of_integers({count}, places)),
+                            graph.given(Tensor({count}, terms).convert(ElementType::f64))}),
+                 {1, 1, 21, 21, 41, 7});
+}
+
+GRAPH_TEST(Tiles, ScatteredProducts) {
+    graph.kernels = {"scatter_shared"};
+    const Value places = graph.input({70, 1}, {-9, 9}, ElementType::i64);
+    for (const ElementType element : {ElementType::f32, ElementType::i64})
+        graph.check(std::string(enum_name(element)), graph.add(Scatter{0, ScatterMode::multiply},
+                                                               {graph.input({7, 3}, {1, 4}, element), places,
+                                                                graph.input({70, 3}, {1, 4}, element)}));
+}
+
 GRAPH_TEST(Tiles, LinesThatAGroupShares) {
     graph.kernels = {"reduce_exact_shared", "cumulate_shared", "scatter_last", "top_sort"};
     const Dimension length = Dimension::symbol("length");
@@ -128,6 +157,8 @@ GRAPH_TEST(Large, ScatterOfManyRows) {
     for (const ScatterMode mode : {ScatterMode::replace, ScatterMode::add, ScatterMode::max})
         graph.check(std::string(enum_name(mode)),
                     graph.add(Scatter{0, mode}, {graph.input({257, 20}), places, graph.input({count, 20})}));
+    graph.check("multiply", graph.add(Scatter{0, ScatterMode::multiply},
+                                      {graph.input({257, 20}), places, graph.input({count, 20}, {1, 2})}));
     graph.runs = {{{"count", 9001}}, {{"count", 0}}};
 }
 
@@ -148,6 +179,8 @@ GRAPH_TEST(Large, ScatterAlongOneLine) {
     graph.check("wild", scatter(wild, ElementType::i8));
     graph.check("added", scatter(distinct, ElementType::f32, ScatterMode::add));
     graph.check("summed", scatter(crowded, ElementType::f32, ScatterMode::add));
+    graph.check("scaled", scatter(distinct, ElementType::f32, ScatterMode::multiply));
+    graph.check("multiplied", scatter(wild, ElementType::i32, ScatterMode::multiply));
 }
 
 GRAPH_TEST(Ranking, SortsZerosNansAndUnsignedBytes) {
