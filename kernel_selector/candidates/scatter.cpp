@@ -239,7 +239,8 @@ Answer scatter_bins(const Problem& problem) {
     if (local_bytes > most_local_bytes(device)) return Declined{"no piece fits the device's local memory"};
 
     const auto plan = [=, &device] {
-        constexpr std::int64_t resident = 2, cache_line = 32;
+        constexpr std::int64_t cache_line = 32, registers = 64;
+        const std::int64_t resident = resident_groups(device, lanes, registers, local_bytes);
         const std::int64_t spare_pieces = resident * device.compute_units;
         KernelBuilder builder = scattering.begin_steps(lanes, false, bins * bin * entry_bytes / 4);
         include_tickets(builder, cache_line + bins);
