@@ -51,6 +51,27 @@ GRAPH_TEST(Tiles, DepthwiseHonoursDilation) {
     graph.check("strided", graph.convolve(dilated, {8, 1, 5, 3}, {square_window(1, 2), 8}));
 }
 
+GRAPH_TEST(Tiles, DepthwiseWithSeveralFiltersForAChannel) {
+    graph.kernels = {"depthwise"};
+    graph.tries_every_offer = true;
+    const Value image = graph.convolve(graph.input({2, 4, 5, 9}), {4, 1, 1, 1}, {{}, 4});
+    for (const std::int64_t multiplier : {2, 6})
+        graph.check(std::to_string(multiplier),
+                    graph.convolve(image, {4 * multiplier, 1, 3, 3}, {square_window(1, 2), 4}));
+}
+
+GRAPH_TEST(Tiles, DepthwiseWindowsInParts) {
+    graph.kernels = {"depthwise"};
+    graph.tries_every_offer = true;
+    const Window along{.strides = {2}, .dilations = {2}, .pads_begin = {20}, .pads_end = {9}};
+    graph.check("long", graph.convolve(graph.input({2, 4, 31}), {4, 1, 19}, {along, 4}));
+    graph.check("dilated",
+                graph.convolve(graph.input({1, 4, 14, 15}), {4, 1, 3, 3}, {square_window(12, 1, 12), 4}));
+    const Window deep{
+        .strides = {2, 1, 2}, .dilations = {2, 1, 1}, .pads_begin = {2, 1, 0}, .pads_end = {1, 1, 1}};
+    graph.check("volume", graph.convolve(graph.input({2, 4, 6, 3, 8}), {8, 1, 3, 2, 3}, {deep, 4}));
+}
+
 GRAPH_TEST(Convolution, DepthwiseWithOddChannels) {
     const Window window{.dilations = {3}, .pads_begin = {4}, .pads_end = {1}};
     graph.check("line", graph.convolve(graph.input({3, 7, 23}), {7, 1, 4}, {window, 7}));
