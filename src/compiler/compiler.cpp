@@ -37,6 +37,7 @@ constexpr auto rewriting = std::to_array<Pass>({
     {"hoist_slices",     hoist_slices,      "hoist_slices"},
     {"fold_layer_norm",  fold_layer_norm,   "fold_layer_norm"},
     {"merge_matmuls",    merge_matmuls,     "merge_matmuls"},
+    {"fold_padding",     fold_padding,      "fold_padding"},
     {"fold_batch_norm",  fold_batch_norm,   "fold_batch_norm"},
     {"merge_branches",   merge_branches,    "merge_branches"},
     {"spell_attention",  spell_attention,   "spell_attention"},

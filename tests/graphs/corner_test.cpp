@@ -2,6 +2,8 @@
 
 #include "graph.hpp"
 
+#include <cmath>
+
 namespace clarion::testing {
 namespace {
 
@@ -41,6 +43,75 @@ GRAPH_TEST(Corners, OddDepthsAndHeads) {
 GRAPH_TEST(Corners, AHeadThatNoFlashKernelTakes) {
     const Value keys = graph.input({2, 11, 520});
     graph.check("result", graph.add(Attention{0.1F}, {graph.input({2, 9, 520}), keys, keys}));
+}
+
+GRAPH_TEST(Corners, WideHeadsOfOddSizesAndUnderMasks) {
+    graph.is_rewritten_for_gpus = true;
+    // A row of the lowest value weighs all keys alike, and one of -inf gives zeros.
+    constexpr float lowest = -3.4e38F, never = -INFINITY;
+    const Value mask = graph.given(
+        Tensor({4, 3}, {0, 1, lowest, lowest, lowest, lowest, never, -1, 2, never, never, never}));
+    for (const std::int64_t width : {138, 260, 530})
+        graph.check(std::to_string(width),
+                    graph.add(Attention{0.1F}, {graph.input({2, 4, width}), graph.input({2, 3, width}),
+                                                graph.input({2, 3, width}), mask}));
+}
+
+GRAPH_TEST(Corners, HeadsOfASymbolicSize) {
+    const auto rows = [&] { return graph.input({2, 12, Dimension::symbol("pixels")}); };
+    graph.check("result", graph.add(Attention{0.2F}, {rows(), rows(), rows()}));
+    graph.runs = {{{"pixels", 70}}, {{"pixels", 1}}};
+}
+
+GRAPH_TEST(Large, ThinProducts) {
+    graph.is_rewritten_for_gpus = true;
+    const Dimension points = Dimension::symbol("points");
+    const Value turned = graph.add(Permute{{0, 2, 1}}, {graph.input({512, 3, points})});
+    graph.check("batched", graph.add(MatMul{}, {turned, graph.input({512, 3, 3})}));
+    graph.check("shared", graph.add(FullyConnected{}, {graph.input({100003, 7}), graph.weights({6, 7})}));
+    graph.runs = {{{"points", 1001}}, {{"points", 1}}};
+}
+
+GRAPH_TEST(Corners, PadsBeforeConvolutions) {
+    graph.is_rewritten_for_gpus = true;
+    const Value image = graph.input({2, 3, 6, 7});
+    const auto convolved = [&](const Pad& pad, const Shape& filters, const Convolution& convolution) {
+        return graph.convolve(graph.add(pad, {image}), filters, convolution);
+    };
+    graph.check("strided", convolved({{0, 0, 0, 1}, {0, 0, 1, 2}}, {8, 3, 3, 3}, {square_window(1, 2)}));
+    graph.check("beyond the window", convolved({{0, 0, 2, 3}, {0, 0, 0, 4}}, {3, 1, 1, 2}, {{}, 3}));
+    graph.check("with ones", convolved({{0, 0, 1, 1}, {0, 0, 1, 1}, 1}, {8, 3, 3, 3}, {}));
+    graph.check("more channels", convolved({{0, 1, 1, 1}, {0, 0, 1, 1}}, {8, 4, 3, 3}, {}));
+}
+
+GRAPH_TEST(Corners, PointwiseNodesAfterAConcat) {
+    const Dimension width = Dimension::symbol("width");
+    const Value image = graph.input({2, 8, 3, width});
+    const Value shared = graph.convolve(image, {5, 8, 1, 1});
+    const Value joined = graph.add(
+        Concat{1}, {shared, graph.convolve(shared, {8, 5, 1, 1}), graph.add(Slice{1, 2, 1}, {image})});
+    const Value scaled = graph.apply(multiply, {graph.weights({14, 1, 1}), joined});
+    const Value gated = graph.apply(subtract, {graph.input({3, width}), scaled});
+    graph.check("channels", graph.apply(relu, {graph.apply(add, {gated, graph.input({2, 14, 3, width})})}));
+    const Value longer = graph.add(Concat{-1}, {graph.weights({2, 8, 3, 1}), graph.apply(tanh, {image})});
+    graph.check("pixels", graph.apply(add, {longer, graph.input({width + 1})}));
+    graph.runs = {{{"width", 6}}, {{"width", 1}}};
+}
+
+GRAPH_TEST(Corners, PointwiseNodesAfterAShuffleAndACrop) {
+    const Dimension batch = Dimension::symbol("batch");
+    const auto shuffled = [&] {
+        const Value image = graph.convolve(graph.input({batch, 8, 4, 5}), {24, 8, 1, 1});
+        const Value phases = graph.add(Reshape{{batch, 2, 2, 6, 4, 5}}, {image});
+        return graph.add(Reshape{{batch, 6, 8, 10}}, {graph.add(Permute{{0, 3, 4, 1, 5, 2}}, {phases})});
+    };
+    const auto cropped = [&] { return graph.add(Slice{3, 1, 8}, {shuffled()}); };
+    graph.check("by channel", graph.apply(relu, {graph.apply(add, {cropped(), graph.weights({6, 1, 1})})}));
+    graph.check("by line", graph.apply(subtract, {graph.weights({8, 1}), cropped()}));
+    graph.check("by column", graph.apply(multiply, {cropped(), graph.weights({8})}));
+    const Value joined = graph.add(Concat{1}, {graph.input({batch, 2, 8, 10}), shuffled()});
+    graph.check("joined", graph.convolve(joined, {8, 8, 1, 1}));
+    graph.runs = {{{"batch", 2}}, {{"batch", 1}}};
 }
 
 GRAPH_TEST(Corners, AttentionInMaskedWindows) {

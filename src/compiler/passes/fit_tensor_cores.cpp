@@ -1,18 +1,18 @@
 // Reshapes work that is too narrow, too wide or too odd for the tiles of tensor cores.
 
+#include "compiler/passes/fit_heads.hpp"
 #include "compiler/passes/half_tensor_cores.hpp"
 #include "compiler/passes/rewriting.hpp"
 #include "core/decoding.hpp"
-#include "core/element_type.hpp"
 #include "core/utility.hpp"
 
 namespace clarion {
 namespace {
 
-/// The narrowest tile, and the widest that a flash attention keeps sums for.
+/// The narrowest tile.
 constexpr std::int64_t tile_channels = 32;
-constexpr std::int64_t widest_head = 128;
-constexpr std::int64_t head_multiple = 8;
+/// One pointwise kernel takes both factors of so many terms, and a bias.
+constexpr std::int64_t most_spelt_terms = 7;
 /// Fewer take less time without tensor cores than a launch that pads them would.
 constexpr double many_products = 1 << 22;
 
@@ -41,38 +41,6 @@ void merge_groups(Graph& graph, Node& node) {
         rewriter.apply(Function::select, {&is_own, &filters, &rewriter.scalar(0, weights.layout.element)});
     shape[1] = merged * inputs;
     rewriter.finish(rewriter.add(convolution, {node.inputs[0], &rewriter.reshape(blocks, shape)}));
-}
-
-/// Makes several heads of one, which share its scores and each take a part of its values' columns.
-void split_head(Graph& graph, Node& node) {
-    Result& value = *node.inputs[2];
-    const std::int64_t rank = value.rank();
-    if (!value.shape().back().is_constant() || rank == max_rank) return;
-    const std::int64_t columns = value.shape().back().value();
-    std::int64_t width = widest_head;
-    while (width > 0 && columns % width != 0) width -= 8;
-    if (columns <= widest_head || width < tile_channels) return;
-
-    Rewriter rewriter(graph, node);
-    const std::int64_t parts = columns / width;
-    const auto with_parts = [&](Result* input) {
-        Shape shape = at_rank(input->shape(), rank);
-        shape.insert(shape.end() - 2, 1);
-        Result& reshaped = rewriter.reshape(*input, shape);
-        shape[rank - 2] = parts;
-        return &rewriter.add(Broadcast{shape}, {&reshaped});
-    };
-    Integers swap = axis_range(0, rank + 1);
-    std::swap(swap[rank - 2], swap[rank - 1]);
-    Shape split = value.shape();
-    split.back() = parts;
-    split.emplace_back(width);
-
-    std::vector inputs{with_parts(node.inputs[0]), with_parts(node.inputs[1]),
-                       &rewriter.add(Permute{swap}, {&rewriter.reshape(value, split)})};
-    if (node.inputs.size() == 4) inputs.push_back(with_parts(node.inputs[3]));
-    Result& heads = rewriter.add(node.operation.primitive, inputs);
-    rewriter.finish(rewriter.reshape(rewriter.add(Permute{swap}, {&heads}), node.output().shape()));
 }
 
 /// Adds zeros along an axis, counted from the end, up to a multiple.
@@ -112,30 +80,27 @@ void pad_depth(Graph& graph, Node& node, std::int64_t chunk) {
     graph.set_inputs(node, {padded_rows(rewriter, left, multiple), padded(rewriter, right, -2, multiple)});
 }
 
-/// Says whether it has replaced the node.
-bool pad_heads(Graph& graph, Node& node) {
-    std::vector<Result*> inputs = node.inputs;
-    const auto operands = std::span(inputs).first(3);
-    const auto is_fit = [](const Result* each) { return each->shape().back().is_constant(); };
-    const auto is_odd = [](const Result* each) { return !is_multiple(each->shape().back(), head_multiple); };
-    if (!std::ranges::all_of(operands, is_fit) || std::ranges::none_of(operands, is_odd)) return false;
-    Rewriter rewriter(graph, node);
-    for (Result*& operand : operands) operand = padded(rewriter, operand, -1, head_multiple);
-    Result& heads = rewriter.add(node.operation.primitive, inputs);
-    heads.producer->absorb_name(node);
-    rewriter.finish(rewriter.add(Slice{.axis = -1, .count = node.output().shape().back()}, {&heads}));
-    return true;
+/// True for many sums of a few products, with too few columns to fill a tile.
+bool is_thin(const Node& node) {
+    const Result& right = *node.inputs[1];
+    if (!node.is<MatMul>() || node.inputs[0]->rank() < 2 || right.rank() < 2) return false;
+    const Dimension& depth = node.inputs[0]->shape().back();
+    return depth.is_constant() && depth.value() > 0 && depth.value() <= most_spelt_terms &&
+           right.shape().end()[-2] == depth && typical(right.shape().back()) <= most_matvec_rows &&
+           typical(element_count(node.output().shape()) * depth) >= many_products;
 }
 
-/// The elements in the 16 bytes that tensor cores would copy of this operand, or 0 if they would not take it.
-std::int64_t chunk_of(const Compilation& compilation, const Result& operand) {
-    const DeviceProfile& device = compilation.target.device;
-    const ElementType element = operand.layout.element;
-    if (is_byte(element)) return device.matrix_instructions.empty() ? 0 : 16;
-    if (!is_float(element)) return 0;
-    if (meets_half_tensor_cores(compilation, operand)) return 8;
-    // Only on Hopper is f32 always faster in parts.
-    return compilation.options.precision != Precision::f32 && device.has(MatrixInstruction::wgmma) ? 4 : 0;
+/// As pointwise nodes, they fuse into one that reads whole vectors in any layout.
+void spell_product(Graph& graph, Node& node) {
+    Rewriter rewriter(graph, node);
+    Result* sum = nullptr;
+    for (std::int64_t step = 0; step < node.inputs[0]->shape().back().value(); ++step) {
+        Result& term =
+            rewriter.apply(Function::multiply, {&rewriter.add(Slice{-1, step, 1}, {node.inputs[0]}),
+                                                &rewriter.add(Slice{-2, step, 1}, {node.inputs[1]})});
+        sum = sum ? &rewriter.apply(Function::add, {sum, &term}) : &term;
+    }
+    rewriter.finish(*sum);
 }
 
 }  // namespace
@@ -144,15 +109,15 @@ void fit_tensor_cores(Compilation& compilation) {
     Graph& graph = compilation.graph;
     graph.for_each([&](Node& node) {
         if (node.is_constant || !node.is<Convolution, MatMul, WideMatMul, Attention>()) return;
-        const std::int64_t chunk = chunk_of(compilation, *node.inputs[0]);
-        const bool is_half = chunk == 8;
-        if (chunk == 0) return;
-        if (node.is<MatMul, WideMatMul>())
-            pad_depth(graph, node, chunk);
-        else if (node.is<Convolution>() && is_half)
+        const std::int64_t chunk = tensor_core_chunk(compilation, *node.inputs[0]);
+        if (node.is<Attention>())
+            fit_heads(compilation, node);
+        else if (node.is<Convolution>() && chunk == 8)
             merge_groups(graph, node);
-        else if (node.is<Attention>() && !pad_heads(graph, node) && is_half)
-            split_head(graph, node);
+        else if (!compilation.target.device.is_cpu && is_thin(node))
+            spell_product(graph, node);
+        else if (node.is<MatMul, WideMatMul>() && chunk > 0)
+            pad_depth(graph, node, chunk);
     });
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "compiler/passes/passes.hpp"
+#include "core/element_type.hpp"
 #include "core/utility.hpp"
 
 namespace clarion {
@@ -16,6 +17,17 @@ inline bool is_read_as_halves(const Compilation& compilation, const Result& oper
 /// spread but never vanishes.
 inline bool meets_half_tensor_cores(const Compilation& compilation, const Result& operand) {
     return is_read_as_halves(compilation, operand) && !compilation.target.device.matrix_instructions.empty();
+}
+
+/// The elements in the 16 bytes that tensor cores would copy of this operand, or 0 if they would not take it.
+inline std::int64_t tensor_core_chunk(const Compilation& compilation, const Result& operand) {
+    const DeviceProfile& device = compilation.target.device;
+    const ElementType element = operand.layout.element;
+    if (is_byte(element)) return device.matrix_instructions.empty() ? 0 : 16;
+    if (!is_float(element)) return 0;
+    if (meets_half_tensor_cores(compilation, operand)) return 8;
+    // Only on Hopper is f32 always faster in parts.
+    return compilation.options.precision != Precision::f32 && device.has(MatrixInstruction::wgmma) ? 4 : 0;
 }
 
 /// Only NVIDIA's tensor cores, and their emulation, have kernels for several layers.

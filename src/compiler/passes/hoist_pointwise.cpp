@@ -1,5 +1,6 @@
 #include "compiler/passes/passes.hpp"
 #include "compiler/passes/rewriting.hpp"
+#include "core/element_type.hpp"
 #include "core/utility.hpp"
 
 namespace clarion {
@@ -11,43 +12,97 @@ bool is_fusable(const Result& result) {
     return result.sole_user() && !node.is_constant && !node.is_view() && !node.is<Input, Concat>();
 }
 
-/// The shape that an operand of the pointwise node takes before a permute or reshape, if it has one.
-std::optional<Shape> shape_before(const Node& view, const Shape& operand) {
-    const Shape& before = view.inputs[0]->shape();
-    const Shape& after = view.output().shape();
-    const Shape sizes = at_rank(operand, after.size());
-    if (const auto* permute = view.as<Permute>()) return pick(sizes, inverse_permutation(permute->order));
-    if (element_count(operand) == 1) return Shape{};
-    if (operand == after) return before;
-    if (!before.empty() && before.back() == after.back() &&
-        element_count({sizes.begin(), sizes.end() - 1}) == 1)
-        return Shape{operand.back()};
-    // It must vary along whole axes of both shapes.
-    if (!is_constant(operand) || element_count(operand) == 0) return {};
-    const auto spread = Layout::row_major({ElementType::f32, operand}).broadcast(after).reshaped(before);
-    if (!spread) return {};
-    Shape shape = before;
-    for (std::size_t axis = 0; axis < shape.size(); ++axis)
-        if (spread->strides[axis] == 0) shape[axis] = 1;
-    return element_count(shape) == element_count(operand) ? std::optional(shape) : std::nullopt;
+/// What matters of the pointwise node's other operands.
+struct Operand {
+    Shape shape;
+    bool is_constant;
+};
+
+/// How an operand crosses a view: it is broadcast to `repeated`, and then has the shape `before`.
+struct Crossing {
+    Shape repeated, before;
+};
+
+/// The elements in the first 0, 1, 2... axes.
+Shape running_counts(const Shape& shape) {
+    Shape counts{1};
+    for (const Dimension& size : shape) counts.push_back(counts.back() * size);
+    return counts;
 }
 
-/// True if operands of these shapes can cross all views up to a kernel. Half of the way would gain nothing.
-bool reaches_kernel(const Result& result, std::vector<Shape> operands) {
+/// A reshape turns runs of axes into runs of the same size. An operand must fill each run along which it
+/// varies.
+Crossing cross_by_runs(const Shape& before, const Shape& after, const Shape& sizes) {
+    const Shape counts_before = running_counts(before), counts_after = running_counts(after);
+    Crossing crossing{sizes, Shape(before.size(), 1)};
+    std::int64_t begin = 0, first = 0;
+    for (std::int64_t end = 1; end <= std::ssize(after); ++end) {
+        const std::int64_t last =
+            end == std::ssize(after)
+                ? std::ssize(before)
+                : std::find(counts_before.begin() + first, counts_before.end(), counts_after[end]) -
+                      counts_before.begin();
+        if (last > std::ssize(before)) continue;
+        if (element_count(pick(sizes, axis_range(begin, end))) != 1) {
+            for (const std::int64_t axis : axis_range(begin, end)) crossing.repeated[axis] = after[axis];
+            for (const std::int64_t axis : axis_range(first, last)) crossing.before[axis] = before[axis];
+        }
+        begin = end;
+        first = last;
+    }
+    return crossing;
+}
+
+std::optional<Crossing> cross(const Node& view, const Operand& operand) {
+    constexpr std::int64_t most_repeated = 1 << 16;
+    const Shape& before = view.inputs[0]->shape();
+    const Shape& after = view.output().shape();
+    const Shape sizes = at_rank(operand.shape, after.size());
+    const Dimension count = element_count(sizes);
+    if (const auto* permute = view.as<Permute>())
+        return Crossing{sizes, pick(sizes, inverse_permutation(permute->order))};
+    if (const auto* slice = view.as<Slice>())
+        return sizes[slice->axis] == 1 ? std::optional(Crossing{sizes, sizes}) : std::nullopt;
+    if (count == 1) return Crossing{sizes, {}};
+    if (operand.shape == after) return Crossing{sizes, before};
+    if (!before.empty() && before.back() == after.back() && count == sizes.back())
+        return Crossing{sizes, {count}};
+
+    const Crossing crossing = cross_by_runs(before, after, sizes);
+    const Dimension repeated = element_count(crossing.repeated);
+    if (!repeated.is_constant() || element_count(after) == 0 || repeated != element_count(crossing.before))
+        return {};
+    const bool may_repeat = operand.is_constant && repeated.value() <= most_repeated;
+    return repeated == count || may_repeat ? std::optional(crossing) : std::nullopt;
+}
+
+/// A slice may only crop, since the node will also compute what it leaves out.
+bool is_crossable(const Node& node) {
+    constexpr double least_share = 0.75;
+    const auto size = [](const Result& each) { return typical(element_count(each.shape())); };
+    return node.is<Permute, Reshape>() ||
+           (node.is<Slice>() && size(node.output()) >= least_share * size(*node.inputs[0]));
+}
+
+/// True if these operands can cross all views up to a kernel. Half of the way would gain nothing.
+bool reaches_kernel(const Result& result, std::vector<Operand> operands) {
     const Node& view = *result.producer;
-    if (!view.is<Permute, Reshape>()) return is_fusable(result);
+    if (!is_crossable(view)) return is_fusable(result);
     if (!result.sole_user() || view.is_constant) return false;
-    for (Shape& operand : operands) {
-        const std::optional<Shape> before = shape_before(view, operand);
-        if (!before) return false;
-        operand = *before;
+    for (Operand& operand : operands) {
+        const std::optional<Crossing> crossing = cross(view, operand);
+        if (!crossing) return false;
+        operand.shape = crossing->before;
     }
     return reaches_kernel(*view.inputs[0], operands);
 }
 
 bool can_cross(const Node& node, const Result& input) {
-    return input.producer->is<Permute, Reshape>() && input.shape() == node.output().shape() &&
-           reaches_kernel(input, map(node.inputs, [](const Result* each) { return each->shape(); }));
+    std::vector<Operand> others;
+    for (const Result* each : node.inputs)
+        if (each != &input) others.push_back({each->shape(), each->is_constant()});
+    return is_crossable(*input.producer) && input.shape() == node.output().shape() &&
+           reaches_kernel(input, others);
 }
 
 /// True if the node can join a producer where it stands, and so keep the order of its axes.
@@ -65,8 +120,12 @@ void hoist(Graph& graph, Node& node, std::size_t input) {
     Rewriter rewriter(graph, node);
     const auto undo_view = [&](Result* operand) {
         if (operand == crossed) return view.inputs[0];
-        if (view.is<Reshape>()) return &rewriter.reshape(*operand, *shape_before(view, operand->shape()));
-        Result& full_rank = rewriter.reshape(*operand, at_rank(operand->shape(), node.output().rank()));
+        if (view.is<Slice>()) return operand;
+        const auto [repeated, before] = cross(view, {operand->shape(), operand->is_constant()}).value();
+        if (element_count(repeated) != element_count(operand->shape()))
+            operand = &rewriter.add(Broadcast{repeated}, {operand});
+        if (view.is<Reshape>()) return &rewriter.reshape(*operand, before);
+        Result& full_rank = rewriter.reshape(*operand, repeated);
         return &rewriter.add(Permute{inverse_permutation(view.as<Permute>()->order)}, {&full_rank});
     };
     Result& hoisted = rewriter.add(node.operation.primitive, map(node.inputs, undo_view));
@@ -74,6 +133,41 @@ void hoist(Graph& graph, Node& node, std::size_t input) {
     graph.replace(node, rewriter.add(view.operation.primitive, {&hoisted}));
     if (can_cross(*hoisted.producer, *hoisted.producer->inputs[input]))
         hoist(graph, *hoisted.producer, input);
+}
+
+/// True if moving the node into the parts of this input adds no launch.
+bool can_enter(const Node& node, const Result& input) {
+    const auto holds_floats = [](const Result* each) { return is_float(each->layout.element); };
+    if (!sole_producer<Concat>(input) || input.is_constant() || input.shape() != node.output().shape() ||
+        !holds_floats(&node.output()) || !std::ranges::all_of(node.inputs, holds_floats))
+        return false;
+    const std::vector<Result*>& parts = input.producer->inputs;
+    const auto is_copied = [](const Result* part) {
+        return part->is_constant() || part->producer->is<Input, Slice, Broadcast>();
+    };
+    const auto fusable = std::ranges::count_if(parts, [](const Result* part) { return is_fusable(*part); });
+    return fusable > 0 && fusable + std::ranges::count_if(parts, is_copied) + 1 >= std::ssize(parts);
+}
+
+/// Applies the node to each part of a concat, with the slices of its other operands.
+void enter(Graph& graph, Node& node, const Result& whole) {
+    const Concat concat = *whole.producer->as<Concat>();
+    Rewriter rewriter(graph, node);
+    Slice slice{.axis = concat.axis - static_cast<std::int64_t>(whole.rank())};
+    std::vector<Result*> parts = whole.producer->inputs;
+    for (Result*& part : parts) {
+        slice.count = part->shape()[concat.axis];
+        const auto share_of = [&](Result* operand) {
+            if (operand == &whole) return part;
+            const bool is_broadcast = at_rank(operand->shape(), whole.rank())[concat.axis] == 1;
+            return is_broadcast ? operand : &rewriter.add(slice, {operand});
+        };
+        part = &rewriter.add(node.operation.primitive, map(node.inputs, share_of));
+        slice.start = slice.start + slice.count;
+    }
+    Result& joined = rewriter.add(concat, parts);
+    joined.producer->absorb_name(*whole.producer);
+    rewriter.finish(joined);
 }
 
 }  // namespace
@@ -84,7 +178,12 @@ void hoist_pointwise(Compilation& compilation) {
         if (!node.is<Pointwise>() || !is_used || fuses_in_place(node)) return;
         const auto crossed =
             std::ranges::find_if(node.inputs, [&](const Result* each) { return can_cross(node, *each); });
-        if (crossed != node.inputs.end()) hoist(compilation.graph, node, crossed - node.inputs.begin());
+        const auto entered =
+            std::ranges::find_if(node.inputs, [&](const Result* each) { return can_enter(node, *each); });
+        if (crossed != node.inputs.end())
+            hoist(compilation.graph, node, crossed - node.inputs.begin());
+        else if (entered != node.inputs.end())
+            enter(compilation.graph, node, **entered);
     });
 }
 

@@ -50,7 +50,7 @@ std::optional<Integers> order_wanted_later(const Result& result, int steps = 3) 
 std::optional<Integers> order_as_factor(const Result& result) {
     const Node* const user = result.sole_user();
     Integers order = axis_range(0, result.rank());
-    if (user && user->is<Reshape>() &&
+    if (user && user->is<Reshape, Broadcast>() &&
         order_as_factor(user->output()) == axis_range(0, user->output().rank()))
         return order;
     if (!user || !user->is<MatMul, WideMatMul, Attention>()) return {};
@@ -107,7 +107,12 @@ Integers choose_order(const Node& node) {
         if (input->rank() == result.rank() && !input->producer->is<Broadcast>() &&
             (!model || size(input) > size(model)))
             model = input;
-    return model ? model->layout.order() : axis_range(0, result.rank());
+    // What is much larger than its inputs does better to spare its reshape a copy.
+    const Node* const user = result.sole_user();
+    const bool expands_for_reshape = model && node.is<Pointwise>() && user && user->is<Reshape>() &&
+                                     size(&result) > size(model) &&
+                                     !view_of(*user, Layout::dense(result.type(), model->layout.order()));
+    return model && !expands_for_reshape ? model->layout.order() : axis_range(0, result.rank());
 }
 
 /// A reshape that cannot be a view has its input copied, and then may have any order.
@@ -139,7 +144,7 @@ public:
 private:
     /// Has the kernel behind `result` write straight into some storage, if it can.
     bool place(Result& result, std::size_t storage, const Layout& layout, bool is_constant) {
-        const Node& node = *result.producer;
+        Node& node = *result.producer;
         if (result.storage || result.layout.element != layout.element || node.is_constant != is_constant)
             return false;
         if (node.is<Input, Constant, Slice, Broadcast>() || !node.required_order.empty()) return false;
@@ -149,8 +154,12 @@ private:
             const auto inner = node.is<Permute>()
                                    ? layout.permuted(inverse_permutation(node.as<Permute>()->order))
                                    : layout.reshaped(input.shape());
-            if (!shares_ || !inner || !input.sole_user() || !place(input, storage, *inner, is_constant))
-                return false;
+            if (!shares_ || !inner) return false;
+            if (!input.sole_user() || !place(input, storage, *inner, is_constant)) {
+                // The copy that a reshape needs anyway can go there.
+                if (view_of(node, input.layout)) return false;
+                graph_.set_input(node, 0, copy_into(&node, input, storage, *inner, is_constant));
+            }
         }
         result.storage = storage;
         result.layout = layout;

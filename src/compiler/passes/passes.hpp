@@ -42,6 +42,8 @@ void hoist_slices(Compilation& compilation);
 void fold_layer_norm(Compilation& compilation);
 /// Makes one matmul of several that multiply the same data by constant weights.
 void merge_matmuls(Compilation& compilation);
+/// Leaves the zeros around an image to the convolution that reads it.
+void fold_padding(Compilation& compilation);
 /// Folds a constant scale and shift of each channel into the convolution before them.
 void fold_batch_norm(Compilation& compilation);
 /// Makes one convolution of two large 1 x 1 convolutions whose results are added.
@@ -56,7 +58,7 @@ void fit_tensor_cores(Compilation& compilation);
 void spread_image_norms(Compilation& compilation);
 /// Gives a GPU's reductions and running sums along a few long lines two steps, each with many short ones.
 void spread_lines(Compilation& compilation);
-/// Moves pointwise nodes before the permutes and reshapes that part them from their producer.
+/// Moves pointwise nodes before the permutes, reshapes and concats that part them from their producers.
 void hoist_pointwise(Compilation& compilation);
 /// Makes one reshape of two in a row, since the shape between them may need a copy.
 void merge_reshapes(Compilation& compilation);

@@ -90,11 +90,14 @@ public:
     WideValues wide;
 
 private:
-    /// Scales, means and lists of sizes cost nothing to keep.
+    /// Scales, means, the peaks of rows and lists of sizes cost nothing to keep.
     static bool is_small(const Result& result) {
-        if (const auto* reduce = result.producer->as<Reduce>();
-            reduce && reduce->reduction == Reduction::mean)
-            return true;
+        if (const auto* reduce = result.producer->as<Reduce>()) {
+            const bool is_of_rows =
+                reduce->keep_axes && reduce->axes == Integers{static_cast<std::int64_t>(result.rank()) - 1};
+            if (reduce->reduction == Reduction::mean || (reduce->reduction == Reduction::max && is_of_rows))
+                return true;
+        }
         return !result.producer->is_view() && (result.rank() <= 1 || element_count(result.shape()) == 1);
     }
 
