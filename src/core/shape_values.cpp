@@ -38,6 +38,7 @@ Outcome compute(Function function, const std::vector<Dimension>& operands) {
         case Function::multiply:
         case Function::logical_and: return first * last;
         case Function::divide: return divide_toward_zero(first, last);
+        case Function::power: return last == 2 ? Outcome(first * first) : std::nullopt;
         case Function::minimum: return min(first, last);
         case Function::maximum:
         case Function::logical_or: return max(first, last);
@@ -52,6 +53,12 @@ Outcome compute(Function function, const std::vector<Dimension>& operands) {
         case Function::select: return first * operands[1] + (1 - first) * last;
         default: return {};
     }
+}
+
+/// Only the powers that a simpler function gives too, such as the side of a square of tokens.
+Outcome raised(float base, float exponent) {
+    if (exponent == 2) return base * base;
+    return exponent == 0.5F && base > 0 ? Outcome(std::sqrt(base)) : std::nullopt;
 }
 
 /// Only functions whose results IEEE 754 fixes, so that host and device agree.
@@ -72,6 +79,7 @@ Outcome compute(Function function, const std::vector<float>& operands) {
         case Function::subtract: return first - last;
         case Function::multiply: return first * last;
         case Function::divide: return first / last;
+        case Function::power: return raised(first, last);
         case Function::minimum: return first < last || std::isnan(first) ? first : last;
         case Function::maximum: return first > last || std::isnan(first) ? first : last;
         case Function::equal: return truth(first == last);

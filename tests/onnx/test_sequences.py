@@ -67,6 +67,29 @@ CASES = [
         {"x": noise(3, 2), "count": np.array(1)},
     ),
     case(
+        "a few iterations, of which the second Loop makes only one",
+        "(float[2, n] x) => (float[] a, float[] b, int64[] length)",
+        """none = SequenceEmpty()
+        yes = Less(zero, one)
+        all = Loop(two, yes, none)
+        <body = step (int64 i, bool c, seq(float[]) s) => (bool d, seq(float[]) t) {
+            d = Identity(c)
+            start = Unsqueeze(i, first)
+            item = Slice(x, start, second, first)
+            t = SequenceInsert(s, item)
+        }>
+        more = Loop(two, yes, all)
+        <body = once (int64 j, bool e, seq(float[]) u) => (bool f, seq(float[]) v) {
+            f = Not(e)
+            v = SequenceInsert(u, x)
+        }>
+        a = SequenceAt(all, zero)
+        b = ConcatFromSequence<axis = 0>(more)
+        length = SequenceLength(more)""",
+        {"x": noise(2, 4)},
+        {"x": noise(2, 1)},
+    ),
+    case(
         "items of different sizes, which a Loop adds in some iterations",
         "(float[2, n] x, int64 count) => (float[] a, float[] b, int64[] length)",
         """none = SequenceEmpty()

@@ -1,5 +1,6 @@
 // Control flow, and optional values.
 
+#include "core/element_type.hpp"
 #include "core/utility.hpp"
 #include "onnx/forks.hpp"
 #include "onnx/operators.hpp"
@@ -21,12 +22,19 @@ Operand truth_of(const Operand& condition) {
 
 Operand always(Builder& builder) { return builder.size(1).cast(ElementType::boolean); }
 
+/// The value of a scalar integer or boolean, if it is a constant.
+std::optional<std::int64_t> constant_of(const Operand& scalar) {
+    const auto value =
+        is_real(scalar.element()) || element_count(scalar.shape()) != 1 ? std::nullopt : scalar.known();
+    const auto* const item = value ? &std::get<Dimension>(value->items[0]) : nullptr;
+    return item && item->is_constant() ? std::optional(item->value()) : std::nullopt;
+}
+
 Results lower_if(Call& call) {
     const Operand condition = truth_of(call.input(0));
     call.disregard({"then_branch", "else_branch"});
-    if (const auto value = condition.known())
-        if (const auto& truth = std::get<Dimension>(value->items[0]); truth.is_constant())
-            return call.expand(truth != 0 ? "then_branch" : "else_branch");
+    if (const auto truth = constant_of(condition))
+        return call.expand(truth != 0 ? "then_branch" : "else_branch");
     try {
         Results results = call.expand("then_branch");
         const Operands others = call.expand("else_branch");
@@ -203,7 +211,30 @@ Operands as_declared(Operands arguments, const Graph& body) {
     return arguments;
 }
 
+/// Spells out a few iterations that build a sequence, which then stays a list. PyTorch writes `tensor_split`
+/// so.
+std::optional<Operands> unrolled(Call& call) {
+    constexpr std::int64_t most_iterations = 16;
+    const Graph& body = *call.get<Subgraph>("body");
+    const auto count = call.optional_input(0) ? constant_of(call.input(0)) : std::nullopt;
+    Operands values = inputs_from(call, 2);
+    if (!count || *count < 1 || *count > most_iterations || body.outputs.size() != values.size() + 1 ||
+        std::ranges::none_of(
+            values, [](const Operand& value) { return value.sequence() && value.sequence()->items(); }))
+        return {};
+    std::optional<Operand> condition = call.optional_input(1);
+    for (std::int64_t index = 0; index < *count; ++index) {
+        if (condition && constant_of(truth_of(*condition)) != 1) return {};
+        const Operands arguments = followed_by({call.builder().size(index), always(call.builder())}, values);
+        const Operands results = call.expand("body", as_declared(arguments, body));
+        if (condition) condition = results[0];
+        values.assign(results.begin() + 1, results.end());
+    }
+    return values;
+}
+
 Results lower_loop(Call& call) {
+    if (const auto values = unrolled(call)) return *values;
     const auto condition = call.optional_input(1);
     const auto limit = call.optional_input(0);
     const std::size_t outer_symbols = call.builder().symbols().size();

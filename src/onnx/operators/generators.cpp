@@ -38,6 +38,25 @@ Dimension length_of(const Operand& span, const Operand& step) {
     return only(read_sizes(length.cast(ElementType::i64)));
 }
 
+/// A bound of a range, if it is known to be whole. Exporters cast sizes to the type of a range of floats.
+std::optional<Dimension> whole_number(const Operand& bound) {
+    if (is_integer(bound.element())) return only(known_items(bound));
+    const Builder::Step& step = bound.builder().steps()[bound.value().node];
+    if (const auto* const constant = std::get_if<Constant>(&step.primitive)) {
+        constexpr float largest_exact = 1 << 24;
+        const float number = std::floor(only(constant->value.to_floats()));
+        const Tensor whole = Tensor(Shape{}, std::vector{number}).convert(bound.element());
+        if (!(std::abs(number) <= largest_exact) ||
+            !std::ranges::equal(whole.bytes(), constant->value.bytes()))
+            return {};
+        return static_cast<std::int64_t>(number);
+    }
+    const bool keeps_value =
+        std::holds_alternative<Reshape>(step.primitive) ||
+        (std::holds_alternative<Reorder>(step.primitive) && size_of(bound.element()) >= 4);
+    return keeps_value ? whole_number({bound.builder(), step.inputs[0]}) : std::nullopt;
+}
+
 Results lower_range(Call& call) {
     call.disregard({"stash_type"});  // Narrow floats are always widened.
     const ElementType element = call.input(0).element();
@@ -47,18 +66,15 @@ Results lower_range(Call& call) {
     const Operand start = bound(0);
     const Operand span = bound(1) - start;
     const Operand step = bound(2);
-    if (is_real(element)) {
-        const Operand places = call.builder().add(Range{.count = length_of(span, step)});
-        return (places.cast(step.element()) * step + start).cast(element);
-    }
-
-    const auto first = only(known_items(start));
-    const auto limit = only(known_items(call.input(1)));
-    const auto stride = only(known_items(step));
+    const auto first = whole_number(start), limit = whole_number(call.input(1)), stride = whole_number(step);
     require(stride != 0, "the step is zero");
     if (first && limit && stride && stride->is_constant()) {
         const Dimension count = floor_divide(*limit - *first - (stride->value() > 0 ? 1 : -1), *stride) + 1;
         return call.builder().add(Range{*first, max(count, 0), stride->value()}).cast(element);
+    }
+    if (is_real(element)) {
+        const Operand places = call.builder().add(Range{.count = length_of(span, step)});
+        return (places.cast(step.element()) * step + start).cast(element);
     }
     const Dimension count = only(read_sizes(((span + step - step.then(sign)) / step).then(relu)));
     return call.builder().add(Range{.count = count}).cast(element) * step + start;

@@ -1,5 +1,6 @@
 // Operators that write elements at indices.
 
+#include "onnx/assignment.hpp"
 #include "onnx/operators.hpp"
 
 namespace clarion::onnx {
@@ -11,6 +12,11 @@ ScatterMode mode_of(Call& call) {
                                                   {"mul", ScatterMode::multiply},
                                                   {"max", ScatterMode::max},
                                                   {"min", ScatterMode::min}});
+}
+
+/// Types that do not agree are left to the scatter's own error.
+bool replaces(Call& call) {
+    return mode_of(call) == ScatterMode::replace && call.input(2).element() == call.input(0).element();
 }
 
 /// The inverse of `gather_at`.
@@ -28,13 +34,19 @@ Results lower_scatter_elements(Call& call) {
     const Operand indices = call.input(1);
     const std::int64_t axis = resolve_axis(call.integer("axis", 0), data.rank());
     const Integers others = other_axes({axis}, data.rank());
-    if (indices.rank() == data.rank() && pick(indices.shape(), others) == pick(data.shape(), others))
-        return data.then(Scatter{axis, mode_of(call)}, {indices, call.input(2)});
-    return scatter_at(call, coordinates_along(indices, axis, data.shape()));
+    if (indices.rank() != data.rank() || pick(indices.shape(), others) != pick(data.shape(), others))
+        return scatter_at(call, coordinates_along(indices, axis, data.shape()));
+    if (replaces(call) && call.input(2).shape() == indices.shape())
+        if (const auto region = region_along(indices, axis, data.shape()))
+            return assign(data, *region, call.input(2));
+    return data.then(Scatter{axis, mode_of(call)}, {indices, call.input(2)});
 }
 
 Results lower_scatter_nd(Call& call) {
-    return scatter_at(call, listed_coordinates(call.input(1), call.input(0).shape()));
+    const Operand data = call.input(0);
+    if (const auto region = replaces(call) ? region_of_lists(call.input(1), data.shape()) : std::nullopt)
+        return assign(data, *region, call.input(2));
+    return scatter_at(call, listed_coordinates(call.input(1), data.shape()));
 }
 
 Results lower_tensor_scatter(Call& call) {

@@ -45,13 +45,17 @@ Operand interleave_phases(const Operand& image, const Integers& strides, std::in
     const Dimension& batch = image.shape()[0];
     const Dimension outputs = floor_divide(image.shape()[1], groups * element_count(phases));
     const std::int64_t rank = std::ssize(strides);
-    // The batch and the groups share an axis, which leaves room for three spatial ones.
+    // The batch and the groups share an axis only to leave room for three spatial ones, since it may cost a
+    // copy.
+    const Shape leading = rank < 3 ? Shape{batch, groups} : Shape{batch * groups};
+    const std::int64_t first = std::ssize(leading);
     const Operand split =
-        image.reshape(joined(joined({batch * groups}, phases), joined({outputs}, axes_of(image.shape(), 2))));
+        image.reshape(joined(joined(leading, phases), joined({outputs}, axes_of(image.shape(), 2))));
     Shape shape{batch, groups * outputs};
-    Integers order{0, rank + 1};
+    Integers order = axis_range(0, first);
+    order.push_back(first + rank);
     for (std::int64_t axis = 0; axis < rank; ++axis) {
-        order.insert(order.end(), {rank + 2 + axis, 1 + axis});
+        order.insert(order.end(), {first + rank + 1 + axis, first + axis});
         shape.push_back(image.shape()[axis + 2] * strides[axis]);
     }
     return split.then(Permute{order}).reshape(shape);
