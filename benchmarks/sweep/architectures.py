@@ -1,4 +1,4 @@
-"""The sweep's list, which was chosen before anything was timed. An architecture that loses stays in it."""
+"""The sweep's list. An architecture joins it before it is timed, and stays in it if it loses."""
 
 from dataclasses import dataclass
 
@@ -39,6 +39,10 @@ ARCHITECTURES = {
     "mlp-mixer": Architecture("Classification", "timm", square(224), 64),
     "poolformer": Architecture("Classification", "timm", square(224), 64),
     "eva02": Architecture("Classification", "timm", square(224), 64, keeps_weights=True),
+    "xcit": Architecture("Classification", "timm", square(224), 64),
+    "cait": Architecture("Classification", "timm", square(224), 64),
+    "fastvit": Architecture("Classification", "timm", square(256), 64),
+    "mixnet": Architecture("Classification", "timm", square(224), 64),
     "ssdlite": Architecture("Detection", "torchvision", square(320), 8, fixes_batch=True),
     "faster-rcnn": Architecture("Detection", "torchvision", square(320), 8, fixes_batch=True),
     "detr": Architecture("Detection", "transformers", square(512), 16),
@@ -47,6 +51,7 @@ ARCHITECTURES = {
     "lraspp": Architecture("Segmentation", "torchvision", square(512), 16),
     "segformer": Architecture("Segmentation", "transformers", square(512), 16),
     "depth-anything": Architecture("Depth", "transformers", square(518), 8),
+    "dpt": Architecture("Depth", "transformers", square(384), 8),
     "glpn": Architecture("Depth", "transformers", image(3, 480, 640), 8),
     "swin2sr": Architecture("Super-resolution", "transformers", square(64), 16, keeps_weights=True),
     "esrgan": Architecture("Super-resolution", "papers", square(128), 8),
@@ -58,6 +63,7 @@ ARCHITECTURES = {
     "vae-decoder": Architecture("Diffusion", "diffusers", image(4, 32, 32), 8, keeps_weights=True),
     "r2plus1d": Architecture("Video", "torchvision", image(3 * 16, 112, 112), 8),
     "s3d": Architecture("Video", "torchvision", image(3 * 16, 224, 224), 8),
+    "mvit": Architecture("Video", "torchvision", image(3 * 16, 224, 224), 8),
     "videomae": Architecture("Video", "transformers", image(3 * 16, 224, 224), 8, keeps_weights=True),
     "wav2vec2": Architecture("Speech in", "transformers", signal(80_000), 16, keeps_weights=True),
     "conformer": Architecture("Speech in", "transformers", signal(80_000), 16, keeps_weights=True),

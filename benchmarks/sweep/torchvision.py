@@ -47,4 +47,5 @@ BUILDERS: dict[str, Callable[[], nn.Module]] = {
     "lraspp": lambda: field_of(models.segmentation.lraspp_mobilenet_v3_large(**UNTRAINED), "out"),
     "r2plus1d": lambda: of_frames(models.video.r2plus1d_18()),
     "s3d": lambda: of_frames(models.video.s3d()),
+    "mvit": lambda: of_frames(models.video.mvit_v2_s()),
 }

@@ -76,6 +76,7 @@ BUILDERS: dict[str, Callable[[], nn.Module]] = {
     "deformable-detr": partial(detector, "DeformableDetrForObjectDetection", [2, 3, 4]),
     "segformer": lambda: field_of(create("SegformerForSemanticSegmentation", num_labels=150), "logits"),
     "depth-anything": lambda: field_of(create("DepthAnythingForDepthEstimation"), "predicted_depth"),
+    "dpt": lambda: field_of(create("DPTForDepthEstimation", **SMALL), "predicted_depth"),
     "glpn": lambda: field_of(create("GLPNForDepthEstimation"), "predicted_depth"),
     "swin2sr": swin2sr,
     "videomae": videomae,

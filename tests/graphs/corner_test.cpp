@@ -63,12 +63,12 @@ GRAPH_TEST(Corners, HeadsOfASymbolicSize) {
     graph.runs = {{{"pixels", 70}}, {{"pixels", 1}}};
 }
 
-GRAPH_TEST(Large, ThinProducts) {
+GRAPH_TEST(Corners, ThinProducts) {
     graph.is_rewritten_for_gpus = true;
     const Dimension points = Dimension::symbol("points");
-    const Value turned = graph.add(Permute{{0, 2, 1}}, {graph.input({512, 3, points})});
-    graph.check("batched", graph.add(MatMul{}, {turned, graph.input({512, 3, 3})}));
-    graph.check("shared", graph.add(FullyConnected{}, {graph.input({100003, 7}), graph.weights({6, 7})}));
+    const Value turned = graph.add(Permute{{0, 2, 1}}, {graph.input({16, 3, points})});
+    graph.check("batched", graph.add(MatMul{}, {turned, graph.input({16, 3, 3})}));
+    graph.check("shared", graph.add(FullyConnected{}, {graph.input({1003, 7}), graph.weights({6, 7})}));
     graph.runs = {{{"points", 1001}}, {{"points", 1}}};
 }
 

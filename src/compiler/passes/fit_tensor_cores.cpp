@@ -82,12 +82,13 @@ void pad_depth(Graph& graph, Node& node, std::int64_t chunk) {
 
 /// True for many sums of a few products, with too few columns to fill a tile.
 bool is_thin(const Node& node) {
+    constexpr double many_sums = 1 << 12;
     const Result& right = *node.inputs[1];
     if (!node.is<MatMul>() || node.inputs[0]->rank() < 2 || right.rank() < 2) return false;
     const Dimension& depth = node.inputs[0]->shape().back();
     return depth.is_constant() && depth.value() > 0 && depth.value() <= most_spelt_terms &&
            right.shape().end()[-2] == depth && typical(right.shape().back()) <= most_matvec_rows &&
-           typical(element_count(node.output().shape()) * depth) >= many_products;
+           typical(element_count(node.output().shape())) >= many_sums;
 }
 
 /// As pointwise nodes, they fuse into one that reads whole vectors in any layout.
