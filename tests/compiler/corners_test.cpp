@@ -22,6 +22,15 @@ TEST(Corners, NarrowGroupsAndWideHeadsReachTheTensorCores) {
     EXPECT_EQ(kernels_for(wide, wide.add(Attention{}, {rows(), rows(), rows()})), Names{"attention_wgmma"});
 }
 
+TEST(Corners, KeysThatAreTransposedWithMergedHeadsAreNotCopied) {
+    Graph graph;
+    const auto heads = [&] { return graph.add(Permute{{0, 2, 1, 3}}, {graph.input({8, 256, 6, 64})}); };
+    const Value transposed = graph.add(Permute{{0, 2, 1}}, {graph.add(Reshape{{48, 256, 64}}, {heads()})});
+    const Value scores = graph.add(MatMul{}, {heads(), graph.add(Reshape{{8, 6, 64, 256}}, {transposed})});
+    EXPECT_EQ(kernels_for(graph, graph.add(MatMul{}, {graph.add(Softmax{3}, {scores}), heads()})),
+              Names{"attention_wgmma"});
+}
+
 TEST(Corners, ALongLineIsSpreadOverManyGroups) {
     Graph graph;
     graph.check("sum",

@@ -157,6 +157,19 @@ GRAPH_TEST(Corners, SamplingAllChannelsAtOnce) {
                                   {graph.input({9, 16}), graph.input({3, 2}, {-12, 12}, ElementType::i64)}));
 }
 
+GRAPH_TEST(Corners, ReshapesAroundAPermute) {
+    const auto shuffled = [&](const Shape& before, const Integers& order, const Shape& after) {
+        const Value heads = graph.add(Permute{{0, 2, 1, 3}}, {graph.input({2, 4, 3, 5})});
+        return graph.add(Reshape{after}, {graph.add(Permute{order}, {graph.add(Reshape{before}, {heads})})});
+    };
+    graph.check("parted_again", shuffled({6, 4, 5}, {0, 2, 1}, {2, 3, 5, 4}));
+    graph.check("merged", shuffled({3, 2, 2, 2, 5}, {0, 1, 4, 2, 3}, {6, 5, 2, 2}));
+    graph.check("dropped", shuffled({1, 24, 5}, {0, 2, 1}, {5, 24}));
+    graph.check("moved_axes_change", shuffled({6, 4, 5}, {0, 2, 1}, {6, 4, 5}));
+    graph.check("first_axis_moves", shuffled({4, 6, 5}, {1, 0, 2}, {2, 3, 4, 5}));
+    graph.check("flattened", shuffled({6, 4, 5}, {0, 2, 1}, {120}));
+}
+
 GRAPH_TEST(Corners, ReshapesBetweenConvolutions) {
     const Value image = graph.convolve(graph.input({2, 8, 3, 5}), {32, 8, 1, 1});
     const Value phases =

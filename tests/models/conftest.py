@@ -30,8 +30,8 @@ def seeded():
     """Exports one of the benchmark's models, with inputs and PyTorch's reference at a batch size."""
 
     @functools.cache
-    def export(model, batch):
-        files = ModelFiles(ROOT / "build/benchmarks/work", model)
+    def export(model, batch, exporter="torchscript"):
+        files = ModelFiles(ROOT / "build/benchmarks/work", model, exporter)
         files.export(batch)
         return files
 

@@ -60,7 +60,7 @@ void spread_image_norms(Compilation& compilation);
 void spread_lines(Compilation& compilation);
 /// Moves pointwise nodes before the permutes, reshapes and concats that part them from their producers.
 void hoist_pointwise(Compilation& compilation);
-/// Makes one reshape of two in a row, since the shape between them may need a copy.
+/// Makes one reshape of two in a row or around a permute, since the shape between them may need a copy.
 void merge_reshapes(Compilation& compilation);
 /// Lets a convolution read the inputs of the upsampling and the concat before it.
 void fold_upsampling(Compilation& compilation);
