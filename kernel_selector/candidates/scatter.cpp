@@ -89,6 +89,7 @@ struct Scattering {
     bool adds_floats() const { return sums() && is_float(element); }
     std::int64_t note_words() const { return adds_floats() ? 3 : sums() ? element_words() : 1; }
     std::int64_t passes() const { return adds_floats() ? 2 : 1; }
+    std::int64_t steps() const { return passes() + 2; }
 
     /// The loads for the result of a place with its share of the updates. A list is walked for each bit.
     double result_loads() const {
@@ -197,7 +198,7 @@ Answer scatter_pieces(const Problem& problem) {
     const Scattering scattering(problem);
     if (const auto objection = scattering.objection_to_tickets()) return *objection;
     const Lines& lines = scattering.lines;
-    const std::int64_t lanes = usual_items(problem.device), steps = scattering.passes() + 2;
+    const std::int64_t lanes = usual_items(problem.device);
     constexpr std::int64_t turns = 16;
     const bool is_across = scattering.are_lines_side_by_side();
     const auto pieces_of = [&](const Dimension& length) {
@@ -215,7 +216,7 @@ Answer scatter_pieces(const Problem& problem) {
     // Each step also draws its ticket, and waits.
     const double waves =
         typical(tickets) * lanes / (problem.device.compute_units * problem.device.unit_items);
-    const double loads = (turns + 4) * (steps + waves) + turns * (scattering.result_loads() - 1);
+    const double loads = (turns + 4) * (scattering.steps() + waves) + turns * (scattering.result_loads() - 1);
     return std::vector<Offer>{
         {"", streaming_seconds(problem, lanes, loads) + scattering.scattered_seconds(), plan}};
 }
@@ -247,7 +248,7 @@ Answer scatter_bins(const Problem& problem) {
         builder.include(
             ScatterBinsParameters{.piece = piece, .bin = bin, .bins = bins, .spare_pieces = spare_pieces});
         const Dimension tickets =
-            ceil_divide(scattering.updates, piece) + bins + (scattering.passes() + 2) * spare_pieces;
+            ceil_divide(scattering.updates, piece) + bins + scattering.steps() * spare_pieces;
         KernelPlan result = builder.finish(lanes, tickets, local_bytes);
         result.source.resident_groups = resident;
         return result;

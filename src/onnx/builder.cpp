@@ -46,10 +46,10 @@ Value Operand::value() const {
     return std::get<Value>(content_);
 }
 
-const TensorType& Operand::type() const { return builder_->steps()[value().node].types[value().output]; }
+const TensorType& Operand::type() const { return step_of(*this).types[value().output]; }
 
 std::optional<ShapeValue> Operand::known() const {
-    const Builder::Step& step = builder_->steps()[value().node];
+    const Builder::Step& step = step_of(*this);
     if (const auto* const constant = std::get_if<Constant>(&step.primitive))
         return ShapeValue::of(constant->value);
     return step.symbolic;

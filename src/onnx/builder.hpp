@@ -115,4 +115,9 @@ private:
     std::deque<Step> steps_;  // A deque, so that references to types stay valid while steps are added.
 };
 
+/// The step that makes a tensor.
+inline const Builder::Step& step_of(const Operand& tensor) {
+    return tensor.builder().steps()[tensor.value().node];
+}
+
 }  // namespace clarion::onnx

@@ -9,10 +9,6 @@
 namespace clarion::onnx {
 namespace {
 
-const Builder::Step& step_of(const Operand& operand) {
-    return operand.builder().steps()[operand.value().node];
-}
-
 /// Steps and indices beyond this belong to no slice, and their sums might overflow.
 bool is_modest(std::int64_t value) {
     return value > std::numeric_limits<std::int32_t>::min() &&

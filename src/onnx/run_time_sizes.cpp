@@ -57,7 +57,7 @@ std::vector<std::optional<Dimension>> known_items(const Operand& list) {
         return map(value->items, [](const auto& item) { return std::optional(std::get<Dimension>(item)); });
     if (!is_short({ElementType::i64, list.shape()})) refuse("{} sizes are too many to read in a run", count);
 
-    const Builder::Step& step = list.builder().steps()[list.value().node];
+    const Builder::Step& step = step_of(list);
     if (!std::holds_alternative<Concat>(step.primitive) || list.rank() != 1)
         return std::vector<std::optional<Dimension>>(count);
     std::vector<std::optional<Dimension>> items;

@@ -33,7 +33,7 @@ Results lower_gather(Call& call) {
 
 /// What an Expand repeats, at the rank of its result.
 Operand before_expansion(const Operand& tensor) {
-    const Builder::Step& step = tensor.builder().steps()[tensor.value().node];
+    const Builder::Step& step = step_of(tensor);
     if (!std::holds_alternative<Broadcast>(step.primitive)) return tensor;
     const Operand source(tensor.builder(), step.inputs[0]);
     return source.reshape(joined(Shape(tensor.rank() - source.rank(), 1), source.shape()));

@@ -41,7 +41,7 @@ Dimension length_of(const Operand& span, const Operand& step) {
 /// A bound of a range, if it is known to be whole. Exporters cast sizes to the type of a range of floats.
 std::optional<Dimension> whole_number(const Operand& bound) {
     if (is_integer(bound.element())) return only(known_items(bound));
-    const Builder::Step& step = bound.builder().steps()[bound.value().node];
+    const Builder::Step& step = step_of(bound);
     if (const auto* const constant = std::get_if<Constant>(&step.primitive)) {
         constexpr float largest_exact = 1 << 24;
         const float number = std::floor(only(constant->value.to_floats()));

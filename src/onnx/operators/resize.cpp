@@ -72,7 +72,7 @@ Operand resize_by(const Operand& image, const Filter& filter, const std::vector<
 /// the channels to quotients of sizes.
 std::vector<std::variant<float, Operand>> items_of(const Operand& list) {
     std::vector<std::variant<float, Operand>> items;
-    const Builder::Step& step = list.builder().steps()[list.value().node];
+    const Builder::Step& step = step_of(list);
     if (const auto known = list.known()) {
         for (const ShapeValue::Item& item : known->items) items.emplace_back(std::get<float>(item));
     } else if (std::holds_alternative<Concat>(step.primitive)) {
