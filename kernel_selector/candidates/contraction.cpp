@@ -185,6 +185,16 @@ bool Contraction::is_left_contiguous() const {
     });
 }
 
+bool Contraction::has_unaligned_rows() const {
+    constexpr double long_row = 32;
+    if (problem_.is_provisional || problem_.operation.sums_per_result > 1 || problem_.output.blocking)
+        return false;
+    const Layout view = *problem_.output.reshaped(space_.shape);
+    const std::vector<Run> runs = runs_of(view, space_.groups.back());
+    return !runs.empty() && runs.back().stride == 1 && typical(runs.back().size) >= long_row &&
+           !is_aligned(view, space_.groups, 4);
+}
+
 bool Contraction::reads_only(ElementType element) const {
     return inputs_[0].element == element && inputs_[right_input_].element == element;
 }

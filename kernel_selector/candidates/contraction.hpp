@@ -45,6 +45,8 @@ public:
     std::int64_t left_width(std::int64_t limit) const;
     std::int64_t right_width(std::int64_t limit) const;
     bool is_left_contiguous() const;
+    /// True if the result has long rows in line, of which fewer than 4 elements can be stored as one vector.
+    bool has_unaligned_rows() const;
     /// True if both operands, as they have been asked for, are of that type.
     bool reads_only(ElementType element) const;
     /// The elements from one row of a matrix to the next, if that is always the same and positive.

@@ -201,6 +201,8 @@ Answer contraction_halo(const Problem& whole) {
         return Declined{"it needs a window over two axes, one group, and a stride of 1 along the last axis"};
     if (!contraction.has_window() && typical(contraction.columns) < 2 * typical(contraction.depth))
         return Declined{"a 1 x 1 window gains from it only where the output is much the larger"};
+    if (!pooling && contraction.has_unaligned_rows())
+        return Declined{"it would store each result on its own"};
     contraction.keep_window();
     if (const auto declined = contraction.align_to_chunks()) return *declined;
     // Each plane needs an item of a warpgroup.

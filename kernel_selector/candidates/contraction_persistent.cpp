@@ -135,7 +135,8 @@ KernelPlan plan(const Contraction& contraction, const WarpTiling& tiling) {
     builder.report_faults();
     contraction.define(builder, 8);
     include_tile(builder, tiling, Multiplier::wgmma, arithmetic);
-    include_results(builder, contraction, tiling, panels_of(contraction, tiling), fetch_ahead);
+    include_corner(builder, contraction, tiling, panels_of(contraction, tiling));
+    include_results(builder, fetch_ahead);
     builder.include("tensor_core/mbarrier.cl");
     builder.include(
         TmaParameters{.map_type = map_type_of(arithmetic.type), .k_tile = k_tile_bytes / element_bytes});

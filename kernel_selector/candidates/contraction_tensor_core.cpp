@@ -15,7 +15,7 @@ namespace {
 
 struct PipelineParameters {
     Literal stages, ahead, k_tiles_under_way, slices, is_asynchronous, converts, run_steps, split_k,
-        splits_at_once, depth_fits, rereads_left, preloads_right, normalizes;
+        splits_at_once, depth_fits, rereads_left, preloads_right, normalizes, stores_unaligned;
 
     static constexpr std::string_view file = "tensor_core/contraction.cl";
     static void fields(auto& self, auto&& field) {
@@ -32,6 +32,7 @@ struct PipelineParameters {
         field("REREADS_LEFT", self.rereads_left);
         field("PRELOADS_RIGHT", self.preloads_right);
         field("NORMALIZES", self.normalizes);
+        field("STORES_UNALIGNED", self.stores_unaligned);
     }
 };
 
@@ -257,7 +258,8 @@ KernelPlan plan(const Method& method, const Pipeline& pipeline) {
         builder.share_partials(tiles * pipeline.splits * tiling.rows * tiling.columns);
         builder.keep_counters(counters);
     }
-    contraction.define(builder, 8);
+    const bool stores_unaligned = contraction.has_unaligned_rows();
+    contraction.define(builder, stores_unaligned ? 1 : 8);
     include_tile(builder, tiling, multiplier, arithmetic);
     if (const std::int64_t sums = tiling.columns / tiling.warps_across / 2; method.converts())
         builder.include(
@@ -268,7 +270,11 @@ KernelPlan plan(const Method& method, const Pipeline& pipeline) {
         builder.include(RowNormParameters{.epsilon = *problem.operation.prologue->epsilon,
                                           .multiplies_rows = method.multiplies_rows()});
     }
-    include_results(builder, contraction, tiling, 1, pipeline.fetch_early ? tiling.halves() : 0);
+    include_corner(builder, contraction, tiling, 1);
+    if (stores_unaligned)
+        builder.include("tensor_core/unaligned_results.cl");
+    else
+        include_results(builder, pipeline.fetch_early ? tiling.halves() : 0);
     builder.include(PipelineParameters{
         .stages = pipeline.stages,
         .ahead = pipeline.ahead,
@@ -283,7 +289,8 @@ KernelPlan plan(const Method& method, const Pipeline& pipeline) {
                       (depth_bytes - pipeline.ahead * step_bytes).is_non_negative(),
         .rereads_left = contraction.has_window() && !problem.in_megakernel,
         .preloads_right = preloads,
-        .normalizes = method.normalizes()});
+        .normalizes = method.normalizes(),
+        .stores_unaligned = stores_unaligned});
     KernelPlan result = builder.finish(tiling.items(), tiles * pipeline.splits, pipeline.local_bytes());
     result.source.needs_sm_90a = multiplier == Multiplier::wgmma;
     result.source.resident_groups = multiplier == Multiplier::emulated ? 0 : pipeline.resident;

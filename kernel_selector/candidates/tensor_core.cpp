@@ -57,16 +57,22 @@ struct WgmmaParameters {
     }
 };
 
-struct ResultsParameters {
-    Literal rows_fit, columns_fit, panels, fetch_ahead;
+struct CornerParameters {
+    Literal rows_fit, columns_fit, panels;
 
-    static constexpr std::string_view file = "tensor_core/results.cl";
+    static constexpr std::string_view file = "tensor_core/corner.cl";
     static void fields(auto& self, auto&& field) {
         field("ROWS_FIT", self.rows_fit);
         field("COLUMNS_FIT", self.columns_fit);
         field("PANELS", self.panels);
-        field("FETCH_AHEAD", self.fetch_ahead);
     }
+};
+
+struct ResultsParameters {
+    Literal fetch_ahead;
+
+    static constexpr std::string_view file = "tensor_core/results.cl";
+    static void fields(auto& self, auto&& field) { field("FETCH_AHEAD", self.fetch_ahead); }
 };
 
 /// The end of an instruction's shape, and its types: of the sums, the left and the right operand.
@@ -174,12 +180,15 @@ void include_tile(KernelBuilder& builder, const WarpTiling& tiling, Multiplier m
         .is_split = arithmetic.is_split});
 }
 
-void include_results(KernelBuilder& builder, const Contraction& contraction, const WarpTiling& tiling,
-                     std::int64_t panels, std::int64_t fetch_ahead) {
-    builder.include(ResultsParameters{.rows_fit = contraction.fits(contraction.rows, tiling.rows),
-                                      .columns_fit = contraction.fits(contraction.columns, tiling.columns),
-                                      .panels = panels,
-                                      .fetch_ahead = fetch_ahead});
+void include_corner(KernelBuilder& builder, const Contraction& contraction, const WarpTiling& tiling,
+                    std::int64_t panels) {
+    builder.include(CornerParameters{.rows_fit = contraction.fits(contraction.rows, tiling.rows),
+                                     .columns_fit = contraction.fits(contraction.columns, tiling.columns),
+                                     .panels = panels});
+}
+
+void include_results(KernelBuilder& builder, std::int64_t fetch_ahead) {
+    builder.include(ResultsParameters{.fetch_ahead = fetch_ahead});
 }
 
 std::int64_t slices_of(const Dimension& depth_bytes) {

@@ -54,9 +54,10 @@ std::optional<Declined> check_tensor_cores(const Problem& problem, Multiplier mu
 /// Includes the files that lay out, copy and multiply the tile.
 void include_tile(KernelBuilder& builder, const WarpTiling& tiling, Multiplier multiplier,
                   Arithmetic arithmetic);
-/// Includes the file that hands a contraction's tile to the epilogue.
-void include_results(KernelBuilder& builder, const Contraction& contraction, const WarpTiling& tiling,
-                     std::int64_t panels, std::int64_t fetch_ahead);
+/// These include the files that find a contraction's tile, and that hand it to the epilogue.
+void include_corner(KernelBuilder& builder, const Contraction& contraction, const WarpTiling& tiling,
+                    std::int64_t panels);
+void include_results(KernelBuilder& builder, std::int64_t fetch_ahead);
 
 /// The slices of a K tile that hold any of the depth.
 std::int64_t slices_of(const Dimension& depth_bytes);

@@ -10,8 +10,8 @@
 //
 // With RUN_STEPS above 0, the tensor cores sum only so many K tiles, and those sums are added up in f32.
 // Where it CONVERTS, wgmma_f32.cl multiplies. Where it NORMALIZES its rows, row_norm.cl does that, which
-// needs the whole depth in one sum. Follows tile.cl, results.cl and one of mma_sync.cl, wgmma.cl and
-// emulated.cl.
+// needs the whole depth in one sum. Follows tile.cl, one of mma_sync.cl, wgmma.cl and emulated.cl, and
+// results.cl or, where it STORES_UNALIGNED, unaligned_results.cl.
 
 #define CHUNK (16 / (int)sizeof(LEFT_TYPE))
 #define K_TILE (8 * CHUNK)
@@ -93,7 +93,6 @@ FUNCTION void fill_ring(PARAMETERS, const Sources* sources, bool is_top, index_t
 }
 
 #if SPLIT_K > 1
-#define FOUR_SUMS PASTE(SUM_TYPE, 4)
 #define FOUR_FROM(sums) (FOUR_SUMS)((sums)[0], (sums)[1], (sums)[2], (sums)[3])
 
 // True in the group that now holds the sums of all splits.
@@ -207,8 +206,10 @@ FUNCTION void run_tile(PARAMETERS, index_t tile, local uchar* scratch) {
     Sources sources;
     find_sources(ARGUMENTS, corner, &sources);
     fill_ring(ARGUMENTS, &sources, corner.first_row == 0, depth, scratch + SWIZZLED(ITEM / 8, ITEM % 8));
+#if !STORES_UNALIGNED
     TileOperands operands;
     fetch_first_operands(ARGUMENTS, corner, &operands);
+#endif
 
     SUM_TYPE sums[BANDS][BAND_SUMS] = {0};
     Ring ring = {0, AHEAD % STAGES};
@@ -232,5 +233,9 @@ FUNCTION void run_tile(PARAMETERS, index_t tile, local uchar* scratch) {
 #if NORMALIZES
     scale_rows(ARGUMENTS, &ring.rows, sums);
 #endif
+#if STORES_UNALIGNED
+    store_unaligned_tile(ARGUMENTS, corner, sums, scratch);
+#else
     store_tile(ARGUMENTS, corner, sums, &operands);
+#endif
 }

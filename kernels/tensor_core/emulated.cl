@@ -11,6 +11,8 @@ FUNCTION void copy_chunk(local uchar* to, global const void* from, bool present)
 
 FUNCTION void commit_copies(void) {}
 
+#define await_warp() barrier(CLK_LOCAL_MEM_FENCE)
+
 FUNCTION uint count_arrival(global uint* counter, uint last) {
     mem_fence(CLK_GLOBAL_MEM_FENCE);
     const uint before = atomic_inc(counter);

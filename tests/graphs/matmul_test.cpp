@@ -55,6 +55,13 @@ GRAPH_TEST(TensorCores, BatchedProduct) {
     graph.check("product", graph.add(MatMul{}, {graph.input({3, 127, 136}), graph.input({3, 136, 67})}));
 }
 
+GRAPH_TEST(TensorCores, RowsOfAnOddLength) {
+    graph.suits_tensor_cores = true;
+    const Value logits = graph.add(
+        FullyConnected{}, {graph.input({2, 70, 520}), graph.weights({139, 520}), graph.weights({139})});
+    graph.check("sum", graph.apply(add, {logits, graph.input({70, 139})}));
+}
+
 GRAPH_TEST(Large, DeepProductsOfFewAndManyRows) {
     graph.suits_tensor_cores = true;
     const Value weights = graph.weights({136, 2056});

@@ -1,0 +1,35 @@
+// Takes the place of results.cl where rows are not aligned, as with an odd number of columns. A lane would
+// store its 8 neighbours one by one, and write to each sector 8 times. So a warp passes each 8 rows of 32
+// sums through local memory, and then stores a row at once. Follows corner.cl.
+
+// The 4 spare ones keep two rows in different banks.
+#define PASSED_PITCH 36
+
+FUNCTION void store_unaligned_tile(PARAMETERS, Corner corner, SUM_TYPE sums[][BAND_SUMS],
+                                   local uchar* scratch) {
+    local SUM_TYPE* passed = (local SUM_TYPE*)scratch + WARP * 8 * PASSED_PITCH;
+    local FOUR_SUMS* own = (local FOUR_SUMS*)(passed + LANE / 4 * PASSED_PITCH + LANE % 4 * 8);
+    barrier(CLK_LOCAL_MEM_FENCE);
+    UNROLL
+    for (int step = 0; step < HALVES * BLOCKS; ++step) {
+        const int part = step / BLOCKS, block = step % BLOCKS;
+        const index_t first_row = FIRST_ROW(corner, part);
+        const index_t column = corner.first_column + WARP_COLUMN + block * 32 + LANE;
+        // Rows and columns beyond the edge repeat the last ones, and are not stored.
+        Operands operands[8];
+        UNROLL
+        for (int i = 0; i < 8; ++i)
+            operands[i] = fetch_operands(ARGUMENTS, corner.batch, min(first_row + i, (index_t)ROWS - 1),
+                                         min(column, (index_t)COLUMNS - 1));
+        const BLOCK_SUMS results = block_results(sums[part / 2], part % 2, block);
+        own[0] = results.lo;
+        own[1] = results.hi;
+        await_warp();
+        UNROLL
+        for (int i = 0; i < 8; ++i)
+            if (IS_RESULT(first_row + i, column))
+                finish_result(ARGUMENTS, corner.batch, first_row + i, column, passed[i * PASSED_PITCH + LANE],
+                              operands[i]);
+        await_warp();
+    }
+}
