@@ -103,6 +103,7 @@ constexpr double sector_bytes = 32;
 struct Rows {
     double vectors;
     double steps;
+    double load_bytes;
     /// Neighbouring rows lie side by side in memory.
     bool is_across = false;
     /// A row is so short that a GPU fetches all of it with its first load.
@@ -134,7 +135,8 @@ double estimate(const Problem& problem, const Rows& rows, std::int64_t lanes) {
                (waste - 1) * memory_seconds(problem);
     }
     // Few lanes leave a GPU's loads uncoalesced, and many spend their time on exchanges.
-    const double coalescing = rows.is_brief ? 1 : std::min(cost::coalesced_along, rows.steps);
+    const double neighbours = std::max(cost::coalesced_along, 2 * sector_bytes / rows.load_bytes);
+    const double coalescing = rows.is_brief ? 1 : std::min(neighbours, rows.steps);
     const double waste = problem.device.is_cpu ? lanes : std::max(1.0, coalescing / lanes);
     return streaming_seconds(problem, rows.vectors * lanes, turns / cost::loads_along + exchanges) * waste;
 }
@@ -234,7 +236,8 @@ Answer offer_reduce(const Problem& problem, bool shared) {
                               lanes > 1 ? items * width * (takes_moments ? 8 : 4) : 0);
     };
     const bool is_brief = loads * run * size_of(input.element) <= sector_bytes;
-    return offer_lanes(problem, {typical(vectors) * pieces, loads, is_across, is_brief}, shared,
+    const double load_bytes = width * run * size_of(input.element);
+    return offer_lanes(problem, {typical(vectors) * pieces, loads, load_bytes, is_across, is_brief}, shared,
                        usual_items(problem.device), plan);
 }
 
@@ -285,7 +288,9 @@ Answer offer_rows(const Problem& problem, bool shared) {
                        is_across](std::int64_t lanes) {
         const std::int64_t items = items_for_lanes(problem.device, lanes);
         // Unrolled, the later passes find a short row still in registers.
-        const std::int64_t most_turns = width == 4 && size_of(input.element) == 2 ? 12 : 6;
+        const std::int64_t most_turns = width == 1 && !problem.device.is_cpu        ? 16
+                                        : width == 4 && size_of(input.element) == 2 ? 12
+                                                                                    : 6;
         const bool is_short = columns.is_constant() && columns.value() <= most_turns * lanes * width;
         KernelBuilder builder(problem, normalize ? "normalize" : "softmax");
         builder.demand(0, input);
@@ -315,7 +320,8 @@ Answer offer_rows(const Problem& problem, bool shared) {
     const DeviceProfile& device = problem.device;
     const bool has_room = !device.is_cpu && !problem.in_megakernel && !problem.is_provisional &&
                           device.max_items >= large_group && typical(rows) <= device.compute_units;
-    return offer_lanes(problem, {typical(rows), typical(columns) / width, is_across}, shared,
+    const double load_bytes = width * size_of(input.element);
+    return offer_lanes(problem, {typical(rows), typical(columns) / width, load_bytes, is_across}, shared,
                        has_room ? large_group : usual_items(device), plan);
 }
 
