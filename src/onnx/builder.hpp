@@ -103,6 +103,12 @@ public:
 
     /// What `positions_of` has made of each tensor, by its node and output.
     std::map<std::pair<std::size_t, std::size_t>, Operand> known_positions;
+    struct Assignment {
+        std::vector<Slice> region;
+        Value values;
+    };
+    /// What the results of `assign` hold, by their nodes.
+    std::map<std::size_t, Assignment> assigned;
     /// Those that operators have spelt out, and know to be that.
     std::vector<CachedAttention> cached_attentions;
 
@@ -118,6 +124,11 @@ private:
 /// The step that makes a tensor.
 inline const Builder::Step& step_of(const Operand& tensor) {
     return tensor.builder().steps()[tensor.value().node];
+}
+
+/// One of that step's inputs.
+inline Operand input_of(const Operand& tensor, std::size_t index = 0) {
+    return {tensor.builder(), step_of(tensor).inputs[index]};
 }
 
 }  // namespace clarion::onnx

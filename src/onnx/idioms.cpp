@@ -44,6 +44,14 @@ Operand along_axis(const Operand& vector, std::int64_t axis, std::int64_t rank) 
     return vector.reshape(shape);
 }
 
+Operand permute(const Operand& input, const Integers& order) {
+    const Integers axes = axis_range(0, input.rank());
+    if (order == axes) return input;
+    const auto* const earlier = std::get_if<Permute>(&step_of(input).primitive);
+    if (!earlier || !std::ranges::is_permutation(order, axes)) return input.then(Permute{order});
+    return permute(input_of(input), map(order, [&](std::int64_t axis) { return earlier->order[axis]; }));
+}
+
 Operand transpose(const Operand& matrices) {
     Integers order = axis_range(0, matrices.rank());
     std::swap(order[resolve_axis(-2, order.size())], order.back());

@@ -24,6 +24,8 @@ Operand item_at(const Operand& input, std::int64_t axis, const Dimension& index)
 Operand merge_axes(const Operand& input, std::int64_t begin, std::int64_t end);
 /// A vector or a scalar, shaped to broadcast along one axis of a tensor of this rank.
 Operand along_axis(const Operand& vector, std::int64_t axis, std::int64_t rank);
+/// Makes one permute of two in a row, or none where they cancel.
+Operand permute(const Operand& input, const Integers& order);
 Operand transpose(const Operand& matrices);
 Operand reverse(const Operand& input, std::int64_t axis);
 Operand concatenate(const std::vector<Operand>& parts, std::int64_t axis);

@@ -68,7 +68,7 @@ std::optional<Progression> progression_of(const Operand& integers) {
     const auto* const slice = std::get_if<Slice>(&step.primitive);
     const bool is_reshape = std::holds_alternative<Reshape>(step.primitive);
     if (!slice && !is_reshape && !std::holds_alternative<Broadcast>(step.primitive)) return {};
-    const Operand input(integers.builder(), step.inputs[0]);
+    const Operand input = input_of(integers);
     std::optional<Progression> source = progression_of(input);
     if (!source) return {};
     if (slice) return sliced(*source, *slice);
@@ -91,7 +91,7 @@ std::optional<Progression> progression_of_column(const Operand& integers, std::i
         constant && is_integer(integers.element()))
         return find_in(constant->value.to_integers(), column, columns, shape);
     if (!std::holds_alternative<Concat>(step.primitive) || std::ssize(step.inputs) != columns) return {};
-    const Operand part(integers.builder(), step.inputs[column]);
+    const Operand part = input_of(integers, column);
     return part.shape() == shape ? progression_of(part) : std::nullopt;
 }
 

@@ -85,3 +85,34 @@ def test_only_listed_indices_that_form_a_slice_are_one(indices, is_slice, tmp_pa
     onnx.save(model_of(graph, at=indices, new=updates), model)
     assert_matches_onnx_runtime(model, {"x": data})
     assert scatters(clarion.Program(engine(), clarion.load_onnx(model))) != is_slice
+
+
+SUM_AS_TORCHSCRIPT = """
+    rows = Slice(scores, second, end, first)  part = Slice(rows, second, end, second)  new = Add(part, bias)
+    once = ScatterND(scores, both, new)  logits = ScatterND(once, both, new)"""
+SUM_AS_DYNAMO = """
+    rows = Slice(scores, second, end, first)  part = Slice(rows, second, end, second)  new = Add(bias, part)
+    a = Transpose(rows)  b = Transpose(new)  c = ScatterND(a, later, b)  d = Transpose(c)
+    once = ScatterND(scores, later, d)
+    again = Slice(once, second, end, first)  logits = ScatterND(once, later, again)"""
+SUM_OF_ANOTHER_PART = """
+    rows = Slice(scores, first, last, first)  part = Slice(rows, second, end, second)  new = Add(part, bias)
+    logits = ScatterND(scores, both, new)"""
+
+
+@pytest.mark.parametrize(
+    ("assignment", "is_mask"),
+    [(SUM_AS_TORCHSCRIPT, True), (SUM_AS_DYNAMO, True), (SUM_OF_ANOTHER_PART, False)],
+    ids=["TorchScript", "Dynamo", "another part"],
+)
+@pytest.mark.parametrize("bias", [(8, 8), (8,)])
+def test_what_is_added_to_a_slice_of_scores_is_a_mask(assignment, is_mask, bias, tmp_path):
+    graph = f"""(float[9, 16] x) => (float[] y) {CONSTANTS} {{
+        keys = Transpose(x)  scores = MatMul(x, keys)  {assignment}
+        weights = Softmax(logits)  y = MatMul(weights, x) }}"""
+    later = np.arange(1, 9)
+    model = tmp_path / "model.onnx"
+    onnx.save(model_of(graph, bias=noise(*bias), both=grid(later, later), later=grid(later)), model)
+    assert_matches_onnx_runtime(model, {"x": noise(9, 16) / 4})
+    nodes = clarion.Program(engine(), clarion.load_onnx(model)).nodes
+    assert any(node.primitive == "attention" for node in nodes) == is_mask

@@ -35,7 +35,7 @@ Results lower_gather(Call& call) {
 Operand before_expansion(const Operand& tensor) {
     const Builder::Step& step = step_of(tensor);
     if (!std::holds_alternative<Broadcast>(step.primitive)) return tensor;
-    const Operand source(tensor.builder(), step.inputs[0]);
+    const Operand source = input_of(tensor);
     return source.reshape(joined(Shape(tensor.rank() - source.rank(), 1), source.shape()));
 }
 

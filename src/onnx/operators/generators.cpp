@@ -54,7 +54,7 @@ std::optional<Dimension> whole_number(const Operand& bound) {
     const bool keeps_value =
         std::holds_alternative<Reshape>(step.primitive) ||
         (std::holds_alternative<Reorder>(step.primitive) && size_of(bound.element()) >= 4);
-    return keeps_value ? whole_number({bound.builder(), step.inputs[0]}) : std::nullopt;
+    return keeps_value ? whole_number(input_of(bound)) : std::nullopt;
 }
 
 Results lower_range(Call& call) {

@@ -101,7 +101,7 @@ Results lower_unsqueeze(Call& call) {
 Results lower_transpose(Call& call) {
     Integers reversed = axis_range(0, call.input(0).rank());
     std::ranges::reverse(reversed);
-    return call.input(0).then(Permute{call.find<Integers>("perm").value_or(reversed)});
+    return permute(call.input(0), call.find<Integers>("perm").value_or(reversed));
 }
 
 Results lower_expand(Call& call) {
