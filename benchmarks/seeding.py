@@ -27,11 +27,14 @@ def he_initialised(network: nn.Module) -> nn.Module:
 def levelled(network: nn.Module, *example: torch.Tensor) -> nn.Module:
     """He-initialises, then scales each layer in turn until its result for `example` has a mean square of 1.
 
-    He's gain alone lets values die out behind gates, and outgrow f16 where many branches are added.
+    He's gain alone lets values die out behind gates, and outgrow f16 where many branches are added. The
+    layers that gate whole channels get less: on a stronger item they would become switches, which any
+    rounding can throw.
     """
 
     def level(layer: nn.Module, _inputs: object, result: torch.Tensor) -> torch.Tensor:
-        scale = result.square().mean().rsqrt()
+        is_gate = isinstance(layer, nn.Conv2d) and result.shape[2:] == (1, 1)
+        scale = result.square().mean().rsqrt() * (0.1 if is_gate else 1)
         for parameter in layer.parameters():
             parameter *= scale
         return result * scale
