@@ -22,6 +22,35 @@ TEST(Corners, NarrowGroupsAndWideHeadsReachTheTensorCores) {
     EXPECT_EQ(kernels_for(wide, wide.add(Attention{}, {rows(), rows(), rows()})), Names{"attention_wgmma"});
 }
 
+TEST(Corners, AFewKeysOfAWideHeadAreMultipliedWithoutAFlashKernel) {
+    Graph graph;
+    const auto channels = [&] { return graph.add(Permute{{0, 2, 3, 1}}, {graph.input({64, 196, 4, 48})}); };
+    const Names kernels = kernels_for(graph, graph.add(Attention{}, {channels(), channels(), channels()}));
+    EXPECT_EQ(std::ranges::count(kernels, "contraction_wgmma"), 2);
+}
+
+TEST(Corners, TokensThatBecomeAnImageKeepTheirChannelsLast) {
+    Graph graph;
+    const Value tokens = graph.apply(Function::relu, {graph.input({8, 196, 96})});
+    const Value image = graph.add(Reshape{{8, 96, 14, 14}}, {graph.add(Permute{{0, 2, 1}}, {tokens})});
+    graph.check("result", graph.convolve(image, {96, 1, 3, 3}, {square_window(1), 96}));
+    const auto steps = compile(graph.topology, hopper(), halves({"chain"})).steps;
+    EXPECT_EQ(steps.back().selected.problem->inputs[0].order(), channels_last(4));
+}
+
+TEST(Corners, OnlyAMaskThatMayBeHugeStaysInF32) {
+    for (const float fill : {0.0F, -3e38F}) {
+        Graph graph;
+        const Value rows = graph.input({2, 129, 64});
+        const Value products = graph.add(MatMul{}, {rows, graph.weights({64, 128})});
+        const Value mask = graph.add(Pad{{0, 0, 1}, {0, 0, 0}, fill}, {products});
+        graph.check("result", graph.add(Attention{}, {rows, rows, rows, mask}));
+        const auto steps = compile(graph.topology, hopper(), halves({"chain"})).steps;
+        EXPECT_EQ(steps.back().selected.problem->inputs[3].element,
+                  fill == 0 ? ElementType::f16 : ElementType::f32);
+    }
+}
+
 TEST(Corners, KeysThatAreTransposedWithMergedHeadsAreNotCopied) {
     Graph graph;
     const auto heads = [&] { return graph.add(Permute{{0, 2, 1, 3}}, {graph.input({8, 256, 6, 64})}); };

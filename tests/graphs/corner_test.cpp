@@ -63,6 +63,23 @@ GRAPH_TEST(Corners, HeadsOfASymbolicSize) {
     graph.runs = {{{"pixels", 70}}, {{"pixels", 1}}};
 }
 
+GRAPH_TEST(Corners, ChannelsThatAttendToEachOther) {
+    graph.is_rewritten_for_gpus = true;
+    const auto channels = [&] { return graph.add(Permute{{0, 2, 3, 1}}, {graph.input({2, 196, 3, 16})}); };
+    const Value norms = graph.add(Broadcast{{2, 3, 16, 196}}, {graph.input({2, 3, 16, 1}, {2, 4})});
+    const Value queries =
+        graph.apply(multiply, {graph.apply(divide, {channels(), norms}), graph.weights({3, 1, 1})});
+    const Value keys = graph.apply(divide, {channels(), graph.input({16, 1}, {2, 4})});
+    const Value heads = graph.add(Attention{0.7F}, {queries, keys, channels()});
+    graph.check("tokens", graph.add(Reshape{{2, 196, 48}}, {graph.add(Permute{{0, 3, 1, 2}}, {heads})}));
+}
+
+GRAPH_TEST(Corners, UnfoldingWithChannelsLast) {
+    const Value lines = graph.add(Permute{{0, 2, 1}}, {graph.input({2, 13, 16})});
+    const Value windows = graph.add(Gather{2}, {lines, graph.input({3, 11}, {0, 12}, ElementType::i64)});
+    graph.check("sums", graph.add(Reduce{Reduction::sum, {2}}, {windows}));
+}
+
 GRAPH_TEST(Corners, ThinProducts) {
     graph.is_rewritten_for_gpus = true;
     const Dimension points = Dimension::symbol("points");

@@ -25,15 +25,33 @@ bool is_image_of(const Result& result, const Node& user) {
     return contains(sources, &result);
 }
 
+bool is_image(const Result& result) {
+    return std::ranges::any_of(result.users, [&](const Node* user) { return is_image_of(result, *user); });
+}
+
+std::optional<Integers> wanted_order(const Result& result);
+
+/// The order in which a permute's result can be reshaped in place, at best into an image with channels last.
+std::optional<Integers> order_behind_permute(const Result& permuted) {
+    const Node* const user = permuted.sole_user();
+    if (user && user->is<Permute>()) return wanted_order(permuted);
+    if (!user || !user->is<Reshape>()) return {};
+    const Result& reshaped = user->output();
+    const auto image =
+        is_image(reshaped)
+            ? Layout::dense(reshaped.type(), channels_last(reshaped.rank())).reshaped(permuted.shape())
+            : std::nullopt;
+    return image ? image->order() : axis_range(0, permuted.rank());
+}
+
 /// The order in which the result's readers want it, if they care.
 std::optional<Integers> wanted_order(const Result& result) {
-    for (const Node* user : result.users)
-        if (is_image_of(result, *user)) return channels_last(result.rank());
-    // Written in the permuted order, it can be reshaped in place.
-    const Node* permute = result.sole_user();
-    const Node* reshape = permute && permute->is<Permute>() ? permute->output().sole_user() : nullptr;
-    if (reshape && reshape->is<Reshape>()) return permute->as<Permute>()->order;
-    return {};
+    if (is_image(result)) return channels_last(result.rank());
+    const Node* const permute = result.sole_user();
+    if (!permute || !permute->is<Permute>()) return {};
+    const std::optional<Integers> later = order_behind_permute(permute->output());
+    if (!later) return {};
+    return map(*later, [&](std::int64_t axis) { return permute->as<Permute>()->order[axis]; });
 }
 
 /// The same, or else what is wanted a few nodes on, behind those that take on their input's order.
@@ -67,6 +85,18 @@ Integers order_of_kept_axes(const Node& node) {
     });
 }
 
+/// The order of a gather's table, with the indices' axes in the place of the one that they pick along.
+Integers order_of_picked_axes(const Node& node) {
+    const std::int64_t picked = node.as<Gather>()->axis, count = node.inputs[1]->rank();
+    Integers order;
+    for (const std::int64_t axis : node.inputs[0]->layout.order())
+        if (axis == picked)
+            std::ranges::copy(axis_range(axis, axis + count), std::back_inserter(order));
+        else
+            order.push_back(axis < picked ? axis : axis + count - 1);
+    return order;
+}
+
 bool normalizes_across_memory(const Node& node) {
     const std::int64_t last = node.output().rank() - 1;
     return node.is<Normalize>() && node.as<Normalize>()->axes == Integers{last} &&
@@ -83,9 +113,11 @@ Integers choose_order(const Node& node) {
     // These work out each place once for the channels that lie side by side.
     if (node.is<GridSample, RoiAlign, RoiPool>() && is_multiple(result.shape()[1], 8))
         return channels_last(result.rank());
-    // Picking along one axis, as a reflecting pad does, leaves the image an image.
+    // Picking along one axis, as a reflecting pad or an unfolding does, leaves the image an image.
     if (node.is<Gather>() && node.inputs[1]->rank() == 1)
         return wanted.value_or(node.inputs[0]->layout.order());
+    if (node.is<Gather>() && node.inputs[1]->rank() > 1 && !node.inputs[0]->is_constant())
+        return order_of_picked_axes(node);
     if (!node.is<Pointwise, Pooling, Reduce, Softmax, Normalize, Concat, Pad, Resample>())
         return axis_range(0, result.rank());
     // Means and variances each lie as a row of channels.

@@ -28,12 +28,9 @@ void keep_wide(const Graph& graph, const std::set<const Node*>& named, std::set<
         for (const Result& result : node->outputs) kept.insert(origin_of(&result));
     for (const Graph::Output& output : graph.outputs)
         if (output.port.type.element == ElementType::f32) kept.insert(origin_of(output.result));
-    for (const Node& node : graph.nodes) {
-        // Weights are rounded once, when they are packed.
+    // Weights are rounded once, when they are packed.
+    for (const Node& node : graph.nodes)
         if (node.is_constant) kept.insert(&node.output());
-        // A mask of f32's lowest value would become -inf, which means something else for a whole row.
-        if (node.is<Attention>() && node.operation.arity == 4) kept.insert(origin_of(node.inputs[3]));
-    }
 }
 
 bool is_ordinary_float(ElementType element) {

@@ -33,7 +33,8 @@ Result& Rewriter::extend(Result& input, std::int64_t axis, const Dimension& size
 Result& Rewriter::transpose(Result& input) {
     Integers order = axis_range(0, input.rank());
     std::iter_swap(order.end() - 1, order.end() - 2);
-    return add(Permute{order}, {&input});
+    const Permute* const earlier = input.producer->as<Permute>();
+    return earlier && earlier->order == order ? *input.producer->inputs[0] : add(Permute{order}, {&input});
 }
 
 Result& Rewriter::scalar(double value, ElementType element) {

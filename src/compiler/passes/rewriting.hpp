@@ -19,7 +19,7 @@ public:
     Result& cast(Result& input, ElementType element);
     /// Likewise where the axis has that size. It is filled up with zeros.
     Result& extend(Result& input, std::int64_t axis, const Dimension& size);
-    /// Swaps the last two axes.
+    /// Swaps the last two axes, or goes back to before such a swap.
     Result& transpose(Result& input);
     Result& scalar(double value, ElementType element = ElementType::f32);
     /// Puts `replacement` in the place of the node, with its name.

@@ -15,6 +15,27 @@ namespace {
 
 /// Flash kernels are made for heads up to this. Beyond it, the device's local memory decides.
 constexpr std::int64_t usual_head = 128;
+/// The scores of so few cost less than the passes that pad or scale a wide head for a flash kernel.
+constexpr double few_keys = 64;
+
+/// Rows, and the factors and divisors that each has of its own, as after a normalisation.
+struct ScaledRows {
+    Result* rows;
+    std::vector<std::pair<Function, Result*>> scales;
+};
+
+ScaledRows without_scales(Result& rows) {
+    const Node* const node = sole_producer<Pointwise>(rows);
+    if (!node || !(applies(*node, Function::multiply) || applies(*node, Function::divide)) ||
+        node->inputs[0]->shape() != rows.shape())
+        return {&rows};
+    Result* scale = node->inputs[1];
+    if (scale->producer->is<Broadcast>()) scale = scale->producer->inputs[0];
+    if (scale->rank() < 2 || scale->shape().back() != 1) return {&rows};
+    ScaledRows found = without_scales(*node->inputs[0]);
+    found.scales.emplace_back(node->as<Pointwise>()->function, scale);
+    return found;
+}
 
 /// The kernel that the attention would get.
 std::string_view kernel_for(const Compilation& compilation, const Node& node, const FittedHeads& heads) {
@@ -45,41 +66,73 @@ bool is_better_spelt(const Compilation& compilation, const Node& node) {
     const std::optional<FittedHeads> heads = fitted_heads(compilation, node);
     if (!heads) return true;
     if (std::max(heads->depth, heads->columns) <= usual_head) return false;
+    const bool takes_passes =
+        heads->depth != queries.back() || !without_scales(*node.inputs[0]).scales.empty();
+    if (takes_passes && typical(node.inputs[2]->shape().end()[-2]) <= few_keys) return true;
     const std::string_view kernel = kernel_for(compilation, node, *heads);
     return kernel == "attention_plain" ||
            (kernel == "attention_tiled" && meets_half_tensor_cores(compilation, *node.inputs[0]));
 }
 
-Result& attend(Rewriter& rewriter, Result& scores, Result& value) {
-    return rewriter.add(MatMul{}, {&rewriter.add(Softmax{-1}, {&scores}), &value});
-}
+class Speller {
+public:
+    Speller(Compilation& compilation, Node& node)
+        : node_(node), rewriter_(compilation.graph, node), heads_(fitted_heads(compilation, node)) {}
 
-/// Taking off the mask's peak leaves each row a score that halves can hold. Where all keys are masked, a
-/// softmax gives NaN and the primitive zeros.
-Result& attend_under(Rewriter& rewriter, Result& mask, Result& scores, Result& value) {
-    using enum Function;
-    Result& peaks = rewriter.add(Reduce{Reduction::max, {-1}},
-                                 {&rewriter.reshape(mask, at_rank(mask.shape(), scores.rank()))});
-    Result& rows =
-        attend(rewriter, rewriter.apply(subtract, {&rewriter.apply(add, {&scores, &mask}), &peaks}), value);
-    Result& is_masked = rewriter.apply(equal, {&peaks, &rewriter.scalar(-INFINITY, peaks.layout.element)});
-    return rewriter.apply(select, {&is_masked, &rewriter.scalar(0, rows.layout.element), &rows});
-}
+    void spell() {
+        Result& all = scores();
+        rewriter_.finish(node_.inputs.size() == 4 ? attend_under(*node_.inputs[3], all) : attend(all));
+    }
 
-void spell(Graph& graph, Node& node) {
-    Rewriter rewriter(graph, node);
-    Result& products = rewriter.add(MatMul{}, {node.inputs[0], &rewriter.transpose(*node.inputs[1])});
-    Result& scale = rewriter.scalar(node.as<Attention>()->scale, products.layout.element);
-    Result& scores = rewriter.apply(Function::multiply, {&products, &scale});
-    rewriter.finish(node.inputs.size() == 4 ? attend_under(rewriter, *node.inputs[3], scores, *node.inputs[2])
-                                            : attend(rewriter, scores, *node.inputs[2]));
-}
+private:
+    /// The rows' scales go into the product's epilogue, which spares a pass over each operand.
+    Result& scores() {
+        const ScaledRows queries = without_scales(*node_.inputs[0]), keys = without_scales(*node_.inputs[1]);
+        const Dimension depth = heads_ ? heads_->depth : queries.rows->shape().back();
+        Result* scores =
+            &rewriter_.add(MatMul{}, {&rewriter_.extend(*queries.rows, -1, depth),
+                                      &rewriter_.extend(rewriter_.transpose(*keys.rows), -2, depth)});
+        for (const auto& [function, scale] : queries.scales)
+            scores = &rewriter_.apply(function, {scores, scale});
+        for (const auto& [function, scale] : keys.scales)
+            scores = &rewriter_.apply(function, {scores, &rewriter_.transpose(*scale)});
+        Result& scale = rewriter_.scalar(node_.as<Attention>()->scale, scores->layout.element);
+        return rewriter_.apply(Function::multiply, {scores, &scale});
+    }
+
+    Result& attend(Result& scores) {
+        Result& weights = rewriter_.add(Softmax{-1}, {&scores});
+        Result& value = *node_.inputs[2];
+        const Node* const user = node_.output().sole_user();
+        if (!user || !user->is<Permute>() || user->as<Permute>()->order.back() != node_.output().rank() - 2)
+            return rewriter_.add(MatMul{}, {&weights, &value});
+        // A matmul stores only rows well, and the model goes on with the columns.
+        return rewriter_.transpose(
+            rewriter_.add(MatMul{}, {&rewriter_.transpose(value), &rewriter_.transpose(weights)}));
+    }
+
+    /// Taking off the mask's peak leaves each row a score that halves can hold. Where all keys are masked, a
+    /// softmax gives NaN and the primitive zeros.
+    Result& attend_under(Result& mask, Result& scores) {
+        using enum Function;
+        Result& peaks = rewriter_.add(Reduce{Reduction::max, {-1}},
+                                      {&rewriter_.reshape(mask, at_rank(mask.shape(), scores.rank()))});
+        Result& rows = attend(rewriter_.apply(subtract, {&rewriter_.apply(add, {&scores, &mask}), &peaks}));
+        Result& is_masked =
+            rewriter_.apply(equal, {&peaks, &rewriter_.scalar(-INFINITY, peaks.layout.element)});
+        return rewriter_.apply(select, {&is_masked, &rewriter_.scalar(0, rows.layout.element), &rows});
+    }
+
+    Node& node_;
+    Rewriter rewriter_;
+    std::optional<FittedHeads> heads_;
+};
 
 }  // namespace
 
 void spell_attention(Compilation& compilation) {
     compilation.graph.for_each([&](Node& node) {
-        if (node.is<Attention>() && is_better_spelt(compilation, node)) spell(compilation.graph, node);
+        if (node.is<Attention>() && is_better_spelt(compilation, node)) Speller(compilation, node).spell();
     });
 }
 

@@ -21,12 +21,14 @@ struct Hazards {
     bool is_counted = false;
     /// The model itself has cast it up to f32.
     bool is_cast_up = false;
+    /// Made of inputs or constants with no contraction between. That is a hazard only in a mask.
+    bool is_given = false;
 
     bool any() const { return is_large || is_counted || is_cast_up; }
-    Hazards bounded() const { return {.is_cast_up = is_cast_up}; }
+    Hazards bounded() const { return {.is_cast_up = is_cast_up, .is_given = is_given}; }
     Hazards& operator|=(const Hazards& other) {
         return *this = {is_large || other.is_large, is_counted || other.is_counted,
-                        is_cast_up || other.is_cast_up};
+                        is_cast_up || other.is_cast_up, is_given || other.is_given};
     }
 };
 
@@ -85,11 +87,19 @@ public:
                 if (demanded_.contains(&result) ||
                     ((hazards.any() || is_small(result)) && !is_only_a_factor(result)))
                     wide.results.insert(origin_of(&result));
+        for (const Node& node : graph.nodes)
+            if (node.is<Attention>() && node.operation.arity == 4) protect_mask(node.inputs[3]);
     }
 
     WideValues wide;
 
 private:
+    /// A mask of f32's lowest value would become -inf, which means something else for a whole row.
+    void protect_mask(const Result* mask) {
+        const Hazards hazards = held_by(mask);
+        if (hazards.any() || hazards.is_given) wide.results.insert(origin_of(mask));
+    }
+
     /// Scales, means, the peaks of rows and lists of sizes cost nothing to keep.
     static bool is_small(const Result& result) {
         if (const auto* reduce = result.producer->as<Reduce>()) {
@@ -112,7 +122,8 @@ private:
 
     Hazards held_by(const Result* result) const {
         const auto found = hazards_.find(result->producer);
-        return found != hazards_.end() && is_real(result->layout.element) ? found->second : Hazards();
+        const bool is_known = found != hazards_.end() && is_real(result->layout.element);
+        return is_known ? found->second : Hazards{.is_given = true};
     }
 
     Hazards of_primitive_inputs(const Node& node) const {
@@ -126,6 +137,7 @@ private:
         if (contracts(node)) return {};
         Hazards hazards = of_primitive_inputs(node);
         if (node.is<Softmax, Normalize, RmsNormalize>()) return hazards.bounded();
+        hazards.is_given |= node.is<Pad>() && node.as<Pad>()->value != 0;
         const auto* const reduce = node.as<Reduce>();
         hazards.is_large |=
             node.is<Cumulate>() || node.operation.squares ||
@@ -134,7 +146,7 @@ private:
     }
 
     static Hazards converted(Hazards hazards, ElementType from, ElementType to) {
-        if (!is_real(to) || size_of(to) < 4) return {};
+        if (!is_real(to) || size_of(to) < 4) return {.is_given = true};
         hazards.is_counted |= is_integer(from) && size_of(from) > 1;
         hazards.is_cast_up |= is_real(from) && size_of(from) < 4;
         return hazards;
@@ -142,7 +154,7 @@ private:
 
     static Hazards applied(const Expression& terms, const Term& term, const std::vector<Hazards>& known) {
         using enum Function;
-        if (!is_real(term.element)) return {};
+        if (!is_real(term.element)) return {.is_given = true};
         Hazards hazards;
         for (const std::size_t argument : term.arguments) hazards |= known[argument];
         if (is_one_of(term.function, {sqrt, log, sigmoid, tanh, erf, sin, cos, atan, sign}))
