@@ -71,6 +71,7 @@ ARCHITECTURES = {
     "encodec": Architecture("Speech out", "transformers", spectrogram(128, 150), 16),
     "deberta-v3": Architecture("Text encoders", "transformers", sentence(128), 32, keeps_weights=True),
     "modernbert": Architecture("Text encoders", "transformers", sentence(256), 32, keeps_weights=True),
+    "distilroberta": Architecture("Text encoders", "transformers", sentence(128), 32, keeps_weights=True),
     "clip-text": Architecture("Text encoders", "transformers", sentence(77), 64, keeps_weights=True),
     "t5": Architecture("Encoder-decoders", "transformers", translation(128, 32), 32, keeps_weights=True),
     "bart": Architecture("Encoder-decoders", "transformers", translation(128, 32), 32, keeps_weights=True),

@@ -86,6 +86,7 @@ BUILDERS: dict[str, Callable[[], nn.Module]] = {
     "encodec": lambda: create("EncodecModel").decoder,
     "deberta-v3": deberta,
     "modernbert": lambda: last_hidden_state(create("ModernBertModel")),
+    "distilroberta": lambda: field_of(create("RobertaForMaskedLM", num_hidden_layers=6), "logits"),
     "clip-text": lambda: last_hidden_state(create("CLIPTextModel")),
     "t5": partial(encoder_decoder, "T5ForConditionalGeneration"),
     "bart": bart,
