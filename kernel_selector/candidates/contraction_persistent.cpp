@@ -13,13 +13,14 @@ namespace clarion {
 namespace {
 
 struct PersistentParameters {
-    Literal stages, consumers, slices;
+    Literal stages, consumers, barrier_bytes, slices;
     Size tiles, groups, left_row_bytes, right_row_bytes;
 
     static constexpr std::string_view file = "tensor_core/persistent.cl";
     static void fields(auto& self, auto&& field) {
         field("STAGES", self.stages);
         field("CONSUMERS", self.consumers);
+        field("BARRIER_BYTES", self.barrier_bytes);
         field("SLICES", self.slices);
         field("TILES", self.tiles);
         field("GROUPS", self.groups);
@@ -51,6 +52,8 @@ constexpr std::int64_t registers = 232;
 constexpr std::int64_t loop_registers = 40;
 constexpr std::int64_t most_stages = 8;
 constexpr std::int64_t barrier_bytes = 256;
+/// What eight warps take in unaligned_results.cl.
+constexpr std::int64_t passed_bytes = 10 << 10;
 constexpr std::int64_t counters_per_tensor_map = 64;
 /// Beside a costlier epilogue, sizes in registers would spill.
 constexpr double most_general_epilogue_cycles = 20;
@@ -78,6 +81,8 @@ constexpr double multiply_efficiency = 0.90625;
 constexpr double copied_bytes_per_cycle = 56;
 constexpr double start = 4000;
 constexpr double store_latency = 400;
+/// What each result adds where rows are not aligned.
+constexpr double unaligned_store = 32;
 /// How much longer the epilogue takes when both warpgroups are in it at once.
 constexpr double joint_store_factor = 1.4;
 /// Of `memory_seconds`, since TMA comes closer to the full bandwidth.
@@ -93,8 +98,10 @@ double estimate(const Contraction& contraction, const WarpTiling& tiling) {
             cost::multiply_efficiency,
         (tiling.rows + tiling.columns) * k_tile_bytes / cost::copied_bytes_per_cycle);
     const double multiply = std::ceil(typical(contraction.depth_bytes()) / k_tile_bytes) * step;
-    const double store = cost::store_latency + tiling.sums_per_item() * epilogue_cycles(problem) *
-                                                   (takes_turns ? 1 : cost::joint_store_factor);
+    const double result =
+        epilogue_cycles(problem) + (contraction.has_unaligned_rows() ? cost::unaligned_store : 0);
+    const double store =
+        cost::store_latency + tiling.sums_per_item() * result * (takes_turns ? 1 : cost::joint_store_factor);
     const double round = takes_turns ? std::max(multiply, (multiply + store) / 2) : multiply + store;
     const double cycles = cost::start + (rounds - 1) * round + multiply + store;
     return std::hypot(seconds_of_cycles(problem.device, cycles),
@@ -102,23 +109,12 @@ double estimate(const Contraction& contraction, const WarpTiling& tiling) {
            contraction.reorder_seconds();
 }
 
-std::int64_t panels_of(const Contraction& contraction, const WarpTiling& tiling) {
-    // A third of Hopper's L2 cache, whose two halves each keep a copy of what all units read.
-    constexpr double cached_bytes = 16 << 20;
-    if (!contraction.columns.is_constant()) return 1;
-    const std::int64_t across = ceil_divide(contraction.columns.value(), tiling.columns);
-    for (std::int64_t panels = 1; panels * 4 <= across; ++panels)
-        if (across % panels == 0 &&
-            typical(contraction.columns * contraction.depth_bytes()) / panels <= cached_bytes)
-            return panels;
-    return 1;
-}
-
 KernelPlan plan(const Contraction& contraction, const WarpTiling& tiling) {
     const Problem& problem = contraction.problem();
     const std::int64_t stage_bytes = (tiling.rows + tiling.columns) * k_tile_bytes;
+    const std::int64_t other_bytes = barrier_bytes + (contraction.has_unaligned_rows() ? passed_bytes : 0);
     const std::int64_t stages =
-        std::min((most_local_bytes(problem.device) - barrier_bytes) / stage_bytes, most_stages);
+        std::min((most_local_bytes(problem.device) - other_bytes) / stage_bytes, most_stages);
     const Dimension tiles = contraction.tiles(tiling.rows, tiling.columns);
     const Dimension groups = min(tiles, problem.device.compute_units);
     std::int64_t fetch_ahead = tiling.halves();
@@ -133,21 +129,21 @@ KernelPlan plan(const Contraction& contraction, const WarpTiling& tiling) {
     if (epilogue_cycles(problem) < most_general_epilogue_cycles) builder.generalize();
     builder.keep_counters(2 * counters_per_tensor_map * problem.device.compute_units);
     builder.report_faults();
-    contraction.define(builder, 8);
+    contraction.define(builder, result_width(contraction));
     include_tile(builder, tiling, Multiplier::wgmma, arithmetic);
-    include_corner(builder, contraction, tiling, panels_of(contraction, tiling));
-    include_results(builder, fetch_ahead);
+    include_results(builder, contraction, tiling, fetch_ahead);
     builder.include("tensor_core/mbarrier.cl");
     builder.include(
         TmaParameters{.map_type = map_type_of(arithmetic.type), .k_tile = k_tile_bytes / element_bytes});
     builder.include(PersistentParameters{.stages = stages,
                                          .consumers = consumers_of(tiling),
+                                         .barrier_bytes = barrier_bytes,
                                          .slices = slices_of(contraction.depth_bytes()),
                                          .tiles = tiles,
                                          .groups = groups,
                                          .left_row_bytes = *contraction.left_pitch() * element_bytes,
                                          .right_row_bytes = *contraction.right_pitch() * element_bytes});
-    KernelPlan result = builder.finish(items, groups, stages * stage_bytes + barrier_bytes);
+    KernelPlan result = builder.finish(items, groups, stages * stage_bytes + other_bytes);
     result.source.needs_sm_90a = true;
     result.source.resident_groups = 1;
     result.operations = contraction.operations();
@@ -166,7 +162,8 @@ Answer contraction_persistent(const Problem& problem) {
     if (problem.is_provisional) return Declined{"it takes long to build"};
     if (contraction.has_window() || contraction.batches != 1)
         return Declined{"it multiplies two plain matrices"};
-    if (!is_multiple(contraction.columns, 32)) return Declined{"the columns are no multiple of 32"};
+    if (!is_multiple(contraction.columns, 32) && !contraction.has_unaligned_rows())
+        return Declined{"the columns are no multiple of 32"};
     const std::int64_t chunk = contraction.chunk();
     contraction.align_operands(chunk);
     if (!contraction.left_pitch() || !contraction.right_pitch() || contraction.left_width(chunk) < chunk ||

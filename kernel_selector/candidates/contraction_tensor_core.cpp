@@ -15,7 +15,7 @@ namespace {
 
 struct PipelineParameters {
     Literal stages, ahead, k_tiles_under_way, slices, is_asynchronous, converts, run_steps, split_k,
-        splits_at_once, depth_fits, rereads_left, preloads_right, normalizes, stores_unaligned;
+        splits_at_once, depth_fits, rereads_left, preloads_right, normalizes;
 
     static constexpr std::string_view file = "tensor_core/contraction.cl";
     static void fields(auto& self, auto&& field) {
@@ -32,7 +32,6 @@ struct PipelineParameters {
         field("REREADS_LEFT", self.rereads_left);
         field("PRELOADS_RIGHT", self.preloads_right);
         field("NORMALIZES", self.normalizes);
-        field("STORES_UNALIGNED", self.stores_unaligned);
     }
 };
 
@@ -59,6 +58,7 @@ struct Method {
     Contraction contraction;
     Multiplier multiplier;
     Arithmetic arithmetic;
+    bool stores_unaligned = contraction.has_unaligned_rows();
 
     bool converts() const { return multiplier == Multiplier::wgmma && arithmetic.reads_f32(); }
     bool normalizes() const { return contraction.problem().operation.has_layer_norm(); }
@@ -148,6 +148,7 @@ constexpr double exposed_barrier = 160;
 constexpr double start = 1800;
 constexpr double late_fetch = 800;
 constexpr double results_per_cycle = 24;
+constexpr double unaligned_results_per_cycle = 4;
 /// With fewer items than this on a unit, the long epilogue of integer sums is not hidden.
 constexpr std::int64_t items_to_hide_requantization = 384;
 constexpr double exposed_requantization = 1.25;
@@ -209,7 +210,9 @@ double estimate(const Method& method, const Pipeline& pipeline) {
     const double barrier =
         (pipeline.stages > pipeline.ahead + 1 ? cost::overlapped_barrier : cost::exposed_barrier) +
         (method.converts() && pipeline.tiling.items() == warpgroup_items ? cost::conversion_latency : 0);
-    const double store = rows * columns / cost::results_per_cycle;
+    const double store =
+        rows * columns /
+        (method.stores_unaligned ? cost::unaligned_results_per_cycle : cost::results_per_cycle);
     const double gather =
         is_split ? cost::split_k_latency + pipeline.splits * rows * columns / cost::partials_per_cycle : 0;
 
@@ -239,7 +242,7 @@ std::int64_t splits_at_once(const Pipeline& pipeline, bool in_megakernel) {
 }
 
 KernelPlan plan(const Method& method, const Pipeline& pipeline) {
-    const auto& [contraction, multiplier, arithmetic] = method;
+    const auto& [contraction, multiplier, arithmetic, stores_unaligned] = method;
     const Problem& problem = contraction.problem();
     const WarpTiling& tiling = pipeline.tiling;
     const Dimension tiles = contraction.tiles(tiling.rows, tiling.columns);
@@ -258,8 +261,7 @@ KernelPlan plan(const Method& method, const Pipeline& pipeline) {
         builder.share_partials(tiles * pipeline.splits * tiling.rows * tiling.columns);
         builder.keep_counters(counters);
     }
-    const bool stores_unaligned = contraction.has_unaligned_rows();
-    contraction.define(builder, stores_unaligned ? 1 : 8);
+    contraction.define(builder, result_width(contraction));
     include_tile(builder, tiling, multiplier, arithmetic);
     if (const std::int64_t sums = tiling.columns / tiling.warps_across / 2; method.converts())
         builder.include(
@@ -270,11 +272,7 @@ KernelPlan plan(const Method& method, const Pipeline& pipeline) {
         builder.include(RowNormParameters{.epsilon = *problem.operation.prologue->epsilon,
                                           .multiplies_rows = method.multiplies_rows()});
     }
-    include_corner(builder, contraction, tiling, 1);
-    if (stores_unaligned)
-        builder.include("tensor_core/unaligned_results.cl");
-    else
-        include_results(builder, pipeline.fetch_early ? tiling.halves() : 0);
+    include_results(builder, contraction, tiling, pipeline.fetch_early ? tiling.halves() : 0);
     builder.include(PipelineParameters{
         .stages = pipeline.stages,
         .ahead = pipeline.ahead,
@@ -289,8 +287,7 @@ KernelPlan plan(const Method& method, const Pipeline& pipeline) {
                       (depth_bytes - pipeline.ahead * step_bytes).is_non_negative(),
         .rereads_left = contraction.has_window() && !problem.in_megakernel,
         .preloads_right = preloads,
-        .normalizes = method.normalizes(),
-        .stores_unaligned = stores_unaligned});
+        .normalizes = method.normalizes()});
     KernelPlan result = builder.finish(tiling.items(), tiles * pipeline.splits, pipeline.local_bytes());
     result.source.needs_sm_90a = multiplier == Multiplier::wgmma;
     result.source.resident_groups = multiplier == Multiplier::emulated ? 0 : pipeline.resident;

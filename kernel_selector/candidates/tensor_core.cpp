@@ -4,6 +4,8 @@
 #include "core/errors.hpp"
 #include "core/utility.hpp"
 
+#include <cmath>
+
 namespace clarion {
 
 namespace {
@@ -58,13 +60,14 @@ struct WgmmaParameters {
 };
 
 struct CornerParameters {
-    Literal rows_fit, columns_fit, panels;
+    Literal rows_fit, columns_fit, panels, stores_unaligned;
 
     static constexpr std::string_view file = "tensor_core/corner.cl";
     static void fields(auto& self, auto&& field) {
         field("ROWS_FIT", self.rows_fit);
         field("COLUMNS_FIT", self.columns_fit);
         field("PANELS", self.panels);
+        field("STORES_UNALIGNED", self.stores_unaligned);
     }
 };
 
@@ -105,6 +108,18 @@ double operations_per_cycle(const DeviceProfile& device, Multiplier multiplier) 
     constexpr double emulated = 2048;
     return multiplier == Multiplier::emulated ? emulated
                                               : device.matrix_instructions.at(instruction_of(multiplier));
+}
+
+std::int64_t panels_of(const Contraction& contraction, const WarpTiling& tiling) {
+    // A third of Hopper's L2 cache, whose two halves each keep a copy of what all units read.
+    constexpr double cached_bytes = 16 << 20;
+    constexpr std::int64_t narrowest = 4;
+    if (!contraction.columns.is_constant() || contraction.problem().is_provisional) return 1;
+    const std::int64_t panels =
+        std::llround(std::ceil(typical(contraction.columns * contraction.depth_bytes()) / cached_bytes));
+    return panels > 1 && panels * narrowest <= ceil_divide(contraction.columns.value(), tiling.columns)
+               ? panels
+               : 1;
 }
 
 /// With every symbol at 1, or 0 if the size then has no value.
@@ -180,15 +195,17 @@ void include_tile(KernelBuilder& builder, const WarpTiling& tiling, Multiplier m
         .is_split = arithmetic.is_split});
 }
 
-void include_corner(KernelBuilder& builder, const Contraction& contraction, const WarpTiling& tiling,
-                    std::int64_t panels) {
+void include_results(KernelBuilder& builder, const Contraction& contraction, const WarpTiling& tiling,
+                     std::int64_t fetch_ahead) {
+    const bool stores_unaligned = contraction.has_unaligned_rows();
     builder.include(CornerParameters{.rows_fit = contraction.fits(contraction.rows, tiling.rows),
                                      .columns_fit = contraction.fits(contraction.columns, tiling.columns),
-                                     .panels = panels});
-}
-
-void include_results(KernelBuilder& builder, std::int64_t fetch_ahead) {
-    builder.include(ResultsParameters{.fetch_ahead = fetch_ahead});
+                                     .panels = panels_of(contraction, tiling),
+                                     .stores_unaligned = stores_unaligned});
+    if (stores_unaligned)
+        builder.include("tensor_core/unaligned_results.cl");
+    else
+        builder.include(ResultsParameters{.fetch_ahead = fetch_ahead});
 }
 
 std::int64_t slices_of(const Dimension& depth_bytes) {

@@ -54,10 +54,13 @@ std::optional<Declined> check_tensor_cores(const Problem& problem, Multiplier mu
 /// Includes the files that lay out, copy and multiply the tile.
 void include_tile(KernelBuilder& builder, const WarpTiling& tiling, Multiplier multiplier,
                   Arithmetic arithmetic);
-/// These include the files that find a contraction's tile, and that hand it to the epilogue.
-void include_corner(KernelBuilder& builder, const Contraction& contraction, const WarpTiling& tiling,
-                    std::int64_t panels);
-void include_results(KernelBuilder& builder, std::int64_t fetch_ahead);
+/// Includes the files that find a contraction's tile and hand it to the epilogue, whose width is
+/// `result_width`.
+void include_results(KernelBuilder& builder, const Contraction& contraction, const WarpTiling& tiling,
+                     std::int64_t fetch_ahead);
+inline std::int64_t result_width(const Contraction& contraction) {
+    return contraction.has_unaligned_rows() ? 1 : 8;
+}
 
 /// The slices of a K tile that hold any of the depth.
 std::int64_t slices_of(const Dimension& depth_bytes);

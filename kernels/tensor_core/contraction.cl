@@ -23,7 +23,8 @@
 #define COPY_ROWS (ITEMS / 8)
 #define LEFT_COPIES (TILE_ROWS / COPY_ROWS)
 #define RIGHT_COPIES (TILE_COLUMNS / COPY_ROWS)
-#define COPIED_COLUMN(i) COLUMN_OF((i) * COPY_ROWS + ITEM / 8)
+#define COPIED_ROW(i) ((i) * COPY_ROWS + ITEM / 8)
+#define COPIED_COLUMN(i) (STORES_UNALIGNED ? COPIED_ROW(i) : COLUMN_OF(COPIED_ROW(i)))
 #define HAS_COLUMN(sources, i) (COLUMNS_FIT || COPIED_COLUMN(i) < sources->columns_left)
 
 typedef struct {
@@ -93,6 +94,7 @@ FUNCTION void fill_ring(PARAMETERS, const Sources* sources, bool is_top, index_t
 }
 
 #if SPLIT_K > 1
+#define FOUR_SUMS PASTE(SUM_TYPE, 4)
 #define FOUR_FROM(sums) (FOUR_SUMS)((sums)[0], (sums)[1], (sums)[2], (sums)[3])
 
 // True in the group that now holds the sums of all splits.
@@ -234,6 +236,7 @@ FUNCTION void run_tile(PARAMETERS, index_t tile, local uchar* scratch) {
     scale_rows(ARGUMENTS, &ring.rows, sums);
 #endif
 #if STORES_UNALIGNED
+    barrier(CLK_LOCAL_MEM_FENCE);
     store_unaligned_tile(ARGUMENTS, corner, sums, scratch);
 #else
     store_tile(ARGUMENTS, corner, sums, &operands);

@@ -1,5 +1,5 @@
-// Where a contraction's tile lies. ROWS_FIT and COLUMNS_FIT say that none reaches over that edge. Follows
-// tile.cl.
+// Where a contraction's tile lies. ROWS_FIT and COLUMNS_FIT say that none reaches over that edge. Its sums go
+// to results.cl or, if the kernel STORES_UNALIGNED, to unaligned_results.cl. Follows tile.cl.
 
 #define HALVES (BANDS * 2)
 #define FIRST_ROW(corner, part) (corner.first_row + BAND_ROW(part / 2) + part % 2 * 8)
@@ -10,13 +10,16 @@ typedef struct {
 } Corner;
 
 // Tiles go along the rows first, so that groups that run together share the left operand. A right operand
-// that is too large for the L2 cache is taken in PANELS of equally many tiles, down and up in turn.
+// that is too large for the L2 cache is taken in PANELS, down and up in turn. The last may be narrower.
 FUNCTION Corner corner_of(PARAMETERS, uindex_t tile) {
-    const uindex_t across = TILES_ACROSS(TILE_COLUMNS) / PANELS, down = TILES_DOWN(TILE_ROWS);
-    const index_t batch = BATCHES == 1 ? 0 : tile / across / down / PANELS;
-    const uindex_t panel = PANELS == 1 ? 0 : tile / across / down - batch * PANELS;
-    const uindex_t line = tile / across - (batch * PANELS + panel) * down;
+    const uindex_t across = TILES_ACROSS(TILE_COLUMNS), down = TILES_DOWN(TILE_ROWS);
+    const index_t batch = BATCHES == 1 ? 0 : tile / across / down;
+    const uindex_t full = CEIL_DIVIDE(across, PANELS);
+    const uindex_t panel = PANELS == 1 ? 0 : (tile / down - batch * across) / full;
+    const uindex_t width = PANELS == 1 ? across : min(full, across - panel * full);
+    const uindex_t rest = tile - (batch * across + panel * full) * down;
+    const uindex_t line = rest / width;
     const Corner corner = {batch, (panel % 2 ? down - 1 - line : line) * TILE_ROWS,
-                           (panel * across + tile % across) * TILE_COLUMNS};
+                           (panel * full + rest % width) * TILE_COLUMNS};
     return corner;
 }

@@ -1,14 +1,23 @@
 // A product of two matrices on Hopper, by GROUPS that stay and take every GROUPS-th of the TILES.
 // One item, the producer, has TMA fill a ring of STAGES with K tiles, running ahead across tiles, and two
 // warpgroups multiply. As two CONSUMERS, each takes every other tile, and stores its results while the other
-// multiplies (ping-pong). Rows are LEFT_ROW_BYTES and RIGHT_ROW_BYTES apart, and COLUMNS is a multiple of 32.
-// Follows tile.cl, results.cl, wgmma.cl, mbarrier.cl and tma.cl.
+// multiplies (ping-pong). Rows are LEFT_ROW_BYTES and RIGHT_ROW_BYTES apart. Unless it STORES_UNALIGNED,
+// by way of the local memory behind BARRIER_BYTES, COLUMNS is a multiple of 32. Follows tile.cl, wgmma.cl,
+// results.cl or unaligned_results.cl, mbarrier.cl and tma.cl.
 
 #define LEFT_BYTES (TILE_ROWS * 128)
 #define STAGE_BYTES (LEFT_BYTES + TILE_COLUMNS * 128)
 #define STEPS CEIL_DIVIDE(DEPTH, K_TILE)
 #define CONSUMER_WARPS (WARPS_DOWN * WARPS_ACROSS)
 #define TURN_OF(consumer) FILLED(2 * STAGES + (consumer))
+
+#if STORES_UNALIGNED
+#define describe_right describe_rows
+#define copy_right copy_rows
+#else
+#define describe_right describe_shuffled_rows
+#define copy_right copy_shuffled_rows
+#endif
 
 FUNCTION void produce(PARAMETERS, index_t group, global const TensorMap* maps, local uchar* scratch) {
     Cursor cursor = {0, 0};
@@ -20,8 +29,7 @@ FUNCTION void produce(PARAMETERS, index_t group, global const TensorMap* maps, l
             await_phase(EMPTIED(cursor.stage), cursor.lap ^ 1, fault);
             arrive_and_expect(FILLED(cursor.stage), STAGE_BYTES);
             copy_rows(to, maps, step * K_TILE, corner.first_row, FILLED(cursor.stage));
-            copy_shuffled_rows(to + LEFT_BYTES, maps + 1, step * K_TILE, corner.first_column,
-                               FILLED(cursor.stage));
+            copy_right(to + LEFT_BYTES, maps + 1, step * K_TILE, corner.first_column, FILLED(cursor.stage));
         }
     }
 }
@@ -33,8 +41,10 @@ FUNCTION void consume(PARAMETERS, index_t group, int consumer, local uchar* scra
     NO_UNROLL
     for (index_t tile = group + consumer * GROUPS; tile < TILES; tile += CONSUMERS * GROUPS, turn ^= 1) {
         const Corner corner = corner_of(ARGUMENTS, BACKWARD ? TILES - 1 - tile : tile);
+#if !STORES_UNALIGNED
         TileOperands operands;
         fetch_first_operands(ARGUMENTS, corner, &operands);
+#endif
         SUM_TYPE sums[BANDS][BAND_SUMS] = {0};
         if (CONSUMERS > 1) await_phase(TURN_OF(consumer), turn, fault);
         uint last_stage = 0;
@@ -50,7 +60,11 @@ FUNCTION void consume(PARAMETERS, index_t group, int consumer, local uchar* scra
         if (CONSUMERS > 1 && LANE == 0) arrive(TURN_OF(consumer ^ 1));
         COLLECT_SUMS(sums);
         if (LANE == 0) arrive(EMPTIED(last_stage));
+#if STORES_UNALIGNED
+        store_unaligned_tile(ARGUMENTS, corner, sums, scratch + STAGES * STAGE_BYTES + BARRIER_BYTES);
+#else
         store_tile(ARGUMENTS, corner, sums, &operands);
+#endif
         cursor = advance(cursor, (CONSUMERS - 1) * STEPS);
     }
 }
@@ -59,8 +73,7 @@ FUNCTION void run_tile(PARAMETERS, index_t group, local uchar* scratch) {
     global TensorMap* maps = (global TensorMap*)counters + 2 * group;
     if (ITEM == 0) describe_rows(maps, left + LEFT_AT(0, 0, 0), ROWS, LEFT_ROW_BYTES, DEPTH, TILE_ROWS);
     if (ITEM == 32)
-        describe_shuffled_rows(maps + 1, right + RIGHT_AT(0, 0, 0), COLUMNS, RIGHT_ROW_BYTES, DEPTH,
-                               TILE_COLUMNS);
+        describe_right(maps + 1, right + RIGHT_AT(0, 0, 0), COLUMNS, RIGHT_ROW_BYTES, DEPTH, TILE_COLUMNS);
     if (ITEM >= 64 && ITEM - 64 < 2 * STAGES + 2) {
         set_up_barrier(FILLED(ITEM - 64), ITEM - 64 < STAGES ? 1 : CONSUMER_WARPS);
         PUBLISH_COPIES();

@@ -31,7 +31,6 @@
 #define BLOCKS (WARP_COLUMNS / 32)
 #define BLOCK_COLUMN(block) (WARP_COLUMN + (block) * 32 + LANE % 4 * 8)
 
-#define FOUR_SUMS PASTE(SUM_TYPE, 4)
 #define BLOCK_SUMS PASTE(SUM_TYPE, 8)
 
 FUNCTION BLOCK_SUMS block_results(const SUM_TYPE* band, int lower, int block) {

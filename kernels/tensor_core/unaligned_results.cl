@@ -1,15 +1,15 @@
 // Takes the place of results.cl where rows are not aligned, as with an odd number of columns. A lane would
 // store its 8 neighbours one by one, and write to each sector 8 times. So a warp passes each 8 rows of 32
-// sums through local memory, and then stores a row at once. Follows corner.cl.
+// sums through local memory, and then stores a row at once. The right operand's rows are not shuffled for
+// that. Follows corner.cl.
 
-// The 4 spare ones keep two rows in different banks.
-#define PASSED_PITCH 36
+// The 8 spare ones keep four rows in different banks.
+#define PASSED_PITCH 40
+#define TWO_SUMS PASTE(SUM_TYPE, 2)
 
-FUNCTION void store_unaligned_tile(PARAMETERS, Corner corner, SUM_TYPE sums[][BAND_SUMS],
-                                   local uchar* scratch) {
-    local SUM_TYPE* passed = (local SUM_TYPE*)scratch + WARP * 8 * PASSED_PITCH;
-    local FOUR_SUMS* own = (local FOUR_SUMS*)(passed + LANE / 4 * PASSED_PITCH + LANE % 4 * 8);
-    barrier(CLK_LOCAL_MEM_FENCE);
+FUNCTION void store_unaligned_tile(PARAMETERS, Corner corner, SUM_TYPE sums[][BAND_SUMS], local uchar* room) {
+    local SUM_TYPE* passed = (local SUM_TYPE*)room + WARP * 8 * PASSED_PITCH;
+    local TWO_SUMS* own = (local TWO_SUMS*)(passed + LANE / 4 * PASSED_PITCH) + LANE % 4;
     UNROLL
     for (int step = 0; step < HALVES * BLOCKS; ++step) {
         const int part = step / BLOCKS, block = step % BLOCKS;
@@ -22,8 +22,10 @@ FUNCTION void store_unaligned_tile(PARAMETERS, Corner corner, SUM_TYPE sums[][BA
             operands[i] = fetch_operands(ARGUMENTS, corner.batch, min(first_row + i, (index_t)ROWS - 1),
                                          min(column, (index_t)COLUMNS - 1));
         const BLOCK_SUMS results = block_results(sums[part / 2], part % 2, block);
-        own[0] = results.lo;
-        own[1] = results.hi;
+        own[0] = results.s01;
+        own[4] = results.s23;
+        own[8] = results.s45;
+        own[12] = results.s67;
         await_warp();
         UNROLL
         for (int i = 0; i < 8; ++i)

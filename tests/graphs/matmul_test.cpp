@@ -62,6 +62,13 @@ GRAPH_TEST(TensorCores, RowsOfAnOddLength) {
     graph.check("sum", graph.apply(add, {logits, graph.input({70, 139})}));
 }
 
+// The weights are taken in two panels, of which the second is narrower.
+GRAPH_TEST(Large, AnOddVocabulary) {
+    graph.suits_tensor_cores = true;
+    graph.check("logits", graph.add(FullyConnected{}, {graph.input({130, 1024}), graph.weights({8453, 1024}),
+                                                       graph.weights({8453})}));
+}
+
 GRAPH_TEST(Large, DeepProductsOfFewAndManyRows) {
     graph.suits_tensor_cores = true;
     const Value weights = graph.weights({136, 2056});
