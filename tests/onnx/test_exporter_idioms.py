@@ -24,6 +24,10 @@ CASES = {
     "x[1:] = x[:-1], as Dynamo exports it": """
         new = Slice(x, first, last)  all = Range(zero, height, one)  rows = Slice(all, second, end)
         at = Unsqueeze(rows, last)  y = ScatterND(x, at, new)""",
+    "x[1::2] += 0.5": """
+        part = Slice(x, second, end, first, two)  new = Add(part, half)
+        all = Range(zero, height, one)  rows = Slice(all, second, end, first, two)
+        at = Unsqueeze(rows, last)  y = ScatterND(x, at, new)""",
     "x[:, 1] = x[:, 0], as Dynamo exports it": """
         column = Gather<axis = 1>(x, zero)  new = Unsqueeze(column, last)
         sizes = Shape(new)  at = Expand(one, sizes)
