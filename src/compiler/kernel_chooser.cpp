@@ -18,6 +18,8 @@ constexpr double brief_stage_seconds = 2.5e-6;
 /// What the device takes beyond its estimate for a launch, and for a stage. Fitted on an H100.
 constexpr double launch_gap_seconds = 1.5e-6;
 constexpr double stage_gap_seconds = 0.5e-6;
+/// Of a run, for which the device waits until the host has got ahead of it.
+constexpr double notable_share = 0.02;
 
 Problem as_stage(Problem problem) {
     problem.in_megakernel = true;
@@ -44,12 +46,16 @@ bool KernelChooser::decide_on_megakernel(const std::vector<Problem>& problems) {
         !target_.device.groups_may_wait)
         return false;
     stages_ = Stages::most;
-    double seconds = 0;
-    for (const Problem& problem : problems) seconds += estimate(placed(problem)) + launch_gap_seconds;
+    double host = 0, device = 0, idle = 0;
+    for (const Problem& problem : problems) {
+        idle = std::max(idle, host - device);
+        host += target_.device.launch_seconds;
+        device += estimate(placed(problem)) + launch_gap_seconds;
+    }
     // Where nodes are longer than a launch on average, the host keeps ahead of the device. At twice that, the
-    // launches of the briefest are too small a share to be worth more builds.
-    const double launches = seconds / (static_cast<double>(problems.size()) * target_.device.launch_seconds);
-    stages_ = launches < 1 ? Stages::most : launches < 2 ? Stages::brief : Stages::none;
+    // launches of the briefest are too small a share to be worth more builds, unless they come first.
+    const bool shares_briefest = device < 2 * host || idle > notable_share * device;
+    stages_ = device < host ? Stages::most : shares_briefest ? Stages::brief : Stages::none;
     return stages_ == Stages::most;
 }
 

@@ -103,7 +103,8 @@ TEST(Selection, BriefNodesAmongLongOnesShareALaunch) {
         return kernels_of(compile(graph.topology, hopper(), halves()).steps);
     };
     EXPECT_EQ(kernels(8192), (Names{"chain", "contraction_persistent"}));
-    EXPECT_EQ(kernels(65536).size(), 4);
+    EXPECT_EQ(kernels(65536), kernels(8192)) << "the device would wait for the first launches";
+    EXPECT_EQ(kernels(1 << 19).size(), 4);
 }
 
 TEST(Passes, RepeatedMatricesAreNotCopied) {
