@@ -95,7 +95,7 @@ Operand with_values(const Operand& data, const Region& region, const Operand& va
         .then(Function::select, {spread(values, region, data.shape()), data});
 }
 
-/// Goes back over any reshapes to the tensor of that shape.
+/// The tensor in that shape, from before any reshapes that took it from there.
 Operand in_shape(const Operand& tensor, const Shape& shape) {
     const bool is_reshaped = std::holds_alternative<Reshape>(step_of(tensor).primitive);
     return is_reshaped && input_of(tensor).shape() == shape ? in_shape(input_of(tensor), shape)

@@ -49,7 +49,7 @@ Operand permute(const Operand& input, const Integers& order) {
     if (order == axes) return input;
     const auto* const earlier = std::get_if<Permute>(&step_of(input).primitive);
     if (!earlier || !std::ranges::is_permutation(order, axes)) return input.then(Permute{order});
-    return permute(input_of(input), map(order, [&](std::int64_t axis) { return earlier->order[axis]; }));
+    return permute(input_of(input), pick(earlier->order, order));
 }
 
 Operand transpose(const Operand& matrices) {

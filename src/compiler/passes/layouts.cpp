@@ -51,7 +51,7 @@ std::optional<Integers> wanted_order(const Result& result) {
     if (!permute || !permute->is<Permute>()) return {};
     const std::optional<Integers> later = order_behind_permute(permute->output());
     if (!later) return {};
-    return map(*later, [&](std::int64_t axis) { return permute->as<Permute>()->order[axis]; });
+    return pick(permute->as<Permute>()->order, *later);
 }
 
 /// The same, or else what is wanted a few nodes on, behind those that take on their input's order.

@@ -58,12 +58,12 @@ std::string_view kernel_for(const Compilation& compilation, const Node& node, co
     return select_kernel(problem, {}).offers.front().kernel;
 }
 
-bool is_better_spelt(const Compilation& compilation, const Node& node) {
+bool is_better_spelt(const Compilation& compilation, const Node& node,
+                     const std::optional<FittedHeads>& heads) {
     const Shape& queries = node.inputs[0]->shape();
     const double scores =
         typical(element_count({queries.begin(), queries.end() - 1}) * node.inputs[2]->shape().end()[-2]);
     if (scores * size_of(ElementType::f32) > compilation.target.device.max_allocation / 2.0) return false;
-    const std::optional<FittedHeads> heads = fitted_heads(compilation, node);
     if (!heads) return true;
     if (std::max(heads->depth, heads->columns) <= usual_head) return false;
     const bool takes_passes =
@@ -76,8 +76,9 @@ bool is_better_spelt(const Compilation& compilation, const Node& node) {
 
 class Speller {
 public:
-    Speller(Compilation& compilation, Node& node)
-        : node_(node), rewriter_(compilation.graph, node), heads_(fitted_heads(compilation, node)) {}
+    /// Queries and keys are padded to `depth`.
+    Speller(Graph& graph, Node& node, Dimension depth)
+        : node_(node), rewriter_(graph, node), depth_(std::move(depth)) {}
 
     void spell() {
         Result& all = scores();
@@ -88,10 +89,9 @@ private:
     /// The rows' scales go into the product's epilogue, which spares a pass over each operand.
     Result& scores() {
         const ScaledRows queries = without_scales(*node_.inputs[0]), keys = without_scales(*node_.inputs[1]);
-        const Dimension depth = heads_ ? heads_->depth : queries.rows->shape().back();
         Result* scores =
-            &rewriter_.add(MatMul{}, {&rewriter_.extend(*queries.rows, -1, depth),
-                                      &rewriter_.extend(rewriter_.transpose(*keys.rows), -2, depth)});
+            &rewriter_.add(MatMul{}, {&rewriter_.extend(*queries.rows, -1, depth_),
+                                      &rewriter_.extend(rewriter_.transpose(*keys.rows), -2, depth_)});
         for (const auto& [function, scale] : queries.scales)
             scores = &rewriter_.apply(function, {scores, scale});
         for (const auto& [function, scale] : keys.scales)
@@ -125,14 +125,17 @@ private:
 
     Node& node_;
     Rewriter rewriter_;
-    std::optional<FittedHeads> heads_;
+    Dimension depth_;
 };
 
 }  // namespace
 
 void spell_attention(Compilation& compilation) {
     compilation.graph.for_each([&](Node& node) {
-        if (node.is<Attention>() && is_better_spelt(compilation, node)) Speller(compilation, node).spell();
+        if (!node.is<Attention>()) return;
+        const std::optional<FittedHeads> heads = fitted_heads(compilation, node);
+        if (is_better_spelt(compilation, node, heads))
+            Speller(compilation.graph, node, heads ? heads->depth : node.inputs[0]->shape().back()).spell();
     });
 }
 
