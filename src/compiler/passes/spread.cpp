@@ -1,6 +1,6 @@
-// A line is the work of one group, and a few long lines leave most of a GPU idle. These rewrites make two
-// steps of many short ones.
+// Makes two steps of many short lines out of one step along a few long ones.
 
+#include "compiler/passes/long_lines.hpp"
 #include "compiler/passes/passes.hpp"
 #include "compiler/passes/rewriting.hpp"
 #include "core/element_type.hpp"
@@ -9,20 +9,7 @@
 namespace clarion {
 namespace {
 
-/// Below this, one group is done before the further launches would be.
-constexpr double long_line = 1 << 14;
-/// With more lines than this, they fill any device themselves.
-constexpr double many_lines = 2048;
 constexpr std::int64_t usual_piece = 4096;
-
-double typical_extent(const Shape& shape, const Integers& axes) {
-    return typical(element_count(pick(shape, axes)));
-}
-
-bool has_few_long_lines(const Shape& shape, const Integers& axes) {
-    return typical_extent(shape, axes) >= long_line &&
-           typical_extent(shape, other_axes(axes, shape.size())) <= many_lines;
-}
 
 /// About the usual piece, and a divisor of the length if one is near.
 std::int64_t piece_of(std::int64_t length) {
@@ -59,13 +46,20 @@ Result& reduce_by_pieces(Rewriter& rewriter, Result& input, Reduction reduction,
     const std::int64_t length = input.shape()[axis].value();
     const std::int64_t piece = piece_of(length);
     const std::int64_t covered = length / piece * piece;
-    Result& pieces = in_pieces(rewriter, rewriter.add(Slice{axis, 0, covered}, {&input}), axis, piece);
-    Result& partial = widened(rewriter, rewriter.add(Reduce{reduction, {axis + 1}, false}, {&pieces}));
+    // Squares are taken after the cut, where their sum can take them over.
+    Result* const base = input.sole_user() ? squared_by(*input.producer) : nullptr;
+    Result& line = base && base->shape() == input.shape() ? *base : input;
+    const auto terms_of = [&](Result& part) {
+        return &line == &input ? &part : &rewriter.apply(Function::multiply, {&part, &part});
+    };
+    Result& pieces = in_pieces(rewriter, rewriter.add(Slice{axis, 0, covered}, {&line}), axis, piece);
+    Result& partial =
+        widened(rewriter, rewriter.add(Reduce{reduction, {axis + 1}, false}, {terms_of(pieces)}));
     Result& body = rewriter.add(Reduce{reduction, axes}, {&partial});
     if (covered == length) return body;
 
-    Result& rest = rewriter.add(Slice{axis, covered, length - covered}, {&input});
-    Result& tail = widened(rewriter, rewriter.add(Reduce{reduction, axes}, {&rest}));
+    Result& rest = rewriter.add(Slice{axis, covered, length - covered}, {&line});
+    Result& tail = widened(rewriter, rewriter.add(Reduce{reduction, axes}, {terms_of(rest)}));
     const auto weighed = [&](Result& part, double count) {
         return reduction == Reduction::mean
                    ? &rewriter.apply(Function::multiply, {&part, &rewriter.scalar(count / length)})
