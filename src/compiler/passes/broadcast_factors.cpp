@@ -1,5 +1,6 @@
 // Models repeat a matrix for each item of a batch, or for each head of a group, and merge those axes for a
-// batched product. That needs a copy of every repetition. With the axes apart again, the matmul broadcasts.
+// batched product or an attention. That needs a copy of every repetition. With the axes apart again, none is
+// made.
 
 #include "compiler/passes/passes.hpp"
 #include "compiler/passes/rewriting.hpp"
@@ -61,11 +62,47 @@ void broadcast_right(Graph& graph, Node& node) {
     rewriter.finish(rewriter.reshape(product, node.output().shape()));
 }
 
+/// The broadcast behind keys or values whose heads each serve a group of queries: [..., heads, group, keys,
+/// width].
+Result* grouped_heads(const Result& merged) {
+    if (!merged.producer->is<Reshape>()) return nullptr;
+    Result& apart = *merged.producer->inputs[0];
+    if (!apart.producer->is<Broadcast>() || apart.rank() < 4) return nullptr;
+    Shape shape = apart.shape();
+    shape.end()[-4] = shape.end()[-4] * shape.end()[-3];
+    shape.erase(shape.end() - 3);
+    return shape == merged.shape() ? &apart : nullptr;
+}
+
+void broadcast_heads(Graph& graph, Node& node) {
+    Result* const key = grouped_heads(*node.inputs[1]);
+    Result* const value = grouped_heads(*node.inputs[2]);
+    if (!key || !value || !std::equal(key->shape().begin(), key->shape().end() - 2, value->shape().begin()))
+        return;
+
+    Rewriter rewriter(graph, node);
+    const auto in_groups = [&](Result& operand) {
+        Shape shape = at_rank(operand.shape(), key->rank() - 1);
+        shape.insert(shape.end() - 2, 1);
+        if (shape.end()[-4] != 1) std::copy_n(key->shape().end() - 4, 2, shape.end() - 4);
+        return &rewriter.reshape(operand, shape);
+    };
+    std::vector inputs{in_groups(*node.inputs[0]), key, value};
+    if (node.inputs.size() > 3) inputs.push_back(in_groups(*node.inputs[3]));
+    Result& heads = rewriter.add(node.operation.primitive, inputs);
+    heads.producer->absorb_name(node);
+    rewriter.finish(rewriter.reshape(heads, node.output().shape()));
+}
+
 }  // namespace
 
 void broadcast_factors(Compilation& compilation) {
     compilation.graph.for_each([&](Node& node) {
-        if (node.is<MatMul>() && !node.is_constant) broadcast_right(compilation.graph, node);
+        if (node.is_constant) return;
+        if (node.is<MatMul>())
+            broadcast_right(compilation.graph, node);
+        else if (node.is<Attention>())
+            broadcast_heads(compilation.graph, node);
     });
 }
 

@@ -64,6 +64,15 @@ std::optional<Integers> order_wanted_later(const Result& result, int steps = 3) 
     return {};
 }
 
+/// What is wanted of the result, or behind a reshape of it, such as one that merges groups of heads again.
+std::optional<Integers> order_wanted_behind_reshape(const Result& result) {
+    const Node* const user = result.sole_user();
+    const auto later = user && user->is<Reshape>() ? wanted_order(user->output()) : std::nullopt;
+    const auto layout =
+        later ? Layout::dense(user->output().type(), *later).reshaped(result.shape()) : std::nullopt;
+    return layout ? layout->order() : wanted_order(result);
+}
+
 /// The order of an operand of a product, which has its depth innermost.
 std::optional<Integers> order_as_factor(const Result& result) {
     const Node* const user = result.sole_user();
@@ -105,7 +114,8 @@ bool normalizes_across_memory(const Node& node) {
 
 Integers choose_order(const Node& node) {
     const Result& result = node.output();
-    const std::optional<Integers> wanted = wanted_order(result);
+    const std::optional<Integers> wanted =
+        node.is<Attention>() ? order_wanted_behind_reshape(result) : wanted_order(result);
     if (node.is<Convolution>()) return channels_last(result.rank());
     // These make rows, and store them well only as rows.
     if (node.is<MatMul, Attention>())

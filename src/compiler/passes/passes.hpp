@@ -32,7 +32,7 @@ void merge_duplicates(Compilation& compilation);
 void sink_broadcasts(Compilation& compilation);
 /// Moves all that depends on no input into the preparation program.
 void fold_constants(Compilation& compilation);
-/// Recognises GELU, SiLU, RMS norm, rotary embeddings and attention as exporters write them.
+/// Recognises GELU, SiLU, norms, rotary embeddings and attention as exporters write them.
 void raise(Compilation& compilation);
 /// Has convolutions, matmuls and pooling read the bytes that their operands are dequantised from.
 void fold_quantization(Compilation& compilation);
@@ -50,9 +50,9 @@ void fold_batch_norm(Compilation& compilation);
 void merge_branches(Compilation& compilation);
 /// Spells an attention whose heads are too wide for its kernels as two matmuls and a softmax.
 void spell_attention(Compilation& compilation);
-/// Has a batched matmul broadcast the matrices that the model repeats for it.
+/// Has a batched matmul or an attention broadcast the matrices that the model repeats for it.
 void broadcast_factors(Compilation& compilation);
-/// Merges narrow groups of a convolution, splits wide heads, and pads odd heads and depths, for tensor cores.
+/// Reshapes filters, heads and depths that are too narrow, too wide or too odd for tensor cores.
 void fit_tensor_cores(Compilation& compilation);
 /// Has the group or instance normalisation of an image work in any layout, and a large one's on many groups.
 void spread_image_norms(Compilation& compilation);

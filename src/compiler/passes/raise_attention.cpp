@@ -4,6 +4,8 @@
 #include "compiler/passes/rewriting.hpp"
 #include "core/utility.hpp"
 
+#include <cmath>
+
 namespace clarion {
 namespace {
 
@@ -57,7 +59,7 @@ Shape heads_of(const Shape& scores) { return {scores.begin(), scores.end() - 2};
 
 /// What the model does to the product of queries and keys before the softmax.
 struct Scores {
-    /// A sum with a mask, or a selection of a masking value, and its input that holds the scores.
+    /// A node that masks the scores or scales masked ones, and its input that holds them.
     struct Masking {
         const Node* node;
         std::size_t scores;
@@ -80,9 +82,10 @@ public:
         const Node& node = *logits.producer;
         if (node.is<Reshape>()) return keeps_rows(node) ? match(*node.inputs[0], steps + 1) : std::nullopt;
         for (std::size_t input = 0; input < node.inputs.size(); ++input) {
-            if (!masks(node, input)) continue;
-            std::optional<Scores> scores = match(*node.inputs[input], steps + 1);
-            if (!scores) continue;
+            const std::optional<float> factor = factor_of(node, input);
+            std::optional<Scores> scores = factor ? match(*node.inputs[input], steps + 1) : std::nullopt;
+            if (!factor || !scores) continue;
+            scores->product.factor *= *factor;
             scores->maskings.push_back({&node, input});
             return scores;
         }
@@ -103,11 +106,19 @@ private:
         return is_product ? std::optional(scores) : std::nullopt;
     }
 
-    bool masks(const Node& node, std::size_t input) const {
-        if (!node.is<Pointwise>() || node.inputs[input]->shape() != node.output().shape()) return false;
-        return applies(node, Function::add) ||
-               (takes_selections_ && applies(node, Function::select) && input > 0 &&
-                float_of(*node.inputs[3 - input]).value_or(0) <= masking_value);
+    /// What the node multiplies the scores in that input by, if it otherwise does no more than a mask.
+    std::optional<float> factor_of(const Node& node, std::size_t input) const {
+        using enum Function;
+        if (!node.is<Pointwise>() || node.inputs[input]->shape() != node.output().shape()) return {};
+        const bool masks = applies(node, add) || (applies(node, subtract) && input == 0) ||
+                           (takes_selections_ && applies(node, select) && input > 0 &&
+                            float_of(*node.inputs[3 - input]).value_or(0) <= masking_value);
+        if (masks) return 1;
+        const bool divides = applies(node, divide) && input == 0;
+        if (!divides && !applies(node, multiply)) return {};
+        const float number = float_of(*node.inputs[1 - input]).value_or(0);
+        if (!std::isnormal(number) || number < 0) return {};
+        return divides ? 1 / number : number;
     }
 
     bool takes_selections_;
