@@ -1,5 +1,6 @@
 // Reshapes work that is too narrow, too wide or too odd for the tiles of tensor cores.
 
+#include "compiler/passes/fit_filters.hpp"
 #include "compiler/passes/fit_heads.hpp"
 #include "compiler/passes/half_tensor_cores.hpp"
 #include "compiler/passes/rewriting.hpp"
@@ -9,39 +10,10 @@
 namespace clarion {
 namespace {
 
-/// The narrowest tile.
-constexpr std::int64_t tile_channels = 32;
 /// One pointwise kernel takes both factors of so many terms, and a bias.
 constexpr std::int64_t most_spelt_terms = 7;
 /// Fewer take less time without tensor cores than a launch that pads them would.
 constexpr double many_products = 1 << 22;
-
-/// Makes one group of several, whose weights then lie on a diagonal among zeros.
-void merge_groups(Graph& graph, Node& node) {
-    Convolution convolution = *node.as<Convolution>();
-    Result& weights = *node.inputs[1];
-    if (convolution.groups == 1 || !weights.is_constant() || weights.shape()[1] == 1) return;
-    Shape shape = weights.shape();
-    const std::int64_t inputs = shape[1].value();
-    const std::int64_t outputs = shape[0].value() / convolution.groups;
-    std::int64_t merged =
-        std::min(convolution.groups, tile_channels / std::max({inputs, outputs, std::int64_t{1}}));
-    while (merged > 1 && (convolution.groups % merged != 0 || merged * inputs % 8 != 0)) --merged;
-    if (merged <= 1) return;
-
-    Integers diagonal(merged * merged);
-    for (std::int64_t group = 0; group < merged; ++group) diagonal[group * (merged + 1)] = 1;
-    convolution.groups /= merged;
-    Rewriter rewriter(graph, node);
-    Result& is_own = rewriter.add(
-        Constant{Tensor::of_integers({merged, 1, merged, 1}, diagonal).convert(ElementType::boolean)}, {});
-    Result& filters = rewriter.reshape(weights, {convolution.groups, merged, outputs, 1,
-                                                 element_count(pick(shape, axis_range(1, shape.size())))});
-    Result& blocks =
-        rewriter.apply(Function::select, {&is_own, &filters, &rewriter.scalar(0, weights.layout.element)});
-    shape[1] = merged * inputs;
-    rewriter.finish(rewriter.add(convolution, {node.inputs[0], &rewriter.reshape(blocks, shape)}));
-}
 
 /// Adds zeros along an axis, counted from the end, up to a multiple.
 Result* padded(Rewriter& rewriter, Result* operand, std::int64_t axis, std::int64_t multiple) {
@@ -114,7 +86,7 @@ void fit_tensor_cores(Compilation& compilation) {
         if (node.is<Attention>())
             fit_heads(compilation, node);
         else if (node.is<Convolution>() && chunk == 8)
-            merge_groups(graph, node);
+            fit_filters(graph, node);
         else if (!compilation.target.device.is_cpu && is_thin(node))
             spell_product(graph, node);
         else if (node.is<MatMul, WideMatMul>() && chunk > 0)
