@@ -105,21 +105,35 @@ std::optional<float> known_fill(Call& call) {
     return static_cast<float>(integer.value());
 }
 
-/// Extends one axis with copies of its own elements.
-Operand extend(const Operand& input, PadMode mode, std::int64_t axis, const Dimension& before,
-               const Dimension& after) {
+/// For each place of an extended axis, the place that it copies.
+Operand sources_of(Builder& builder, PadMode mode, const Dimension& size, const Dimension& before,
+                   const Dimension& after) {
     using enum Function;
-    if (before == 0 && after == 0) return input;
-    Builder& builder = input.builder();
-    const Dimension& size = input.shape()[axis];
     const Operand place = builder.add(Range{0 - before, before + size + after});
     const Operand last = builder.size(size - 1);
-    const Operand period = builder.size(mode == PadMode::wrap ? size : 2 * (size - 1));
-    // What a remainder leaves negative, the gather counts from the end.
-    Operand source = place.then(remainder, {period});
-    if (mode == PadMode::reflect) source = (last - (source.then(abs) - last).then(abs)).then(relu);
-    if (mode == PadMode::edge) source = place.then(clamp, {builder.size(0), last});
-    return input.then(Gather{axis}, {source});
+    if (mode == PadMode::edge) return place.then(clamp, {builder.size(0), last});
+    if (mode == PadMode::wrap) return resolve_indices(place.then(remainder, {builder.size(size)}), size);
+    const Operand phase = place.then(remainder, {builder.size(2 * (size - 1))}).then(abs);
+    return (last - (phase - last).then(abs)).then(relu);
+}
+
+/// Extends axes with copies of their own elements. Two neighbours, such as an image's, take one gather.
+Operand pad_with_copies(Operand input, PadMode mode, const Shape& before, const Shape& after) {
+    const auto is_padded = [&](std::int64_t axis) { return before[axis] != 0 || after[axis] != 0; };
+    const auto sources = [&](std::int64_t axis) {
+        return sources_of(input.builder(), mode, input.shape()[axis], before[axis], after[axis]);
+    };
+    for (std::int64_t axis = input.rank() - 1; axis >= 0; --axis) {
+        if (!is_padded(axis)) continue;
+        Operand places = sources(axis);
+        if (axis > 0 && is_padded(axis - 1)) {
+            --axis;
+            places = flat_position({unsqueeze(sources(axis), 1), places}, axes_of(input.shape(), axis));
+            input = merge_axes(input, axis, axis + 2);
+        }
+        input = input.then(Gather{axis}, {places});
+    }
+    return input;
 }
 
 Operand pad_with_constant(Call& call, const Shape& before, const Shape& after) {
@@ -157,11 +171,9 @@ Results lower_pad(Call& call) {
         result = pad_with_constant(call, map(before, added), map(after, added));
     else
         known_fill(call);  // It is allowed, and has no effect.
-    for (std::int64_t axis = 0; axis < result.rank(); ++axis) {
+    for (std::int64_t axis = 0; axis < result.rank(); ++axis)
         result = pad_or_crop(result, axis, min(before[axis], 0), min(after[axis], 0));
-        if (mode != constant) result = extend(result, mode, axis, added(before[axis]), added(after[axis]));
-    }
-    return result;
+    return mode == constant ? result : pad_with_copies(result, mode, map(before, added), map(after, added));
 }
 
 Results lower_center_crop_pad(Call& call) {
