@@ -22,6 +22,16 @@ struct OnlineSoftmaxParameters {
     }
 };
 
+struct WeighingParameters {
+    Code last_form, last_places;
+
+    static constexpr std::string_view file = "attention/weigh_wgmma.cl";
+    static void fields(auto& self, auto&& field) {
+        field("LAST_FORM", self.last_form);
+        field("LAST_PLACES", self.last_places);
+    }
+};
+
 struct FlashParameters {
     Literal stages;
 
@@ -123,8 +133,10 @@ void include_blocks(KernelBuilder& builder, Multiplier multiplier) {
         .keys_are_constant = problem.specialize && AttentionSizes(problem).keys.is_constant(),
         .mask_width = has_mask(problem) ? widest_vector(mask_view(problem), head_groups(problem), 2) : 1});
     if (!arithmetic.is_split) builder.include("attention/halves.cl");
-    builder.include(multiplier == Multiplier::wgmma ? "attention/weigh_wgmma.cl"
-                                                    : "attention/weigh_mma_sync.cl");
+    if (multiplier != Multiplier::wgmma) return builder.include("attention/weigh_mma_sync.cl");
+    const std::int64_t last_columns = (AttentionSizes(problem).columns.value() - 1) % block.columns + 1;
+    const WgmmaSpelling last = spell_wgmma(problem, last_columns, {arithmetic.type});
+    builder.include(WeighingParameters{.last_form = last.form, .last_places = last.sum_places});
 }
 
 Answer offer_flash(const Problem& problem, Multiplier multiplier) {

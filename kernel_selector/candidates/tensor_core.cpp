@@ -88,11 +88,11 @@ std::array<std::string, 4> spell_types(const Problem& problem, Arithmetic arithm
     return {arithmetic.is_tf32() ? "k8" : "k16", "f32", type, type};
 }
 
-/// Spells out the instruction for a band of so many columns.
-WgmmaParameters spell_wgmma(const Problem& problem, std::int64_t columns, Arithmetic arithmetic) {
+WgmmaParameters wgmma_parameters(const Problem& problem, std::int64_t columns, Arithmetic arithmetic) {
     const Integers sums = axis_range(0, columns / 2);
-    return {.wgmma_form = fmt::format(R"("m64n{}{}")", columns, join(spell_types(problem, arithmetic), ".")),
-            .sum_places = '"' + join(map(sums, [](auto sum) { return fmt::format("%{}", sum); }), ",") + '"',
+    const WgmmaSpelling spelling = spell_wgmma(problem, columns, arithmetic);
+    return {.wgmma_form = spelling.form,
+            .sum_places = spelling.sum_places,
             .matrix_places = fmt::format(R"("%{}, %{}")", sums.size(), sums.size() + 1),
             .sum_operands =
                 join(map(sums, [](auto sum) { return fmt::format("SUM_CONSTRAINT(band[{}])", sum); })),
@@ -171,6 +171,12 @@ std::optional<Declined> check_tensor_cores(const Problem& problem, Multiplier mu
     return {};
 }
 
+WgmmaSpelling spell_wgmma(const Problem& problem, std::int64_t columns, Arithmetic arithmetic) {
+    const auto places = map(axis_range(0, columns / 2), [](auto sum) { return fmt::format("%{}", sum); });
+    return {.form = fmt::format(R"("m64n{}{}")", columns, join(spell_types(problem, arithmetic), ".")),
+            .sum_places = '"' + join(places, ",") + '"'};
+}
+
 void include_tile(KernelBuilder& builder, const WarpTiling& tiling, Multiplier multiplier,
                   Arithmetic arithmetic) {
     builder.include(TileParameters{.tile_rows = tiling.rows,
@@ -185,7 +191,7 @@ void include_tile(KernelBuilder& builder, const WarpTiling& tiling, Multiplier m
     if (builder.problem().operation.precision == ElementType::f32) builder.include("tensor_core/split.cl");
     if (multiplier == Multiplier::wgmma)
         return builder.include(
-            spell_wgmma(builder.problem(), tiling.columns / tiling.warps_across, arithmetic));
+            wgmma_parameters(builder.problem(), tiling.columns / tiling.warps_across, arithmetic));
     const auto [depth, sum, left, right] = spell_types(builder.problem(), arithmetic);
     const std::string turings_shape = arithmetic.is_integer() ? "m8n8k16" : "m16n8k8";
     const std::string shape = builder.problem().device.has_inline_ptx ? "m16n8" + depth : turings_shape;

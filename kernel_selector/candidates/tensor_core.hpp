@@ -51,6 +51,12 @@ struct WarpTiling {
 std::optional<Declined> check_tensor_cores(const Problem& problem, Multiplier multiplier,
                                            Arithmetic arithmetic);
 
+/// Parts of the instruction for a band of so many columns, as string literals of OpenCL C.
+struct WgmmaSpelling {
+    std::string form, sum_places;
+};
+WgmmaSpelling spell_wgmma(const Problem& problem, std::int64_t columns, Arithmetic arithmetic);
+
 /// Includes the files that lay out, copy and multiply the tile.
 void include_tile(KernelBuilder& builder, const WarpTiling& tiling, Multiplier multiplier,
                   Arithmetic arithmetic);

@@ -20,7 +20,7 @@ FUNCTION void attend(PARAMETERS, index_t head, index_t first_row, index_t step, 
     float products[1][BAND_SUMS] = {0}, masks[BAND_SUMS] = {0};
     UNROLL
     for (int block = 0; block < DEPTH_BLOCKS; ++block)
-        multiply(products, BLOCK(scratch, block), BLOCK(STAGE(step), block), BLOCK_SLICES);
+        multiply(products, BLOCK(scratch, block), BLOCK(STAGE(step), block), SLICES_OF(block));
     copy_step(ARGUMENTS, head, step + AHEAD, scratch);
     fetch_masks(ARGUMENTS, head, first_row, step, keys, masks);
     COLLECT_SUMS(products);

@@ -68,7 +68,7 @@ FUNCTION void multiply_keys(float products[][BAND_SUMS], uint queries[][4], loca
     BEGIN_MULTIPLIES();
     UNROLL
     for (int slice = 0; slice < DEPTH_SLICES; ++slice)
-        MULTIPLY_REGISTERS(products[0], queries[slice],
+        MULTIPLY_REGISTERS(WGMMA_FORM, SUM_PLACES, products[0], queries[slice],
                            swizzled_matrix(stage, slice / 4 * 64 * 8 + slice % 4 * 2), 0, slice > 0);
     COMMIT_MULTIPLIES();
     COLLECT_SUMS(products);

@@ -43,9 +43,9 @@ FUNCTION void attend(PARAMETERS, index_t head, index_t first_row, index_t step, 
     UNROLL
     for (int block = 0; block < DEPTH_BLOCKS; ++block) {
         local const uchar *left = BLOCK(scratch, block), *right = BLOCK(KEY_PARTS, block);
-        multiply(products, BLOCK(left, DEPTH_BLOCKS), right, BLOCK_SLICES);
-        multiply(products, left, BLOCK(right, DEPTH_BLOCKS), BLOCK_SLICES);
-        multiply(products, left, right, BLOCK_SLICES);
+        multiply(products, BLOCK(left, DEPTH_BLOCKS), right, SLICES_OF(block));
+        multiply(products, left, BLOCK(right, DEPTH_BLOCKS), SLICES_OF(block));
+        multiply(products, left, right, SLICES_OF(block));
     }
     fetch_masks(ARGUMENTS, head, first_row, step, keys, masks);
     COLLECT_SUMS(products);

@@ -1,13 +1,15 @@
 // How the flash attention kernels for f16 and bf16 copy their inputs, which are aligned runs of 8, round
 // their weights and store their results. Follows online_softmax.cl.
 
-// Four warps copy `count` rows, as one swizzled matrix for each 64 of the width. Zeros fill it up.
+// Four warps copy `count` rows, as one swizzled matrix for each 64 of the width. Zeros fill up the last
+// slice of 16, and nothing reads what lies beyond it.
 #define COPY_BLOCKS(to, tensor, TENSOR_AT, first_row, count, rows, width)                                    \
     NO_UNROLL                                                                                                \
     for (int line = ITEM % 128 / 8, turn = 0; turn < (count) / 64; ++turn, line += 64) {                     \
         UNROLL                                                                                               \
         for (int i = 0; i < 4 * CEIL_DIVIDE(width, 64); ++i) {                                               \
             const index_t row = first_row + line + i % 4 * 16, column = i / 4 * 64 + ITEM % 8 * 8;           \
+            if (width % 64 != 0 && column >= CEIL_DIVIDE(width, 16) * 16) continue;                          \
             copy_chunk((to) + SWIZZLED(line, ITEM % 8) + (i / 4 * (count) + i % 4 * 16) * 128,               \
                        tensor + TENSOR_AT(head, row, column),                                                \
                        row < rows && (width % 64 == 0 || column < width));                                   \
@@ -38,8 +40,9 @@ FUNCTION void store_rows(PARAMETERS, index_t head, index_t first_row, const Soft
         await_warp();
         UNROLL
         for (int sum = 0; sum < BAND_SUMS; sum += 2)
-            ((local uint*)(buffer + SWIZZLED(ROW_OF(sum), sum / 4)))[LANE % 4] =
-                NARROW(VALUE_TYPE, 2, from_lanes_2(sums[block] + sum) * scales[IS_LOWER(sum)]);
+            if (block * 64 + sum / 4 * 8 < COLUMNS)
+                ((local uint*)(buffer + SWIZZLED(ROW_OF(sum), sum / 4)))[LANE % 4] =
+                    NARROW(VALUE_TYPE, 2, from_lanes_2(sums[block] + sum) * scales[IS_LOWER(sum)]);
         await_warp();
         UNROLL
         for (int i = 0; i < 4; ++i) {

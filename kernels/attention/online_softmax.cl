@@ -21,7 +21,7 @@
 #define LOWEST_PEAK (SCALES_LATE ? -1e30f : -FLT_MAX)
 
 #define BLOCK(start, block) ((start) + (block) * 64 * 128)
-#define BLOCK_SLICES (DEPTH < 64 ? CEIL_DIVIDE(DEPTH, 16) : 4)
+#define SLICES_OF(block) ((block) < DEPTH / 64 ? 4 : CEIL_DIVIDE(DEPTH % 64, 16))
 
 // A lane has 32 sums for each 64 keys or columns. These say where one lies.
 #define SUM(sums, sum) (sums)[(sum) / BAND_SUMS][(sum) % BAND_SUMS]
