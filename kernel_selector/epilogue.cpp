@@ -15,7 +15,7 @@ namespace {
 /// The functions are the forms that the formulas of core/functions.cpp take.
 struct EpilogueParameters {
     Literal width;
-    Code relu, clamp_floats, sigmoid, gelu, divide;
+    Code relu, clamp_floats, sigmoid, gelu, sin, cos, divide;
 
     static constexpr std::string_view file = "common.cl";
     static void fields(auto& self, auto&& field) {
@@ -24,6 +24,8 @@ struct EpilogueParameters {
         field("CLAMP_FLOATS", self.clamp_floats);
         field("SIGMOID", self.sigmoid);
         field("GELU", self.gelu);
+        field("SIN", self.sin);
+        field("COS", self.cos);
         field("DIVIDE", self.divide);
     }
 };
@@ -83,6 +85,8 @@ public:
             .clamp_floats = quality + "_CLAMP_FLOATS",
             .sigmoid = quality + "_SIGMOID",
             .gelu = is_rounded && !casts_up(expression) ? "FAST_GELU" : precise_gelu,
+            .sin = is_rounded ? "FAST_SIN" : "sin",
+            .cos = is_rounded ? "FAST_COS" : "cos",
             .divide = is_rounded || problem_.device.is_cpu ? "PLAIN_DIVIDE" : "CORRECTED_DIVIDE"});
 
         write_terms();

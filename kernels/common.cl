@@ -260,8 +260,8 @@ FUNCTION long integer_power(long base, long exponent) {
     return result;
 }
 
-// An epilogue defines RELU, CLAMP_FLOATS, SIGMOID and GELU as the precise forms, or as the fast ones if it
-// stores f16 or bf16.
+// An epilogue defines RELU, CLAMP_FLOATS, SIGMOID, GELU, SIN and COS as the precise forms, or as the fast
+// ones if it stores f16 or bf16.
 #define PRECISE_RELU(type, x) (x < 0.0f ? (type)0 : x)
 #define PRECISE_CLAMP_FLOATS CLAMP
 // A GPU's quotient may be 2.5 units in the last place off, which decides ties when it is then rounded to an
@@ -290,19 +290,35 @@ FUNCTION long integer_power(long base, long exponent) {
     FUNCTION f32x##width name##_##width(f32x##width a, f32x##width b) {                                      \
         return (f32x##width)(name##_##part(a.lo, b.lo), name##_##part(a.hi, b.hi));                          \
     }
+#define DEFINE_VECTORS(name)                                                                                 \
+    DEFINE_LANEWISE_PART(name, 2, 1)                                                                         \
+    DEFINE_LANEWISE_PART(name, 4, 2)                                                                         \
+    DEFINE_LANEWISE_PART(name, 8, 4)
 #define DEFINE_LANEWISE(name, instruction)                                                                   \
     FUNCTION float name##_1(float a, float b) {                                                              \
         float result;                                                                                        \
         asm(instruction : "=f"(result) : "f"(a), "f"(b));                                                    \
         return result;                                                                                       \
     }                                                                                                        \
-    DEFINE_LANEWISE_PART(name, 2, 1)                                                                         \
-    DEFINE_LANEWISE_PART(name, 4, 2)                                                                         \
-    DEFINE_LANEWISE_PART(name, 8, 4)
+    DEFINE_VECTORS(name)
 DEFINE_LANEWISE(at_least, "max.NaN.f32 %0, %1, %2;")
 DEFINE_LANEWISE(at_most, "min.NaN.f32 %0, %1, %2;")
 DEFINE_LANEWISE(fast_exp2, "ex2.approx.ftz.f32 %0, %1;")
 DEFINE_LANEWISE(fast_reciprocal, "rcp.approx.ftz.f32 %0, %1;")
+// The sine of x and so many turns more, within 1e-6 up to 1e8. The library's carries a long path for larger
+// x, of which an unrolled epilogue would hold a hundred copies. The polynomial is a minimax fit over one
+// turn, raised so that its peak reaches 1.
+FUNCTION float fast_sine_1(float x, float phase) {
+    const float high = 0.15915494f, low = 6.4206382e-9f;
+    const float turns = fma(x, low, fma(x, high, -rint(x * high))) + phase;
+    const float part = turns - rint(turns), square = part * part;
+    const float tail = -76.59574f + square * (41.26272f - square * 12.349353f);
+    const float sine = part * (6.2831864f + square * (-41.341537f + square * (81.59813f + square * tail)));
+    return at_most_1(at_least_1(sine, -1), 1);
+}
+DEFINE_VECTORS(fast_sine)
+#define FAST_SIN(x) PASTE(fast_sine_, WIDTH)(x, 0)
+#define FAST_COS(x) PASTE(fast_sine_, WIDTH)(x, 0.25f)
 #define FAST_RELU(type, x) PASTE(at_least_, WIDTH)(x, 0)
 #define FAST_CLAMP_FLOATS(x, low, high) PASTE(at_most_, WIDTH)(PASTE(at_least_, WIDTH)(x, low), high)
 #define FAST_EXP2(x) PASTE(fast_exp2_, WIDTH)(x, 0)
@@ -329,6 +345,8 @@ DEFINE_CLAMPED(bf16)
 #else
 #define FAST_RELU PRECISE_RELU
 #define FAST_CLAMP_FLOATS CLAMP
+#define FAST_SIN sin
+#define FAST_COS cos
 #define FAST_EXP2 native_exp2
 #define FAST_RECIPROCAL native_recip
 #endif
