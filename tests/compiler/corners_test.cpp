@@ -100,6 +100,51 @@ TEST(Corners, AShortGroupNormIsOneNodeWithItsActivation) {
     EXPECT_EQ(primitives_on_hopper(graph), (Names{"pointwise", "convolution", "normalize", "convolution"}));
 }
 
+TEST(Corners, ASpeltNormIsOneNodeUnlessItsLinesAreFewAndLong) {
+    for (const Integers& axes : {Integers{1}, Integers{3}, Integers{1, 2, 3}}) {
+        Graph graph;
+        graph.check("result", graph.spelt_norm(graph.input({2, 32, 64, 64}), axes));
+        EXPECT_EQ(primitives_on_hopper(graph) == Names{"normalize"}, axes.size() == 1);
+    }
+}
+
+TEST(Corners, SquaresAlongALongLineAreNotStored) {
+    Graph graph;
+    const Value line = graph.input({8, 1 << 16});
+    graph.check("result",
+                graph.add(Reduce{Reduction::sum, {1}}, {graph.apply(Function::multiply, {line, line})}));
+    EXPECT_EQ(primitives_on_hopper(graph), (Names{"reduce", "reduce"}));
+}
+
+TEST(Corners, KeysThatQueriesShareAreNotCopied) {
+    Graph graph;
+    const auto repeated = [&] {
+        const Value each = graph.add(Broadcast{{8, 2, 4, 256, 64}}, {graph.input({8, 2, 1, 256, 64})});
+        return graph.add(Reshape{{8, 8, 256, 64}}, {each});
+    };
+    const Value heads = graph.add(Attention{}, {graph.input({8, 8, 256, 64}), repeated(), repeated()});
+    const Value tokens = graph.add(Reshape{{8, 256, 512}}, {graph.add(Permute{{0, 2, 1, 3}}, {heads})});
+    graph.check("result", graph.add(MatMul{}, {tokens, graph.weights({512, 64})}));
+    EXPECT_EQ(primitives_on_hopper(graph), (Names{"attention", "matmul"}));
+}
+
+TEST(Corners, ScoresThatAreScaledAfterABiasLeaveAnAttention) {
+    Graph graph;
+    const Value keys = graph.add(Permute{{0, 2, 1}}, {graph.input({8, 128, 64})});
+    const Value products = graph.add(MatMul{}, {graph.input({8, 128, 64}), keys});
+    const Value biased = graph.apply(Function::subtract, {products, graph.weights({128, 128})});
+    const Value weights = graph.add(Softmax{}, {graph.apply(Function::divide, {biased, graph.scalar(8)})});
+    graph.check("result", graph.add(MatMul{}, {weights, graph.input({8, 128, 64})}));
+    EXPECT_EQ(primitives_on_hopper(graph), Names{"attention"});
+}
+
+TEST(Corners, AFewWideFiltersKeepTheirPixelsInLocalMemory) {
+    Graph graph;
+    const Value image = graph.convolve(graph.input({8, 64, 256, 256}), {3, 64, 9, 9}, {square_window(4)});
+    const Value result = graph.convolve(image, {8, 3, 3, 3}, {square_window(1)});
+    EXPECT_EQ(std::ranges::count(kernels_for(graph, result), "contraction_halo"), 3);
+}
+
 TEST(Corners, ARotaryEmbeddingIsOneNode) {
     Graph graph;
     graph.check("result", graph.rotate(graph.input({2, 4, 33, 64}), 33, 64));

@@ -148,6 +148,66 @@ GRAPH_TEST(Corners, AttentionInMaskedWindows) {
     graph.check("result", graph.add(MatMul{}, {weights, graph.input(heads)}));
 }
 
+GRAPH_TEST(Corners, ScoresThatAreScaledAfterAMask) {
+    const auto attend = [&](const auto& change) {
+        const Value products = graph.add(MatMul{}, {graph.input({2, 9, 8}), graph.input({2, 8, 11})});
+        const Value scores = change(graph.apply(add, {products, graph.input({2, 9, 11}, {-3, 3})}));
+        return graph.add(MatMul{}, {graph.add(Softmax{}, {scores}), graph.input({2, 11, 8})});
+    };
+    const Value mask = graph.input({9, 11}, {0, 4});
+    graph.check("divided", attend([&](Value scores) {
+                    return graph.apply(subtract, {graph.apply(divide, {scores, graph.scalar(3)}), mask});
+                }));
+    graph.check("negated",
+                attend([&](Value scores) { return graph.apply(multiply, {graph.scalar(-2), scores}); }));
+    graph.check("subtracted", attend([&](Value scores) { return graph.apply(subtract, {mask, scores}); }));
+}
+
+GRAPH_TEST(Corners, QueriesThatShareTheirKeys) {
+    graph.is_rewritten_for_gpus = true;
+    const Dimension keys = Dimension::symbol("keys");
+    const auto repeated = [&](const Shape& once) {
+        const Value each = graph.add(Broadcast{{2, 2, 3, keys, 8}}, {graph.input(once)});
+        return graph.add(Reshape{{2, 6, keys, 8}}, {each});
+    };
+    const Value queries = graph.input({2, 6, 5, 8});
+    const Value grouped = repeated({2, 2, 1, keys, 8}), tiled = repeated({2, 1, 3, keys, 8});
+    graph.check("open", graph.add(Attention{}, {queries, grouped, tiled}));
+    for (const Shape& mask : {Shape{keys}, Shape{2, 1, 5, keys}, Shape{6, 1, keys}})
+        graph.check(to_string(mask), graph.add(Attention{}, {queries, grouped, grouped, graph.input(mask)}));
+    graph.runs = {{{"keys", 7}}, {{"keys", 1}}};
+}
+
+GRAPH_TEST(Corners, SpeltNorms) {
+    const Value image = graph.convolve(graph.input({2, 8, 5, 6}), {16, 8, 1, 1});
+    for (const Integers& axes : {Integers{1}, Integers{3}, Integers{2, 3}, Integers{0, 2}})
+        graph.check(to_string(Shape(axes.begin(), axes.end())), graph.spelt_norm(image, axes));
+}
+
+GRAPH_TEST(Corners, AFewWideFilters) {
+    graph.is_rewritten_for_gpus = true;
+    const Value image = graph.input({2, 64, 9, Dimension::symbol("width")});
+    graph.check("same", graph.convolve(image, {3, 64, 7, 7}, {square_window(3)}));
+    const Window uneven{.strides = {2, 1}, .dilations = {1, 2}, .pads_begin = {0, 4}, .pads_end = {1, 2}};
+    graph.check("uneven", graph.convolve(image, {2, 64, 7, 5}, {uneven}));
+    graph.runs = {{{"width", 12}}, {{"width", 3}}};
+}
+
+GRAPH_TEST(Corners, SinesOfAnySize) {
+    for (const float bound : {1e-3F, 7.0F, 6e4F}) {
+        const Value angles = graph.apply(multiply, {graph.input({16, 24}, {-bound, bound}), graph.scalar(3)});
+        for (const Function function : {sin, cos})
+            graph.check(std::to_string(bound) + (function == sin ? " sin" : " cos"),
+                        graph.apply(function, {angles}));
+    }
+}
+
+GRAPH_TEST(Corners, SquaresAlongALongLine) {
+    graph.is_rewritten_for_gpus = true;
+    const Value line = graph.input({2, 20'011});
+    graph.check("mean", graph.add(Reduce{Reduction::mean, {1}}, {graph.apply(multiply, {line, line})}));
+}
+
 GRAPH_TEST(Corners, SumsOfSquares) {
     const Value data = graph.input({3, 37, 16}, {1, 3});
     const auto sum_of_squares = [&](Value terms, Reduction reduction, const Integers& axes) {

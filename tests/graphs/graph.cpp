@@ -64,6 +64,14 @@ std::map<std::string, Tensor> Graph::feed(const Sizes& sizes, std::size_t run) c
     return tensors;
 }
 
+Value Graph::spelt_norm(Value data, const Integers& axes) {
+    const Reduce mean{Reduction::mean, axes};
+    const Value centered = apply(Function::subtract, {data, add(mean, {data})});
+    const Value variance = add(mean, {apply(Function::multiply, {centered, centered})});
+    const Value deviation = apply(Function::sqrt, {apply(Function::add, {variance, scalar(0.01F)})});
+    return apply(Function::divide, {centered, deviation});
+}
+
 Value Graph::rotate(Value heads, std::int64_t tokens, std::int64_t width) {
     const auto half = [&](std::int64_t start) { return add(Slice{-1, start, width / 2}, {heads}); };
     const Value turned = add(Concat{-1}, {apply(Function::negate, {half(width / 2)}), half(0)});

@@ -38,6 +38,8 @@ public:
     Value convolve(Value image, const Shape& filters, const Convolution& convolution = {});
     /// A rotary embedding of heads that end in these two sizes, as exporters write it.
     Value rotate(Value heads, std::int64_t tokens, std::int64_t width);
+    /// A norm over these axes, as exporters spell it.
+    Value spelt_norm(Value data, const Integers& axes);
 
     /// Has every variant compared with the plain build here.
     void check(const std::string& name, Value value) { topology.add_output(name, value); }

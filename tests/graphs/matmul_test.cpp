@@ -162,6 +162,14 @@ GRAPH_TEST(Large, AttentionHeads) {
     }
 }
 
+GRAPH_TEST(Large, HeadsThatEndWithinABlock) {
+    graph.suits_tensor_cores = true;
+    for (const std::int64_t width : {8, 24, 40, 72, 88, 120}) {
+        const auto rows = [&](std::int64_t count) { return graph.input({2, count, width}); };
+        graph.check(std::to_string(width), graph.add(Attention{0.3F}, {rows(70), rows(128), rows(128)}));
+    }
+}
+
 GRAPH_TEST(Large, WideAttentionHeads) {
     for (const std::int64_t depth : {160, 512}) {
         const auto rows = [&] { return graph.input({2, 70, depth}); };
