@@ -172,6 +172,14 @@ TEST(Corners, OddChannelsArePaddedOnlyAtTheInput) {
     EXPECT_EQ(std::ranges::count(primitives_on_hopper(graph), "pad"), 1);
 }
 
+TEST(Corners, LayersShareThePadOfTheirData) {
+    Graph graph;
+    const Value rows = graph.input({4096, 415});
+    for (const std::string name : {"first", "second"})
+        graph.check(name, graph.add(MatMul{}, {rows, graph.weights({415, 256})}));
+    EXPECT_EQ(std::ranges::count(primitives_on_hopper(graph), "pad"), 1);
+}
+
 TEST(Corners, OddDepthsAndHeadsReachTensorCores) {
     Graph graph;
     graph.check("product", graph.add(MatMul{}, {graph.input({4096, 415}), graph.weights({415, 256})}));

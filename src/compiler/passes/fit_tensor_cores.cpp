@@ -92,6 +92,8 @@ void fit_tensor_cores(Compilation& compilation) {
         else if (node.is<MatMul, WideMatMul>() && chunk > 0)
             pad_depth(graph, node, chunk);
     });
+    // Layers that share their data have each padded it.
+    if (compilation.is_on("merge_duplicates")) merge_duplicates(compilation);
 }
 
 }  // namespace clarion

@@ -55,7 +55,7 @@ std::optional<Integers> wanted_order(const Result& result) {
 }
 
 /// The same, or else what is wanted a few nodes on, behind those that take on their input's order.
-std::optional<Integers> order_wanted_later(const Result& result, int steps = 3) {
+std::optional<Integers> order_wanted_later(const Result& result, int steps = 5) {
     if (auto wanted = wanted_order(result); wanted || steps == 0) return wanted;
     for (const Node* user : result.users)
         if (user->is<Pointwise, Slice, Pad, Resample, Pooling, Concat>() &&
