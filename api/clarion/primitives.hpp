@@ -133,9 +133,14 @@ struct Reduce {
 
 struct Softmax {
     std::int64_t axis = -1;
+    /// Gives the logarithms of the weights, also of those that would round to 0 or 1.
+    bool logarithmic = false;
 
     static constexpr std::string_view name = "softmax";
-    static void fields(auto& self, auto&& field) { field("axis", self.axis); }
+    static void fields(auto& self, auto&& field) {
+        field("axis", self.axis);
+        field("logarithmic", self.logarithmic);
+    }
 };
 
 /// (x - mean) / sqrt(variance + epsilon) over `axes`: layer or instance norm, before scale and shift.

@@ -308,7 +308,9 @@ Answer offer_rows(const Problem& problem, bool shared) {
                                     .centers = std::holds_alternative<Normalize>(problem.operation.primitive),
                                     .preloads_operands = preloads});
         else
-            builder.include("reduction/softmax.cl");
+            builder.include(std::get<Softmax>(problem.operation.primitive).logarithmic
+                                ? "reduction/log_softmax.cl"
+                                : "reduction/softmax.cl");
         builder.epilogue({input.shape, {{}, groups[0], groups[1]}}, width);
         KernelPlan result =
             builder.finish(items, ceil_divide(rows, items / lanes), lanes > 1 ? items * 4 : 0);

@@ -172,6 +172,7 @@ Operand softmax(const Operand& input, std::int64_t axis) {
 }
 
 Operand log_softmax(const Operand& input, std::int64_t axis) {
+    if (input.element() != ElementType::f64) return input.then(Softmax{.axis = axis, .logarithmic = true});
     const Operand shifted = input - input.then(Reduce{Reduction::max, {axis}});
     // The peak's own 1 stays out of the sum, in which it would swallow small terms.
     const Reduce sum{Reduction::sum, {axis}};

@@ -163,6 +163,21 @@ GRAPH_TEST(Corners, ScoresThatAreScaledAfterAMask) {
     graph.check("subtracted", attend([&](Value scores) { return graph.apply(subtract, {mask, scores}); }));
 }
 
+GRAPH_TEST(Corners, ABiasForEachOfMergedHeads) {
+    const Value products = graph.add(MatMul{}, {graph.input({6, 9, 8}), graph.input({6, 8, 11})});
+    const Value biased = graph.apply(add, {graph.input({6, 1, 11}, {-3, 3}), products});
+    const Value scores =
+        graph.apply(add, {graph.add(Reshape{{2, 3, 9, 11}}, {biased}), graph.input({2, 1, 9, 11})});
+    const Value weights = graph.add(Reshape{{6, 9, 11}}, {graph.add(Softmax{}, {scores})});
+    graph.check("result", graph.add(MatMul{}, {weights, graph.input({6, 11, 8})}));
+}
+
+GRAPH_TEST(Corners, LogarithmsOfWeightsMakeNoAttention) {
+    const Value products = graph.add(MatMul{}, {graph.input({2, 9, 8}), graph.input({2, 8, 11})});
+    const Value logarithms = graph.add(Softmax{.logarithmic = true}, {products});
+    graph.check("result", graph.add(MatMul{}, {logarithms, graph.input({2, 11, 8})}));
+}
+
 GRAPH_TEST(Corners, QueriesThatShareTheirKeys) {
     graph.is_rewritten_for_gpus = true;
     const Dimension keys = Dimension::symbol("keys");

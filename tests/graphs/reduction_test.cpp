@@ -43,6 +43,9 @@ GRAPH_TEST(Reduce, SumBeyondTheRangeOfF16) {
 GRAPH_TEST(Rows, KnownValues) {
     const Value row = graph.given(Tensor({1, 3}, {1000, 1001, -INFINITY}));
     graph.expect("softmax", graph.add(Softmax{}, {row}), {0.2689414, 0.7310586, 0});
+    const Value logits = graph.given(Tensor({2, 3}, {1000, 1001, 800, 5, 5, -INFINITY}));
+    graph.expect("logarithms", graph.add(Softmax{.logarithmic = true}, {logits}),
+                 {-1.3132617, -0.3132617, -201.3132617, -0.6931472, -0.6931472, -INFINITY});
     // The mean of the squares less the square of the mean would be rounding noise.
     const Value offset = graph.given(Tensor({1, 4}, {2045, 2047, 2047, 2045}));
     graph.expect("normalized", graph.add(Normalize{{1}, 3}, {offset}), {-0.5, 0.5, 0.5, -0.5});
@@ -52,6 +55,7 @@ GRAPH_TEST(Tiles, Rows) {
     graph.kernels = {"rows_shared"};
     const Value data = graph.input({3, 13, 20}, {-4, 4});
     graph.check("softmax", graph.add(Softmax{1}, {data}));
+    graph.check("logarithms", graph.add(Softmax{.logarithmic = true}, {data}));
     const Value scaled = graph.apply(multiply, {graph.add(Normalize{{-1}}, {data}), graph.weights({20})});
     graph.check("layer norm", graph.apply(add, {scaled, graph.weights({20})}));
 }

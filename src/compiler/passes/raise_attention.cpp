@@ -57,6 +57,16 @@ Result& with_guard(Rewriter& rewriter, Result& attention, Result& value) {
 
 Shape heads_of(const Shape& scores) { return {scores.begin(), scores.end() - 2}; }
 
+bool has_heads_of(const Result* operand, const Shape& scores) {
+    return operand->rank() == std::ssize(scores) && heads_of(operand->shape()) == heads_of(scores);
+}
+
+/// The operand's matrices under the heads of `scores`.
+Result* with_heads_of(Rewriter& rewriter, Result& operand, Shape scores) {
+    std::copy(operand.shape().end() - 2, operand.shape().end(), scores.end() - 2);
+    return &rewriter.reshape(operand, scores);
+}
+
 /// What the model does to the product of queries and keys before the softmax.
 struct Scores {
     /// A node that masks the scores or scales masked ones, and its input that holds them.
@@ -135,7 +145,8 @@ std::optional<Shape> common_shape(const Scores& scores) {
             const auto varying =
                 std::ranges::find_if(mask->shape(), [](const Dimension& size) { return size != 1; });
             const std::ptrdiff_t axes = mask->shape().end() - varying;
-            if (mask->shape() != shape && !std::equal(shape.end() - axes, shape.end(), common.end() - axes))
+            if (!has_heads_of(mask, shape) &&
+                !std::equal(shape.end() - axes, shape.end(), common.end() - axes))
                 return {};
         }
     return common;
@@ -147,8 +158,8 @@ Result* combine_masks(Rewriter& rewriter, const Scores& scores, const Shape& com
     for (const auto& [node, own] : scores.maskings) {
         std::vector<Result*> inputs = node->inputs;
         for (std::size_t index = 0; index < inputs.size(); ++index)
-            if (index != own && inputs[index]->shape() == node->output().shape())
-                inputs[index] = &rewriter.reshape(*inputs[index], common);
+            if (index != own && has_heads_of(inputs[index], node->output().shape()))
+                inputs[index] = with_heads_of(rewriter, *inputs[index], common);
         if (!mask && applies(*node, Function::add)) {
             mask = inputs[1 - own];
             continue;
@@ -166,27 +177,22 @@ void raise_attention(Compilation& compilation, Node& node) {
     const Result& unmerged = merger && keeps_rows(*merger) ? *merger->inputs[0] : *node.inputs[0];
     const Node* softmax = softmax_behind(unmerged);
     const Shape& weights = node.inputs[0]->shape();
-    if (!softmax || weights.size() < 2 || softmax->as<Softmax>()->axis != unmerged.rank() - 1) return;
+    if (!softmax || softmax->as<Softmax>()->logarithmic || weights.size() < 2 ||
+        softmax->as<Softmax>()->axis != unmerged.rank() - 1)
+        return;
     Result& value = *node.inputs[1];
     const bool is_half = meets_half_tensor_cores(compilation, value);
     const std::optional<Scores> scores = ScoreMatcher(is_half).match(*softmax->inputs[0]);
     const std::optional<Shape> shape = scores ? common_shape(*scores) : std::nullopt;
     if (!scores || !shape) return;
     const Node& product = *scores->product.data->producer;
-    const auto has_heads_of = [](const Result* operand, const Shape& all) {
-        return operand->rank() == std::ssize(all) && heads_of(operand->shape()) == heads_of(all);
-    };
     if (product.output().rank() < 2 || !has_heads_of(&value, weights) ||
         !has_heads_of(product.inputs[0], product.output().shape()) ||
         !has_heads_of(product.inputs[1], product.output().shape()))
         return;
 
     Rewriter rewriter(compilation.graph, node);
-    const auto with_common_heads = [&](Result& operand) {
-        Shape target = *shape;
-        std::copy(operand.shape().end() - 2, operand.shape().end(), target.end() - 2);
-        return &rewriter.reshape(operand, target);
-    };
+    const auto with_common_heads = [&](Result& operand) { return with_heads_of(rewriter, operand, *shape); };
     Scaled query = heads_without_factors(rewriter, *product.inputs[0]);
     if (scores->factors) query.data = &rewriter.apply(Function::multiply, {query.data, scores->factors});
     const Scaled transposed_key = heads_without_factors(rewriter, *product.inputs[1]);

@@ -136,6 +136,7 @@ private:
     Hazards produced_by(const Node& node) const {
         if (contracts(node)) return {};
         Hazards hazards = of_primitive_inputs(node);
+        if (node.is<Softmax>() && node.as<Softmax>()->logarithmic) return hazards;
         if (node.is<Softmax, Normalize, RmsNormalize>()) return hazards.bounded();
         hazards.is_given |= node.is<Pad>() && node.as<Pad>()->value != 0;
         const auto* const reduce = node.as<Reduce>();

@@ -23,7 +23,8 @@ public:
         if (!as<MatMul>(result)) return {};
 
         const Value weights = unguarded(before_casts(inputs[0]));
-        if (!as<Softmax>(weights) || as<Softmax>(weights)->axis != 3) return {};
+        if (!as<Softmax>(weights) || as<Softmax>(weights)->axis != 3 || as<Softmax>(weights)->logarithmic)
+            return {};
         CachedAttention found{.result = result};
         const std::optional<Value> product = product_behind(node(weights).inputs[0], found);
         if (!product) return {};
