@@ -142,11 +142,11 @@ bool can_enter(const Node& node, const Result& input) {
         !holds_floats(&node.output()) || !std::ranges::all_of(node.inputs, holds_floats))
         return false;
     const std::vector<Result*>& parts = input.producer->inputs;
-    const auto is_copied = [](const Result* part) {
-        return part->is_constant() || part->producer->is<Input, Slice, Broadcast>();
-    };
-    const auto fusable = std::ranges::count_if(parts, [](const Result* part) { return is_fusable(*part); });
-    return fusable > 0 && fusable + std::ranges::count_if(parts, is_copied) + 1 >= std::ssize(parts);
+    // Such a part's kernel, or its copy, takes the node as an epilogue.
+    const auto spared = std::ranges::count_if(parts, [](const Result* part) {
+        return is_fusable(*part) || part->is_constant() || part->producer->is<Input, Slice, Broadcast>();
+    });
+    return spared > 0 && spared + 1 >= std::ssize(parts);
 }
 
 /// Applies the node to each part of a concat, with the slices of its other operands.
