@@ -290,7 +290,7 @@ FUNCTION long integer_power(long base, long exponent) {
     FUNCTION f32x##width name##_##width(f32x##width a, f32x##width b) {                                      \
         return (f32x##width)(name##_##part(a.lo, b.lo), name##_##part(a.hi, b.hi));                          \
     }
-#define DEFINE_VECTORS(name)                                                                                 \
+#define DEFINE_LANEWISE_PARTS(name)                                                                          \
     DEFINE_LANEWISE_PART(name, 2, 1)                                                                         \
     DEFINE_LANEWISE_PART(name, 4, 2)                                                                         \
     DEFINE_LANEWISE_PART(name, 8, 4)
@@ -300,7 +300,7 @@ FUNCTION long integer_power(long base, long exponent) {
         asm(instruction : "=f"(result) : "f"(a), "f"(b));                                                    \
         return result;                                                                                       \
     }                                                                                                        \
-    DEFINE_VECTORS(name)
+    DEFINE_LANEWISE_PARTS(name)
 DEFINE_LANEWISE(at_least, "max.NaN.f32 %0, %1, %2;")
 DEFINE_LANEWISE(at_most, "min.NaN.f32 %0, %1, %2;")
 DEFINE_LANEWISE(fast_exp2, "ex2.approx.ftz.f32 %0, %1;")
@@ -316,7 +316,7 @@ FUNCTION float fast_sine_1(float x, float phase) {
     const float sine = part * (6.2831864f + square * (-41.341537f + square * (81.59813f + square * tail)));
     return at_most_1(at_least_1(sine, -1), 1);
 }
-DEFINE_VECTORS(fast_sine)
+DEFINE_LANEWISE_PARTS(fast_sine)
 #define FAST_SIN(x) PASTE(fast_sine_, WIDTH)(x, 0)
 #define FAST_COS(x) PASTE(fast_sine_, WIDTH)(x, 0.25f)
 #define FAST_RELU(type, x) PASTE(at_least_, WIDTH)(x, 0)
