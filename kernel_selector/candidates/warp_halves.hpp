@@ -1,6 +1,6 @@
 #pragma once
 
-// What the tensor-core kernels of language models share.
+// What the kernels share whose warps arrange their own fragments for tensor cores.
 
 #include "core/errors.hpp"
 #include "kernel_selector/kernel_builder.hpp"

@@ -145,6 +145,17 @@ TEST(Corners, AFewWideFiltersKeepTheirPixelsInLocalMemory) {
     EXPECT_EQ(std::ranges::count(kernels_for(graph, result), "contraction_halo"), 3);
 }
 
+TEST(Corners, ManySequencesRecurOnTensorCores) {
+    for (const std::int64_t hidden : {100, 512, 1024}) {
+        Graph graph;
+        const Value states =
+            graph.add(Recurrent{Cell::lstm},
+                      {graph.input({20, 256, 4 * hidden}), graph.weights({4 * hidden, hidden}),
+                       graph.input({256, 2 * hidden}), graph.input({256}, {}, ElementType::i64)});
+        EXPECT_EQ(kernels_for(graph, states), Names{"recurrent_mma_sync"}) << hidden;
+    }
+}
+
 TEST(Corners, ARotaryEmbeddingIsOneNode) {
     Graph graph;
     graph.check("result", graph.rotate(graph.input({2, 4, 33, 64}), 33, 64));

@@ -303,9 +303,9 @@ GRAPH_TEST(Tiles, RecurrentCells) {
     graph.runs = {{{"steps", 4}}, {{"steps", 1}}};
 }
 
-// The wider one's products do not fit in 32 KiB of local memory.
+// The wider ones' products do not fit in 32 KiB of local memory, nor the widest one's weights in a team's.
 GRAPH_TEST(Large, RecurrentCells) {
-    for (const std::int64_t hidden : {48, 1024})
+    for (const std::int64_t hidden : {48, 1024, 1296})
         graph.check(std::to_string(hidden),
                     graph.add(Recurrent{Cell::lstm},
                               {graph.input({3, 2, 4 * hidden}), graph.weights({4 * hidden, hidden}),
@@ -328,6 +328,17 @@ GRAPH_TEST(Large, RecurrentCellsOfManyUnevenSequences) {
                                graph.input({sequences, info.states * hidden}), lengths}));
     }
     graph.runs = {{{"steps", 11}}, {{"steps", 1}}, {{"steps", 6}}};
+}
+
+// On tensor cores: one group for each block of sequences, and teams of large groups with several blocks each.
+GRAPH_TEST(Large, RecurrentCellsOfALargeBatch) {
+    for (const auto& [hidden, sequences] : {std::pair(100, 700), std::pair(512, 150), std::pair(1000, 20)}) {
+        const Value lengths = graph.input({sequences}, {0, 5}, ElementType::i64);
+        graph.check(std::to_string(hidden),
+                    graph.add(Recurrent{Cell::lstm},
+                              {graph.input({3, sequences, 4 * hidden}), graph.weights({4 * hidden, hidden}),
+                               graph.input({sequences, 2 * hidden}), lengths, graph.weights({3 * hidden})}));
+    }
 }
 
 GRAPH_TEST(Types, BytesAreMultipliedExactly) {

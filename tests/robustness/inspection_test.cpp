@@ -47,7 +47,7 @@ TEST(Verify, NamesTheOptimizationOfAPlantedFault) {
     Mischief mischief;
     // Only fusion puts a sine into a contraction.
     mischief.edit_source = [](std::string& source) {
-        edit_kernels(source, "contraction", "sin(", "sin(", "cos(");
+        edit_kernels(source, "contraction", "SIN(", "SIN(", "COS(");
     };
     const Verdict verdict = verify(fresh_engine(), topology, {.outputs = {"z"}}, {{"x", noise({24, 16})}});
     EXPECT_EQ(verdict.node, "wave") << verdict.explanation;
