@@ -47,7 +47,7 @@ struct Team {
     std::int64_t state_bytes, weight_bytes;
     /// Of a step, beyond its activations and its exchange.
     double work_cycles;
-    /// Else each step reads them from the cache.
+    /// In local memory. If not, each step reads them from the cache.
     bool holds_weights = true;
 
     std::int64_t local_bytes() const { return state_bytes + (holds_weights ? weight_bytes : 0); }
@@ -69,8 +69,9 @@ Team team_of_floats(const Recurrence& recurrence, std::int64_t units, std::int64
 
 Team team_on_tensor_cores(const Recurrence& recurrence, std::int64_t across, std::int64_t down) {
     const std::int64_t slices = ceil_divide(recurrence.hidden, 16), warps = across * down;
-    const std::int64_t left_bytes = slices * 512,
-                       right_bytes = slices * 256 * recurrence.rows / recurrence.hidden;
+    // A warp multiplies the halves of 16 sequences by those of 8 units of each gate.
+    const std::int64_t line_bytes = slices * 16 * 2, gates = recurrence.rows / recurrence.hidden;
+    const std::int64_t left_bytes = 16 * line_bytes, right_bytes = 8 * gates * line_bytes;
     const double multiply = std::max(slices * cost::slice_latency,
                                      warps * (left_bytes + right_bytes) / cost::local_bytes_per_cycle);
     return {.is_on_tensor_cores = true,
