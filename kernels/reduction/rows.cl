@@ -49,3 +49,9 @@ FUNCTION float over_row(FLOATS(WIDTH) values, bool take_maximum, local uchar* sc
     }
     return result;
 }
+
+FUNCTION float peak_of_row(PARAMETERS, index_t row, local uchar* scratch) {
+    FLOATS(WIDTH) largest = -INFINITY;
+    FOR_COLUMNS (column) largest = fmax(largest, LOAD_ROW(row, column));
+    return over_row(largest, true, scratch);
+}

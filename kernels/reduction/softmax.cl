@@ -3,10 +3,7 @@
 FUNCTION void run_tile(PARAMETERS, index_t tile, local uchar* scratch) {
     bool is_real;
     const index_t row = row_of_item(ARGUMENTS, tile, &is_real);
-
-    FLOATS(WIDTH) largest = -INFINITY;
-    FOR_COLUMNS (column) largest = fmax(largest, LOAD_ROW(row, column));
-    const float peak = over_row(largest, true, scratch);
+    const float peak = peak_of_row(ARGUMENTS, row, scratch);
 
     FLOATS(WIDTH) sum = 0;
     FOR_COLUMNS (column) sum += exp(LOAD_ROW(row, column) - peak);
