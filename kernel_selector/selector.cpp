@@ -124,6 +124,7 @@ constexpr auto candidates = std::to_array<Candidate>({
     {"recurrent",               is<Recurrent>,           recurrent},
     {"recurrent_teams",         is<Recurrent>,           recurrent_teams},
     {"recurrent_mma_sync",      is<Recurrent>,           recurrent_mma_sync},
+    {"recurrent_ring",          is<Recurrent>,           recurrent_ring},
     {"suppress",                is<Suppress>,            suppress},
     {"dequantize",              is<Dequantize>,          dequantize},
     {"matvec_portable",         is<MatMul>,              matvec_portable, Role::fallback},

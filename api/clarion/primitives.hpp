@@ -432,6 +432,9 @@ struct Recurrent {
     std::vector<float> activation_parameters;
     /// Makes an LSTM's forget gate one minus its input gate.
     bool coupled_gates = false;
+    /// Runs a second cell the other way. Its gates, weights and last input follow the first one's, and so
+    /// do its outputs in the state, before any memory.
+    bool bidirectional = false;
 
     static constexpr std::string_view name = "recurrent";
     static void fields(auto& self, auto&& field) {
@@ -441,6 +444,7 @@ struct Recurrent {
         field("clip", self.clip);
         field("activation_parameters", self.activation_parameters);
         field("coupled_gates", self.coupled_gates);
+        field("bidirectional", self.bidirectional);
     }
 };
 

@@ -51,6 +51,7 @@ Answer scatter_bins(const Problem& problem);
 Answer recurrent(const Problem& problem);
 Answer recurrent_teams(const Problem& problem);
 Answer recurrent_mma_sync(const Problem& problem);
+Answer recurrent_ring(const Problem& problem);
 Answer suppress(const Problem& problem);
 Answer dequantize(const Problem& problem);
 Answer matvec_portable(const Problem& problem);

@@ -21,7 +21,8 @@ struct OneGroupParameters {
     }
 };
 
-/// An assumed rate of one compute unit.
+/// Of one compute unit.
+constexpr double activation_cycles = 1000;
 constexpr double cached_bytes_per_cycle = 60;
 
 /// How one group divides a step's products.
@@ -53,21 +54,21 @@ Answer recurrent(const Problem& problem) {
     const Recurrence recurrence(problem);
     const std::int64_t state_bytes = 2 * recurrence.hidden * 4;
     if (state_bytes > problem.device.local_bytes) return Declined{"the state does not fit in local memory"};
-    const auto plan = [recurrence, state_bytes] {
+    const Dimension groups = recurrence.sequences * recurrence.directions;
+    const auto plan = [recurrence, state_bytes, groups] {
         const Division division(recurrence, state_bytes);
         KernelBuilder builder(recurrence.problem, "recurrent");
-        recurrence.define(builder);
+        recurrence.define(builder, {1, 0});
         builder.include(OneGroupParameters{.row_width = division.row_width,
                                            .shares = division.shares,
                                            .holds_products = division.product_bytes > 0});
-        if (division.product_bytes == 0) builder.share_partials(recurrence.sequences * recurrence.rows);
-        return recurrence.finish(builder, division.items, recurrence.sequences,
-                                 state_bytes + division.product_bytes);
+        if (division.product_bytes == 0) builder.share_partials(groups * recurrence.rows);
+        return recurrence.finish(builder, division.items, groups, state_bytes + division.product_bytes);
     };
     const double reading =
         recurrence.rows * recurrence.hidden * recurrence.weight_bytes / cached_bytes_per_cycle;
-    return std::vector{recurrence.offer(
-        "", activation_cycles + groups_per_unit(problem.device, recurrence.sequences) * reading, plan)};
+    return std::vector{
+        recurrence.offer("", 0, activation_cycles + groups_per_unit(problem.device, groups) * reading, plan)};
 }
 
 }  // namespace clarion

@@ -1,149 +1,86 @@
-// What teams.cl does, for many sequences and on tensor cores. A warp keeps the states of 8 units in 16
-// sequences, which lie in its lanes as the sums of a multiplication do. Two neighbouring units' outputs,
-// rounded to HALF, make a letter. Warps beyond those only help to collect. Follows post.cl and
+// A team's products on tensor cores, with the whole state in local memory. Two neighbouring units' outputs,
+// rounded to HALF, make a letter. The weights are the left operand, so that 8 sequences fill an instruction.
+//
+// A warp takes BANDS bands of 16 rows, and one of SHARES of the columns, in TURNS of 32. It keeps its first
+// KEPT fragments, each a band in one turn, in registers, and the others in local memory. A lane takes eight
+// neighbouring columns of both operands, since their order within a turn does not matter. Follows post.cl and
 // warp_halves.cl.
 
-#define SLICES CEIL_DIVIDE(HIDDEN, 16)
-#define WARPS_ACROSS (UNITS / 8)
+#define BLOCKS CEIL_DIVIDE(TILE_SEQUENCES, 8)
+#define SHARE (WARP % SHARES)
+#define BAND_ROW(band) ((WARP / SHARES * BANDS + (band)) * 16 + LANE / 4)
+// Which eight columns the lane takes in a turn.
+#define LANES_CHUNK(turn) (((turn) * SHARES + SHARE) * 4 + LANE % 4)
 
-// Local memory holds fragments as the lanes load them: the state's [16 sequences][slice][lane], and then the
-// weights' [8 units][slice][gate][lane].
+// Local memory holds the state, the products and the weights [fragment][half][item]. The state is
+// [8 units][sequence], with the sequences in an order that avoids bank conflicts, as PITCH does.
 #define STATE ((local uint4*)scratch)
-#define OWN_WEIGHTS ((local uint2*)(STATE + LETTERS / 4))
+#define STATE_AT(chunk, seat) ((chunk) * TILE_SEQUENCES + ((seat) ^ (chunk) % 4 * 2) % TILE_SEQUENCES)
+#define STATE_CHUNKS (TURNS * SHARES * 4 * TILE_SEQUENCES)
+#define PITCH (ITEMS / 32 / SHARES * BANDS * 16 + 4)
+#define PRODUCTS ((local float*)(STATE + STATE_CHUNKS))
+#define STORED_WEIGHTS(fragment, half)                                                                       \
+    ((local uint4*)(PRODUCTS +                                                                               \
+                    SHARES * TILE_SEQUENCES * PITCH))[(((fragment) - KEPT) * 2 + (half)) * ITEMS + ITEM]
 
-// A lane has four cells.
-#define FOR_CELLS(cell)                                                                                      \
-    UNROLL                                                                                                   \
-    for (int cell = 0; cell < 4; ++cell)
-#define UNIT_OF(cell) (place.first_unit + LANE % 4 * 2 + (cell) % 2)
-#define SEQUENCE_OF(cell) (first_sequence + place.down * 16 + LANE / 4 + (cell) / 2 * 8)
-#define STEP_OF(cell) (REVERSE ? ends[cell] - 1 - count : count)
-
-// Of a warp.
+// C has no empty arrays.
 typedef struct {
-    int down, across, first_unit;
-    bool has_cells;
-} Place;
+    uint4 fragments[KEPT + 1][2];
+} Held;
 
-// Zeros fill up the last slice.
-FUNCTION void load_weights(PARAMETERS, int first_unit, local uchar* scratch) {
-    _Pragma("unroll 8") for (int pair = ITEM; pair < SLICES * 8 * GATES * UNITS; pair += ITEMS) {
-        const int unit = pair % UNITS, gate = pair / UNITS % GATES, column = pair / UNITS / GATES * 2;
-        const int row = gate * HIDDEN + min(first_unit + unit, HIDDEN - 1);
-        const float first = READ_WEIGHTS(WEIGHTS_AT(row, min(column, HIDDEN - 1)));
-        const float second = READ_WEIGHTS(WEIGHTS_AT(row, min(column + 1, HIDDEN - 1)));
-        const int fragment = (unit / 8 * SLICES + column / 16) * GATES + gate;
-        local uint* lane = (local uint*)(OWN_WEIGHTS + fragment * 32 + unit % 8 * 4 + column / 2 % 4);
-        lane[column / 8 % 2] = pair_of(column < HIDDEN ? first : 0, column + 1 < HIDDEN ? second : 0);
-    }
-}
-
-// A gate's weights for the warp's units and one slice.
-FUNCTION uint2 right_of(PARAMETERS, Place place, int slice, int gate, local uchar* scratch) {
-#if HOLDS_WEIGHTS
-    return OWN_WEIGHTS[((place.across * SLICES + slice) * GATES + gate) * 32 + LANE];
-#else
-    // HIDDEN is a multiple of 16. In memory, neighbouring units lie side by side, and not columns.
-    uint pairs[2];
+FUNCTION void hold_weights(PARAMETERS, const Member* member, Held* held, local uchar* scratch) {
     UNROLL
-    for (int i = 0; i < 2; ++i) {
-        const index_t at = WEIGHTS_AT(gate * HIDDEN + UNIT_OF(0), slice * 16 + i * 8 + LANE / 4);
-        asm("movmatrix.sync.aligned.m8n8.trans.b16 %0, %1;"
-            : "=r"(pairs[i])
-            : "r"(*(global const uint*)(weights + at)));
-    }
-    return (uint2)(pairs[0], pairs[1]);
-#endif
-}
-
-// Brings the `values` of all the team's cells into STATE. A team of one group needs no post.
-FUNCTION void exchange(PARAMETERS, Post* post, Place place, const float* values, local uchar* scratch) {
-    const int box =
-        ((place.down * SLICES + place.first_unit / 16) * 32 + LANE) * 4 + place.first_unit / 8 % 2 * 2;
-    const uint2 pairs = (uint2)(pair_of(values[0], values[1]), pair_of(values[2], values[3]));
-    if (TEAM_GROUPS > 1 && place.has_cells) {
-        send(post, box, pairs.x);
-        send(post, box + 1, pairs.y);
-    }
-    barrier(CLK_LOCAL_MEM_FENCE);  // Other warps may still multiply the last state.
-#if TEAM_GROUPS > 1
-    collect(ARGUMENTS, post, (local uint*)STATE);
-#else
-    if (place.has_cells) ((local uint2*)STATE)[box / 2] = pairs;
-    barrier(CLK_LOCAL_MEM_FENCE);
-#endif
-}
-
-// Gives each cell the products of its gates from `begin` up to `end`.
-FUNCTION void multiply(PARAMETERS, Place place, int begin, int end, Gates* own, local uchar* scratch) {
-    if (!place.has_cells) return;
-    local const uint4* lefts = STATE + place.down * SLICES * 32 + LANE;
-    float sums[GATES][4] = {0};
-    _Pragma("unroll 8") for (int slice = 0; slice < SLICES; ++slice) {
-        const uint4 left = lefts[slice * 32];
+    for (int fragment = 0; fragment < TURNS * BANDS; ++fragment) {
+        const int row = BAND_ROW(fragment % BANDS), column = LANES_CHUNK(fragment / BANDS) * 8;
+        const uint4 upper = read_chunk(ARGUMENTS, own_row_at(ARGUMENTS, member, row), column);
+        const uint4 lower = read_chunk(ARGUMENTS, own_row_at(ARGUMENTS, member, row + 8), column);
+        const uint4 halves[2] = {(uint4)(upper.x, lower.x, upper.y, lower.y),
+                                 (uint4)(upper.z, lower.z, upper.w, lower.w)};
         UNROLL
-        for (int gate = begin; gate < end; ++gate) {
-            const uint2 right = right_of(ARGUMENTS, place, slice, gate, scratch);
-            multiply_halves(sums[gate], left, right.x, right.y);
+        for (int i = 0; i < 2; ++i)
+            if (fragment < KEPT)
+                held->fragments[fragment][i] = halves[i];
+            else
+                STORED_WEIGHTS(fragment, i) = halves[i];
+    }
+    for (int chunk = LETTERS / 4 + ITEM; chunk < STATE_CHUNKS; chunk += ITEMS) STATE[chunk] = 0;
+}
+
+FUNCTION void send_outputs(const Member* member, const float* outputs, local uchar* scratch) {
+    const int unit = ITEMS_UNIT(member);
+    FOR_CELLS(cell) {
+        const uint pair = pair_of(outputs[cell], from_lane_at(outputs[cell], 1));
+        const int box = STATE_AT(unit / 8, SEAT(cell)) * 4 + unit / 2 % 4;
+        if (unit % 2 == 0 && HAS_SEAT(cell) && box < LETTERS) send(member, box, pair, scratch);
+    }
+}
+
+FUNCTION void find_products(PARAMETERS, Member* member, const Held* held, local uchar* scratch) {
+    collect(ARGUMENTS, member, scratch);
+    float sums[BANDS][BLOCKS][4] = {0};
+    UNROLL
+    for (int turn = 0; turn < TURNS; ++turn) {
+        uint4 rights[BLOCKS];
+        UNROLL
+        for (int block = 0; block < BLOCKS; ++block)
+            rights[block] = STATE[STATE_AT(LANES_CHUNK(turn), block * 8 + LANE / 4)];
+        UNROLL
+        for (int i = 0; i < 2 * BANDS; ++i) {
+            const int band = i % BANDS, second = i / BANDS, fragment = turn * BANDS + band;
+            const uint4 left =
+                fragment < KEPT ? held->fragments[fragment][second] : STORED_WEIGHTS(fragment, second);
+            UNROLL
+            for (int block = 0; block < BLOCKS; ++block) {
+                const uint2 right = second ? rights[block].hi : rights[block].lo;
+                multiply_halves(sums[band][block], left, right.x, right.y);
+            }
         }
     }
     UNROLL
-    for (int gate = begin; gate < end; ++gate) FOR_CELLS(cell) own[cell].products[gate] = sums[gate][cell];
-}
-
-// Cells beyond the last unit or sequence take no step, and so stay 0.
-FUNCTION void run_sequences(PARAMETERS, index_t first_sequence, Place place, Post* post,
-                            local uchar* scratch) {
-    index_t ends[4];
-    float2 states[4];
-    FOR_CELLS(cell) {
-        const bool is_real = place.has_cells && UNIT_OF(cell) < HIDDEN && SEQUENCE_OF(cell) < SEQUENCES;
-        ends[cell] = is_real ? length_of(ARGUMENTS, SEQUENCE_OF(cell)) : 0;
-        states[cell] = is_real ? begin_unit(ARGUMENTS, SEQUENCE_OF(cell), UNIT_OF(cell)) : 0;
+    for (int i = 0; i < BANDS * BLOCKS * 4; ++i) {
+        const int band = i / 4 / BLOCKS, block = i / 4 % BLOCKS, seat = block * 8 + LANE % 4 * 2 + i % 2;
+        if (seat < TILE_SEQUENCES)
+            PRODUCTS[(SHARE * TILE_SEQUENCES + seat) * PITCH + BAND_ROW(band) + i / 2 % 2 * 8] =
+                sums[band][block][i % 4];
     }
-
-    const index_t longest = longest_from(ARGUMENTS, first_sequence);
-    NO_UNROLL
-    for (index_t count = 0; count < longest; ++count) {
-        Gates own[4] = {0};
-        float values[4];
-        // Without branches, all these loads are under way together.
-        FOR_CELLS(cell) {
-            read_given(ARGUMENTS, count < ends[cell] ? STEP_OF(cell) : 0,
-                       ends[cell] > 0 ? SEQUENCE_OF(cell) : 0, ends[cell] > 0 ? UNIT_OF(cell) : 0,
-                       own + cell);
-            values[cell] = states[cell].x;
-        }
-        exchange(ARGUMENTS, post, place, values, scratch);
-        multiply(ARGUMENTS, place, 0, RESETS_BEFORE ? 2 : GATES, own, scratch);
-#if RESETS_BEFORE
-        FOR_CELLS(cell) values[cell] = count < ends[cell] ? reset_gate(own + cell) * states[cell].x : 0;
-        exchange(ARGUMENTS, post, place, values, scratch);
-        multiply(ARGUMENTS, place, 2, GATES, own, scratch);
-#endif
-        if (!place.has_cells) continue;
-        FOR_CELLS(cell) {
-            const float2 next =
-                next_state(ARGUMENTS, min(UNIT_OF(cell), HIDDEN - 1), own + cell, states[cell]);
-            states[cell] = count < ends[cell] ? next : states[cell];
-        }
-        FOR_CELLS(cell) {
-            if (count < ends[cell])
-                store_state(ARGUMENTS, STEP_OF(cell), SEQUENCE_OF(cell), UNIT_OF(cell), states[cell]);
-        }
-    }
-}
-
-FUNCTION void run_tile(PARAMETERS, index_t tile, local uchar* scratch) {
-    const int first_unit = tile % TEAM_GROUPS * UNITS;
-    if (HOLDS_WEIGHTS) load_weights(ARGUMENTS, first_unit, scratch);
-    AWAIT_INPUTS();
-
-    Place place = {WARP / WARPS_ACROSS, WARP % WARPS_ACROSS, first_unit + WARP % WARPS_ACROSS * 8};
-    place.has_cells = place.down < TILE_SEQUENCES / 16 && place.first_unit < SLICES * 16;
-    Post post = open_post(ARGUMENTS, tile);
-    NO_UNROLL
-    for (index_t block = tile / TEAM_GROUPS; block * TILE_SEQUENCES < SEQUENCES; block += TEAMS)
-        run_sequences(ARGUMENTS, block * TILE_SEQUENCES, place, &post, scratch);
-    close_post(ARGUMENTS, tile, post);
 }

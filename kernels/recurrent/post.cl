@@ -1,66 +1,49 @@
-// How the groups of each of TEAMS exchange their outputs after a step: LETTERS of them, through mailboxes in
-// `counters`. A letter is 32 bits and the number of the exchange in one word, so it needs no fence and takes
-// one trip through the cache. Two sets of boxes suffice, since nobody can be two exchanges ahead. The numbers
-// go on from launch to launch. A team takes TILE_SEQUENCES sequences at a time, and each of its TEAM_GROUPS
-// has UNITS units. Their weights stay in local memory if it HOLDS_WEIGHTS. Follows cell.cl.
+// An exchange of LETTERS, an even number. A letter is 32 bits and the number of the exchange in one word, so
+// it needs no fence and takes one trip through the cache. Two sets of boxes suffice, since nobody can be two
+// exchanges ahead. The contents arrive at the start of local memory, where a team of one group puts them
+// itself. Follows team.cl.
 
-#define LETTERS_AT_ONCE (LETTERS < 16 * ITEMS ? CEIL_DIVIDE(LETTERS, ITEMS) : 16)
-// Each takes a few hundred cycles.
-#define MOST_LOOKS (PATIENCE_CYCLES / 1000)
-#define LAST_NUMBER(tile) counters[TEAMS * 4 * LETTERS + (tile)]
+#define PAIRS (LETTERS / 2)
+#define PAIRS_AT_ONCE (PAIRS < 8 * ITEMS ? CEIL_DIVIDE(PAIRS, ITEMS) : 8)
+#define BOXES(member) ((global volatile ulong*)(member)->words + (member)->number % 2 * LETTERS)
 
-typedef struct {
-    global volatile ulong* boxes;
-    // Of the exchange under way.
-    uint number;
-} Post;
-
-FUNCTION Post open_post(PARAMETERS, index_t tile) {
-    const Post post = {(global ulong*)counters + tile / TEAM_GROUPS * 2 * LETTERS, LAST_NUMBER(tile) + 1};
-    return post;
+FUNCTION void send(const Member* member, int box, uint content, local uchar* scratch) {
+    if (TEAM_GROUPS == 1)
+        ((local uint*)scratch)[box] = content;
+    else
+        BOXES(member)[box] = upsample(member->number, content);
 }
 
-FUNCTION void close_post(PARAMETERS, index_t tile, Post post) {
-    barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);
-    if (ITEM == 0) LAST_NUMBER(tile) = post.number - 1;
+// Looks into two boxes again, unless they have been seen to hold the letters of this exchange.
+FUNCTION void look(global volatile ulong* boxes, uint number, uint4* pair) {
+    if (pair->y == number && pair->w == number) return;
+    ulong low, high;
+    asm volatile("ld.relaxed.gpu.global.v2.b64 {%0, %1}, [%2];" : "=l"(low), "=l"(high) : "l"(boxes));
+    *pair = as_uint4((ulong2)(low, high));
 }
 
-FUNCTION void send(const Post* post, int box, uint content) {
-    post->boxes[post->number % 2 * LETTERS + box] = upsample(post->number, content);
-}
-
-// Ends an exchange, with the contents of all the team's letters in local memory.
-FUNCTION void collect(PARAMETERS, Post* post, local uint* contents) {
-    const uint number = post->number++;
-    global volatile ulong* boxes = post->boxes + number % 2 * LETTERS;
+// Ends an exchange.
+FUNCTION void collect(PARAMETERS, Member* member, local uchar* scratch) {
+    global volatile ulong* boxes = BOXES(member);
+    const uint number = member->number++;
     NO_UNROLL
-    for (int box = ITEM; box < LETTERS; box += LETTERS_AT_ONCE * ITEMS) {
-        ulong letters[LETTERS_AT_ONCE];
+    for (int pair = ITEM; pair < PAIRS && TEAM_GROUPS > 1; pair += PAIRS_AT_ONCE * ITEMS) {
+        uint4 pairs[PAIRS_AT_ONCE];
+        UNROLL
+        for (int i = 0; i < PAIRS_AT_ONCE; ++i) pairs[i] = number - (pair + i * ITEMS < PAIRS);
         NO_UNROLL
         for (int looks = 1;; ++looks) {
             bool has_all = true;
             UNROLL
-            for (int i = 0; i < LETTERS_AT_ONCE; ++i) letters[i] = boxes[min(box + i * ITEMS, LETTERS - 1)];
+            for (int i = 0; i < PAIRS_AT_ONCE; ++i) look(boxes + 2 * (pair + i * ITEMS), number, pairs + i);
             UNROLL
-            for (int i = 0; i < LETTERS_AT_ONCE; ++i) has_all &= letters[i] >> 32 == number;
-            if (has_all) break;
-            // Once one group has given up, the others follow soon.
-            if (looks % 1024 == 0 && (looks > MOST_LOOKS || *(global volatile uint*)fault)) {
-                *fault = 1;
-                break;
-            }
+            for (int i = 0; i < PAIRS_AT_ONCE; ++i)
+                has_all &= (pairs[i].y == number) & (pairs[i].w == number);
+            if (has_all || gives_up(ARGUMENTS, looks)) break;
         }
         UNROLL
-        for (int i = 0; i < LETTERS_AT_ONCE; ++i)
-            if (box + i * ITEMS < LETTERS) contents[box + i * ITEMS] = (uint)letters[i];
+        for (int i = 0; i < PAIRS_AT_ONCE; ++i)
+            if (pair + i * ITEMS < PAIRS) ((local uint2*)scratch)[pair + i * ITEMS] = pairs[i].xz;
     }
     barrier(CLK_LOCAL_MEM_FENCE);
-}
-
-// The steps that the team takes for the sequences from this one on.
-FUNCTION index_t longest_from(PARAMETERS, index_t first_sequence) {
-    index_t longest = 0;
-    for (int i = 0; i < TILE_SEQUENCES; ++i)
-        longest = max(longest, length_of(ARGUMENTS, min(first_sequence + i, (index_t)SEQUENCES - 1)));
-    return longest;
 }

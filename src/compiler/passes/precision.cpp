@@ -86,7 +86,7 @@ void assign_precision(Compilation& compilation) {
         const ElementType declared = node.operation.epilogue.front().element;
         node.operation.precision = is_narrow && is_exact ? declared : chosen(declared);
         if (!is_exact && node.operation.precision == ElementType::f32 &&
-            node.is<Convolution, MatMul, Attention>())
+            node.is<Convolution, MatMul, Attention, Recurrent>())
             node.operation.products = products_for(options.precision);
         for (Result& result : node.outputs) {
             if (node.is_view())

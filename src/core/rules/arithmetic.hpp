@@ -144,11 +144,12 @@ public:
                 "weights {} do not suit the gates {}", shape(1), shape(0));
         const Dimension& batch = shape(0)[1];
         const Dimension& hidden = shape(1)[1];
-        expect_shape(0, "gates", {shape(0)[0], batch, hidden * cell.gates});
-        expect_shape(1, "weights", {hidden * cell.gates, hidden});
-        expect_shape(2, "first state", {batch, hidden * cell.states});
+        const Dimension units = hidden * (recurrent.bidirectional ? 2 : 1);
+        expect_shape(0, "gates", {shape(0)[0], batch, units * cell.gates});
+        expect_shape(1, "weights", {units * cell.gates, hidden});
+        expect_shape(2, "first state", {batch, units * cell.states});
         expect_shape(3, "lengths", {batch});
-        if (inputs.size() == 5) expect_shape(4, "last input", {hidden * cell.extras});
+        if (inputs.size() == 5) expect_shape(4, "last input", {units * cell.extras});
         if (recurrent.activations.empty()) recurrent.activations = cell.activations;
         require(recurrent.activations.size() == cell.activations.size(), "the cell takes {} activations",
                 cell.activations.size());
@@ -165,7 +166,7 @@ public:
                 recurrent.activation_parameters.size());
         require(!recurrent.coupled_gates || recurrent.cell == Cell::lstm,
                 "only an LSTM can couple its gates");
-        return like_first({shape(0)[0], batch, hidden * cell.states});
+        return like_first({shape(0)[0], batch, units * cell.states});
     }
 
     TensorType operator()(Suppress& /*suppress*/) {

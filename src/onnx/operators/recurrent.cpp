@@ -86,64 +86,92 @@ Operand in_layout(Call& call, const Operand& tensor) {
     return call.flag("layout") ? tensor.then(Permute{{1, 0, 2}}) : tensor;
 }
 
-/// The states after each step [steps, batch, state], and the last ones [batch, state].
-std::pair<Operand, Operand> run_direction(Call& call, Cell cell, std::int64_t direction, bool is_reverse) {
+/// The node's results for the directions of `recurrent`, from `first` on, in the usual layout.
+Results run_directions(Call& call, const Recurrent& recurrent, std::int64_t first) {
     Builder& builder = call.builder();
-    const CellInfo info = info_of(cell);
-    const auto own = [&](Slot slot) { return item_at(call.input(slot), 0, direction); };
+    const CellInfo info = info_of(recurrent.cell);
+    const std::int64_t directions = recurrent.bidirectional ? 2 : 1;
     const Operand sequence = in_layout(call, call.input(data));
-    require(sequence.rank() == 3 && call.input(recurrent_weights).rank() == 3,
+    require(sequence.rank() == 3 && call.input(weights).rank() == 3 &&
+                call.input(recurrent_weights).rank() == 3,
             "the input and the weights need 3 axes");
+    const Dimension& steps = sequence.shape()[0];
     const Dimension& batch = sequence.shape()[1];
-    const Dimension hidden = call.input(recurrent_weights).shape()[2];
+    const Dimension hidden = call.input(recurrent_weights).shape()[2], units = hidden * directions;
+    const auto own = [&](Slot slot) { return call.input(slot).slice(0, first, directions); };
+    const auto in_turn = [&](const Operand& parts) {
+        require(parts.rank() >= 2, "the biases and peepholes need an axis of directions");
+        return parts.reshape(joined({parts.shape()[1] * directions}, axes_of(parts.shape(), 2)));
+    };
 
-    Operand gates = sequence.then(FullyConnected{}, {own(weights)});
+    Operand gates = sequence.then(FullyConnected{}, {in_turn(own(weights))});
     std::optional<Operand> extra;
     if (call.optional_input(biases)) {
         const Dimension count = hidden * info.gates;
-        Operand recurrent_bias = own(biases).slice(0, count, count);
-        if (cell == Cell::gru_reset_after) {
-            extra = recurrent_bias.slice(0, 2 * hidden, hidden);
-            recurrent_bias = pad_or_crop(recurrent_bias.slice(0, 0, 2 * hidden), 0, 0, hidden);
+        Operand recurrent_bias = own(biases).slice(1, count, count);
+        if (recurrent.cell == Cell::gru_reset_after) {
+            extra = recurrent_bias.slice(1, 2 * hidden, hidden);
+            recurrent_bias = pad_or_crop(recurrent_bias.slice(1, 0, 2 * hidden), 1, 0, hidden);
         }
-        gates = gates + (own(biases).slice(0, 0, count) + recurrent_bias);
+        gates = gates + in_turn(own(biases).slice(1, 0, count) + recurrent_bias);
     }
-    if (cell == Cell::lstm && call.optional_input(peepholes)) extra = own(peepholes);
+    if (recurrent.cell == Cell::lstm && call.optional_input(peepholes)) extra = own(peepholes);
 
-    std::vector<Operand> first;
+    std::vector<Operand> starts;
     for (std::int64_t state = 0; state < info.states; ++state) {
         const auto given = call.optional_input(first_state + state);
-        first.push_back(given ? item_at(in_layout(call, *given), 0, direction)
-                              : gates.scalar(0).then(Broadcast{{batch, hidden}}));
+        starts.push_back(given ? in_layout(call, *given)
+                                     .slice(0, first, directions)
+                                     .then(Permute{{1, 0, 2}})
+                                     .reshape({batch, units})
+                               : gates.scalar(0).then(Broadcast{{batch, units}}));
     }
     const auto given_lengths = call.optional_input(lengths);
-    const Operand ends = given_lengths ? given_lengths->cast(ElementType::i64)
-                                       : builder.size(sequence.shape()[0]).then(Broadcast{{batch}});
+    const Operand ends =
+        given_lengths ? given_lengths->cast(ElementType::i64) : builder.size(steps).then(Broadcast{{batch}});
 
-    std::vector others{own(recurrent_weights), concatenate(first, 1), ends};
-    if (extra) others.push_back(*extra);
-    const Operand states = gates.then(recurrent_of(call, cell, direction, is_reverse), others);
-    return {states, is_reverse ? item_at(states, 0, 0)
-                               : gather_at(states, {ends - 1, builder.coordinates({batch}, 0)})};
+    std::vector others{in_turn(own(recurrent_weights)), concatenate(starts, 1), ends};
+    if (extra) others.push_back(in_turn(*extra));
+    const Operand states = gates.then(recurrent, others);
+
+    Results results{
+        states.slice(2, 0, units).reshape({steps, batch, directions, hidden}).then(Permute{{0, 2, 1, 3}})};
+    const Operand at_end = gather_at(states, {ends - 1, builder.coordinates({batch}, 0)});
+    for (std::int64_t state = 0; state < info.states; ++state) {
+        const auto last_of = [&](std::int64_t direction) {
+            const bool is_reverse = recurrent.reverse || direction == 1;
+            return (is_reverse ? item_at(states, 0, 0) : at_end)
+                .slice(1, units * state + hidden * direction, hidden);
+        };
+        results.push_back(stack(map(axis_range(0, directions), last_of), 0));
+    }
+    return results;
+}
+
+/// One primitive takes both directions, unless their activations differ.
+Results run_both_ways(Call& call, Cell cell) {
+    Recurrent forward = recurrent_of(call, cell, 0, false);
+    const Recurrent backward = recurrent_of(call, cell, 1, true);
+    forward.bidirectional = forward.activations == backward.activations &&
+                            forward.activation_parameters == backward.activation_parameters;
+    Results results = run_directions(call, forward, 0);
+    if (forward.bidirectional) return results;
+    const Results others = run_directions(call, backward, 1);
+    for (std::size_t index = 0; index < results.size(); ++index)
+        results[index] = concatenate({results[index], others[index]}, index == 0 ? 1 : 0);
+    return results;
 }
 
 Results lower_cell(Call& call, Cell cell) {
     call.disregard({"hidden_size"});  // The weights say the same.
     const auto reversals = call.choose<std::vector<bool>>(
         "direction", {{"forward", {false}}, {"reverse", {true}}, {"bidirectional", {false, true}}});
-    const std::int64_t state_count = info_of(cell).states;
-    std::vector<std::vector<Operand>> parts(1 + state_count);
-    for (std::int64_t direction = 0; direction < std::ssize(reversals); ++direction) {
-        const auto [states, last] = run_direction(call, cell, direction, reversals[direction]);
-        const Dimension hidden = floor_divide(last.shape()[1], state_count);
-        parts[0].push_back(unsqueeze(states.slice(2, 0, hidden), 1));
-        for (std::int64_t state = 0; state < state_count; ++state)
-            parts[1 + state].push_back(unsqueeze(last.slice(1, hidden * state, hidden), 0));
-    }
-    Results results = concatenate(parts[0], 1);
+    Results results = reversals.size() == 2
+                          ? run_both_ways(call, cell)
+                          : run_directions(call, recurrent_of(call, cell, 0, reversals[0]), 0);
     if (call.flag("layout")) results[0] = results[0].then(Permute{{2, 0, 1, 3}});
-    for (const auto& last : std::span(parts).subspan(1))
-        results.push_back(in_layout(call, concatenate(last, 0)));
+    for (std::size_t index = 1; index < results.size(); ++index)
+        results[index] = in_layout(call, results[index]);
     return results;
 }
 
