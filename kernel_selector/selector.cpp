@@ -114,6 +114,7 @@ constexpr auto candidates = std::to_array<Candidate>({
     {"cumulate_shared",         is<Cumulate>,            cumulate_shared},
     {"top_plain",               ranks<false>,            top_plain},
     {"top_shared",              ranks<false>,            top_shared},
+    {"top_select",              ranks<false>,            top_select},
     {"top_sort",                ranks<false>,            top_sort},
     {"partition",               ranks<true>,             partition},
     {"scatter_last",            scatters<true>,          scatter_line},

@@ -42,6 +42,7 @@ Answer cumulate(const Problem& problem);
 Answer cumulate_shared(const Problem& problem);
 Answer top_plain(const Problem& problem);
 Answer top_shared(const Problem& problem);
+Answer top_select(const Problem& problem);
 Answer top_sort(const Problem& problem);
 Answer partition(const Problem& problem);
 Answer scatter(const Problem& problem);

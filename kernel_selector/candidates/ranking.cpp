@@ -9,29 +9,44 @@
 namespace clarion {
 namespace {
 
+struct KeysParameters {
+    Literal largest, is_real;
+    Code key_type;
+
+    static constexpr std::string_view file = "irregular/keys.cl";
+    static void fields(auto& self, auto&& field) {
+        field("LARGEST", self.largest);
+        field("IS_REAL", self.is_real);
+        field("KEY_TYPE", self.key_type);
+    }
+};
+
 struct TopParameters {
     Size count;
-    Literal largest;
 
     static constexpr std::string_view file = "irregular/top_indices.cl";
+    static void fields(auto& self, auto&& field) { field("COUNT", self.count); }
+};
+
+struct SelectParameters {
+    Size count;
+    Literal room;
+
+    static constexpr std::string_view file = "irregular/select.cl";
     static void fields(auto& self, auto&& field) {
         field("COUNT", self.count);
-        field("LARGEST", self.largest);
+        field("ROOM", self.room);
     }
 };
 
 struct SortParameters {
     Size count;
-    Literal largest, is_real, digit_bits;
-    Code key_type;
+    Literal digit_bits;
 
     static constexpr std::string_view file = "irregular/sort.cl";
     static void fields(auto& self, auto&& field) {
         field("COUNT", self.count);
-        field("LARGEST", self.largest);
-        field("IS_REAL", self.is_real);
         field("DIGIT_BITS", self.digit_bits);
-        field("KEY_TYPE", self.key_type);
     }
 };
 
@@ -51,7 +66,26 @@ struct PartitionParameters {
     }
 };
 
-Answer offer_top(const Problem& problem, std::int64_t lanes) {
+/// How many of a lane's loads are under way together while it searches.
+constexpr double loads_at_once = 8;
+
+std::int64_t key_bytes_of(const Problem& problem) {
+    return std::max<std::int64_t>(size_of(problem.inputs[0].element), 4);
+}
+
+KeysParameters keys_of(const Problem& problem) {
+    return {.largest = std::get<TopIndices>(problem.operation.primitive).largest,
+            .is_real = is_real(problem.inputs[0].element),
+            .key_type = key_bytes_of(problem) == 8 ? "ulong" : "uint"};
+}
+
+/// Of a group that takes one line.
+Integers group_sizes_for(const Lines& lines) {
+    const std::int64_t usual = usual_items(lines.problem.device), whole = lines.whole_group(lines.length);
+    return whole > usual ? Integers{usual, whole} : Integers{usual};
+}
+
+Offer offer_top(const Problem& problem, std::int64_t lanes) {
     const auto& top = std::get<TopIndices>(problem.operation.primitive);
     const Lines lines(problem, {top.axis});
     const double share = std::ceil(typical(lines.length) / lanes);
@@ -60,14 +94,18 @@ Answer offer_top(const Problem& problem, std::int64_t lanes) {
     const double rounds = top.count.is_constant()      ? typical(top.count)
                           : lines.length.is_constant() ? typical(lines.length)
                                                        : longest_line;
-    const double steps = share + rounds * (std::ceil(share / lanes) + 2 * std::log2(lanes));
+    // A lane on its own reads a GPU's memory out of step with its neighbours.
+    const double overlap = lanes > 1 && !problem.device.is_cpu ? loads_at_once : 1;
+    const double exchange = std::log2(lanes);
+    const double steps =
+        share / overlap + exchange + (rounds - 1) * (std::ceil(share / lanes) + 2 * exchange);
     const auto plan = [&problem, &top, lines, lanes] {
         constexpr std::int64_t entry_bytes = 16;
         KernelBuilder builder(problem, "top_indices");
         return lines.finish(builder, problem.output.shape, lanes, lanes > 1 ? lanes * entry_bytes : 0,
-                            TopParameters{.count = top.count, .largest = top.largest});
+                            keys_of(problem), TopParameters{.count = top.count});
     };
-    return std::vector<Offer>{{fmt::format("lanes={}", lanes), lines.shared_seconds(lanes, steps), plan}};
+    return {fmt::format("lanes={}", lanes), lines.shared_seconds(lanes, steps), plan};
 }
 
 Offer offer_partition(const Problem& problem, std::int64_t lanes, bool in_pieces) {
@@ -109,14 +147,51 @@ Offer offer_partition(const Problem& problem, std::int64_t lanes, bool in_pieces
 
 }  // namespace
 
-Answer top_plain(const Problem& problem) { return offer_top(problem, 1); }
-Answer top_shared(const Problem& problem) { return offer_top(problem, usual_items(problem.device)); }
+Answer top_plain(const Problem& problem) { return std::vector{offer_top(problem, 1)}; }
+
+Answer top_shared(const Problem& problem) {
+    const Lines lines(problem, {std::get<TopIndices>(problem.operation.primitive).axis});
+    return map(group_sizes_for(lines), [&](std::int64_t lanes) { return offer_top(problem, lanes); });
+}
+
+Answer top_select(const Problem& problem) {
+    const auto& top = std::get<TopIndices>(problem.operation.primitive);
+    const Lines lines(problem, {top.axis});
+    if (key_bytes_of(problem) > 4) return Declined{"the elements have more than 32 bits"};
+    const Dimension& most = top.count.is_constant() ? top.count : lines.length;
+    if (!most.is_constant()) return Declined{"nothing bounds the count"};
+    // With some room to spare, two digits usually narrow the entries down enough.
+    constexpr std::int64_t least_room = 64, count_bytes = 4 * (256 + 16 + 1);
+    const std::int64_t wanted = std::min(most.value() + most.value() / 2,
+                                         lines.length.is_constant() ? lines.length.value() : INT64_MAX);
+    const auto room = static_cast<std::int64_t>(std::bit_ceil<std::uint64_t>(std::max(wanted, least_room)));
+    if (room > (problem.device.local_bytes - count_bytes) / 8)
+        return Declined{"the results do not fit in local memory"};
+
+    const auto offer = [&](std::int64_t lanes) {
+        const auto plan = [&problem, &top, lines, lanes, room] {
+            KernelBuilder builder(problem, "select");
+            lines.define(builder, problem.output.shape, lanes);
+            builder.include(keys_of(problem));
+            builder.include(SelectParameters{.count = top.count, .room = room});
+            return builder.finish(lanes, lines.count, 8 * room + count_bytes);
+        };
+        constexpr double histogram_latencies = 3;
+        const double pass = std::ceil(typical(lines.length) / lanes / loads_at_once);
+        const double narrowing = typical(lines.length) > room ? 2 * (pass + histogram_latencies) : 0;
+        const double sorting =
+            std::pow(std::log2(room), 2) / 2 * std::ceil(room / 2.0 / lanes) * exchange_latencies / 2;
+        // A CPU's items do not work side by side.
+        const double steps = (narrowing + pass + sorting) * (problem.device.is_cpu ? loads_at_once : 1);
+        return Offer{fmt::format("lanes={}", lanes), lines.shared_seconds(lanes, steps), plan};
+    };
+    return map(group_sizes_for(lines), offer);
+}
 
 Answer top_sort(const Problem& problem) {
     const auto& top = std::get<TopIndices>(problem.operation.primitive);
     const Lines lines(problem, {top.axis});
-    const ElementType element = problem.inputs[0].element;
-    const std::int64_t key_bytes = std::max<std::int64_t>(size_of(element), 4);
+    const std::int64_t key_bytes = key_bytes_of(problem);
     // Each lane counts its own digits in local memory.
     const std::int64_t digit_bits = problem.device.is_cpu ? 8 : 4;
     const std::int64_t lane_bytes = 4 * ((1 << digit_bits) + 1);
@@ -127,13 +202,9 @@ Answer top_sort(const Problem& problem) {
     const auto plan = [=, &problem, &top] {
         KernelBuilder builder(problem, "sort");
         builder.share_partials(lines.count * lines.length * (key_bytes / 2 + 2));
-        const SortParameters parameters{.count = top.count,
-                                        .largest = top.largest,
-                                        .is_real = is_real(element),
-                                        .digit_bits = digit_bits,
-                                        .key_type = key_bytes == 8 ? "ulong" : "uint"};
         lines.define(builder, problem.output.shape, lanes);
-        builder.include(parameters);
+        builder.include(keys_of(problem));
+        builder.include(SortParameters{.count = top.count, .digit_bits = digit_bits});
         return builder.finish(lanes, lines.count, lanes * lane_bytes);
     };
     // A pass reads the keys twice, and sums the counts.

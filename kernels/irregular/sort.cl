@@ -1,27 +1,13 @@
-// The positions of the COUNT LARGEST, or else smallest, elements of each line, by a stable radix sort of all
-// of them. A group takes a line, and each lane a run of it. Keys are of KEY_TYPE, and are sorted DIGIT_BITS
-// at a time; elements are floats if IS_REAL. `partials` holds two copies of the keys and their positions.
-// Follows lines.cl.
+// The positions of the first COUNT elements of each line in the order of their keys, by a stable radix sort
+// of all of them, DIGIT_BITS at a time. A group takes a line, and each lane a run of it. `partials` holds two
+// copies of the keys and their positions. Follows keys.cl.
 
-#define KEY_BITS (8 * (int)sizeof(KEY_TYPE))
-#define SIGN ((KEY_TYPE)1 << (KEY_BITS - 1))
 #define DIGITS (1 << DIGIT_BITS)
 #define DIGIT(key, shift) ((int)((key) >> (shift)) & (DIGITS - 1))
 #define FOR_OWN(index)                                                                                       \
     for (index_t index = LANE * CEIL_DIVIDE(LENGTH, LANES),                                                  \
                  end = min(index + CEIL_DIVIDE(LENGTH, LANES), (index_t)LENGTH);                             \
          index < end; ++index)
-
-// Keys rise as the ranks do. Both zeros have one key, and so have all NaNs.
-FUNCTION KEY_TYPE key_of(SCALAR value) {
-#if IS_REAL
-    const KEY_TYPE bits = value == 0 ? 0 : PASTE(as_, KEY_TYPE)(value);
-    const KEY_TYPE key = value != value ? ~(KEY_TYPE)0 : bits & SIGN ? ~bits : bits | SIGN;
-#else
-    const KEY_TYPE key = (KEY_TYPE)value ^ ((SCALAR)-1 < 0 ? SIGN : 0);
-#endif
-    return LARGEST ? ~key : key;
-}
 
 // Turns how often each lane has each digit into where the first of those goes.
 FUNCTION void counts_to_places(local uint* counts) {

@@ -1,27 +1,25 @@
-// The positions of the COUNT LARGEST, or else smallest, elements of each line. Follows lines.cl; LANES is 1
-// or ITEMS. Each lane holds the best remaining element of its share of the line. In a round the lanes find
-// the winner among those, and then together search the winner's share for its successor.
+// The positions of the first COUNT elements of each line in the order of their keys. Follows keys.cl; LANES
+// is 1 or ITEMS. Each lane holds the best remaining element of its share of the line. In a round the lanes
+// find the winner among those, and then together search the winner's share for its successor.
 
 typedef struct {
-    SCALAR value;
-    index_t index;  // Negative for no element.
+    KEY_TYPE key;
+    uindex_t index;
 } Entry;
 
+// Any element beats it.
+#define NO_ENTRY {~(KEY_TYPE)0, ~(uindex_t)0}
+
 FUNCTION bool beats(Entry first, Entry second) {
-    if (first.index < 0 || second.index < 0) return first.index >= 0;
-    const bool above =
-        first.value > second.value || (first.value != first.value && second.value == second.value);
-    const bool below =
-        first.value < second.value || (first.value == first.value && second.value != second.value);
-    return above || below ? above == LARGEST : first.index < second.index;
+    return (first.key < second.key) | ((first.key == second.key) & (first.index < second.index));
 }
 
-// The best of the elements first, first + step, ... that come after `bound`, if that is an element.
-FUNCTION Entry search(PARAMETERS, index_t line, index_t first, index_t step, Entry bound) {
-    Entry best = {0, -1};
-    for (index_t index = first; index < LENGTH; index += step) {
-        const Entry entry = {ELEMENT(line, index), index};
-        if ((bound.index < 0 || beats(bound, entry)) && beats(entry, best)) best = entry;
+// The best of the elements first, first + step, ... that come after `bound`, if there is one.
+FUNCTION Entry search(PARAMETERS, index_t line, index_t first, index_t step, const Entry* bound) {
+    Entry best = NO_ENTRY;
+    _Pragma("unroll 8") for (index_t index = first; index < LENGTH; index += step) {
+        const Entry entry = {key_of(ELEMENT(line, index)), index};
+        if ((!bound || beats(*bound, entry)) & beats(entry, best)) best = entry;
     }
     return best;
 }
@@ -45,14 +43,14 @@ FUNCTION Entry best_of_lanes(Entry own, local uchar* scratch) {
 FUNCTION void run_tile(PARAMETERS, index_t tile, local uchar* scratch) {
     const index_t line = LINE_OF(tile);
     if (LANES == 1 && line >= LINES) return;
-    const Entry none = {0, -1};
-    Entry head = search(ARGUMENTS, line, LANE, LANES, none);
+    Entry head = search(ARGUMENTS, line, LANE, LANES, 0);
     for (index_t rank = 0; rank < COUNT; ++rank) {
         const Entry winner = best_of_lanes(head, scratch);
         if (LANE == 0) store_result(ARGUMENTS, 0, line, rank, winner.index);
+        if (rank + 1 == COUNT) break;
         const int share = winner.index % LANES;
-        const index_t first = rank + 1 < COUNT ? share + LANE * LANES : LENGTH;
-        const Entry successor = best_of_lanes(search(ARGUMENTS, line, first, LANES * LANES, winner), scratch);
+        const Entry successor =
+            best_of_lanes(search(ARGUMENTS, line, share + LANE * LANES, LANES * LANES, &winner), scratch);
         if (LANE == share) head = successor;
     }
 }

@@ -191,6 +191,22 @@ GRAPH_TEST(Ranking, SortsZerosNansAndUnsignedBytes) {
     graph.expect("bytes", graph.add(TopIndices{0, 3, false}, {bytes}), {1, 3, 2});
 }
 
+// Few values repeat so often that only their positions tell them apart.
+GRAPH_TEST(Ranking, SelectsAmongTies) {
+    graph.kernels = {"top_select"};
+    const Value reals = graph.given(Tensor({7}, {0.0F, -NAN, -INFINITY, -0.0F, INFINITY, NAN, -1}));
+    graph.expect("reals", graph.add(TopIndices{0, 6}, {reals}), {1, 5, 4, 0, 3, 6});
+    const Dimension length = Dimension::symbol("length");
+    graph.check("tied", graph.add(TopIndices{1, 70}, {graph.input({3, length}, {-2, 2}, ElementType::i32)}));
+    graph.check("across", graph.add(TopIndices{0, 33, false}, {graph.input({length, 2}, {-9, 9})}));
+    graph.runs = {{{"length", 9001}}, {{"length", 70}}, {{"length", 129}}};
+}
+
+GRAPH_TEST(Tiles, SelectsFromALongerLineThanItsRoom) {
+    graph.kernels = {"top_select"};
+    graph.check("result", graph.add(TopIndices{1, 5}, {graph.input({2, 300})}));
+}
+
 // On a GPU, these take two steps. 20,011 is a prime.
 GRAPH_TEST(Large, FewLongLines) {
     graph.is_rewritten_for_gpus = true;
@@ -300,12 +316,15 @@ GRAPH_TEST(Tiles, RecurrentCells) {
     graph.check("gru_with_bias", graph.add(Recurrent{Cell::gru_reset_after},
                                            {graph.input({steps, 3, 15}), graph.weights({15, 5}),
                                             graph.input({3, 5}), lengths, graph.weights({5})}));
+    graph.check("both_ways", graph.add(Recurrent{.bidirectional = true},
+                                       {graph.input({steps, 3, 40}), graph.weights({40, 5}),
+                                        graph.input({3, 20}), lengths, graph.weights({30})}));
     graph.runs = {{{"steps", 4}}, {{"steps", 1}}};
 }
 
 // The wider ones' products do not fit in 32 KiB of local memory, nor the widest one's weights in a team's.
 GRAPH_TEST(Large, RecurrentCells) {
-    for (const std::int64_t hidden : {48, 1024, 1296})
+    for (const std::int64_t hidden : {48, 1024, 1440})
         graph.check(std::to_string(hidden),
                     graph.add(Recurrent{Cell::lstm},
                               {graph.input({3, 2, 4 * hidden}), graph.weights({4 * hidden, hidden}),
@@ -321,18 +340,21 @@ GRAPH_TEST(Large, RecurrentCellsOfManyUnevenSequences) {
     const Dimension steps = Dimension::symbol("steps");
     for (const Cell cell : {Cell::rnn, Cell::gru, Cell::gru_reset_after, Cell::lstm}) {
         const CellInfo info = info_of(cell);
-        graph.check(std::string(enum_name(cell)),
-                    graph.add(Recurrent{cell, info.gates == 3},
-                              {graph.input({steps, sequences, info.gates * hidden}),
-                               graph.weights({info.gates * hidden, hidden}),
-                               graph.input({sequences, info.states * hidden}), lengths}));
+        const bool is_bidirectional = cell == Cell::gru || cell == Cell::lstm;
+        const std::int64_t units = is_bidirectional ? 2 * hidden : hidden;
+        graph.check(
+            std::string(enum_name(cell)),
+            graph.add(Recurrent{.cell = cell, .reverse = info.gates == 3, .bidirectional = is_bidirectional},
+                      {graph.input({steps, sequences, info.gates * units}),
+                       graph.weights({info.gates * units, hidden}),
+                       graph.input({sequences, info.states * units}), lengths}));
     }
     graph.runs = {{{"steps", 11}}, {{"steps", 1}}, {{"steps", 6}}};
 }
 
-// On tensor cores: one group for each block of sequences, and teams of large groups with several blocks each.
+// On tensor cores: teams of one group, of many, and of so many that each takes several blocks of sequences.
 GRAPH_TEST(Large, RecurrentCellsOfALargeBatch) {
-    for (const auto& [hidden, sequences] : {std::pair(100, 700), std::pair(512, 150), std::pair(1000, 20)}) {
+    for (const auto& [hidden, sequences] : {std::pair(100, 700), std::pair(512, 150), std::pair(1000, 300)}) {
         const Value lengths = graph.input({sequences}, {0, 5}, ElementType::i64);
         graph.check(std::to_string(hidden),
                     graph.add(Recurrent{Cell::lstm},
