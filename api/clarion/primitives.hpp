@@ -157,7 +157,7 @@ struct Normalize {
 
 /// softmax(scale * query * key^T + mask) * value. Inputs: query [..., queries, depth], key
 /// [..., keys, depth] and value [..., keys, width] with the same leading axes, and optionally a mask
-/// that broadcasts to [..., queries, keys].
+/// that broadcasts to [..., queries, keys], of their type or f32.
 struct Attention {
     float scale = 1;
 

@@ -47,3 +47,25 @@ def test_queries_are_the_last_positions_of_a_cache(attributes, before, after, tm
     assert_close(
         *run(tmp_path, body, "float[] y", lengths=lengths), expected(np.where(is_seen, 0, -np.inf))[0]
     )
+
+
+@pytest.mark.parametrize(
+    "weighing",
+    [
+        "narrow = Cast<to = 10>(weights)  y = MatMul(narrow, v)",
+        "wide = Cast<to = 1>(v)  sums = MatMul(weights, wide)  y = Cast<to = 10>(sums)",
+    ],
+)
+def test_halves_whose_softmax_is_spelt_in_f32(tmp_path, weighing):
+    graph = f"""(float16[2, 2, 3, 4] q, float16[2, 2, 4, 6] k, float16[2, 2, 6, 5] v, float[3, 6] mask)
+        => (float16[] y) <float scale = {{0.5}}> {{
+        products = MatMul(q, k)  widened = Cast<to = 1>(products)
+        scores = Mul(widened, scale)  masked = Add(scores, mask)  weights = Softmax(masked)
+        {weighing}
+    }}"""
+    q, k, v = (noise(2, 2, *shape).astype(np.float16) for shape in [(3, 4), (4, 6), (6, 5)])
+    mask = np.where(KEYS <= QUERIES + 1, 0, -3e38).astype(np.float32)
+    weights = np.exp(q.astype(float) @ k * 0.5 + mask)
+    (result,) = results_of(save_model(tmp_path, graph), {"q": q, "k": k, "v": v, "mask": mask})
+    assert result.dtype == np.float16
+    assert result == pytest.approx(weights / weights.sum(-1, keepdims=True) @ v, abs=2e-3)

@@ -1,6 +1,7 @@
 // A product of a few rows spends its time on its weights. It can afford to repeat, in each of its groups, the
 // little work on its rows that would otherwise be a launch or a phase of its own. A sum reads each term once,
-// so it may as well square it.
+// so it may as well square it. A norm or a softmax computes in f32 whatever it reads, so it needs no wider
+// copy.
 
 #include "compiler/passes/passes.hpp"
 #include "compiler/passes/rewriting.hpp"
@@ -21,13 +22,6 @@ Result& before_casts(Result& result) {
     const Node& node = *result.producer;
     const bool casts = node.is<Reorder>() && is_float(node.inputs[0]->layout.element) && !node.is_constant;
     return casts ? before_casts(*node.inputs[0]) : result;
-}
-
-Result& before_widening(Result& result) {
-    const Node& node = *result.producer;
-    const bool widens = node.is<Reorder>() && is_float(node.inputs[0]->layout.element) &&
-                        result.layout.element == ElementType::f32;
-    return widens ? *node.inputs[0] : result;
 }
 
 /// The node behind a right operand that is the transpose of dequantised rows.
@@ -140,6 +134,8 @@ void fuse_prologues(Compilation& compilation) {
         if (node.is_constant) return;
         if (node.is<MatMul>()) fuse_prologue(compilation.graph, node, compilation.target.device.is_cpu);
         if (node.is<Reduce>() && node.operation.moment_pieces == 0) fuse_squares(compilation.graph, node);
+        if (node.is<Normalize, RmsNormalize, Softmax>())
+            compilation.graph.set_input(node, 0, before_widening(*node.inputs[0]));
     });
 }
 

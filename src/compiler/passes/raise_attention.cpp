@@ -25,11 +25,34 @@ Scaled heads_without_factors(Rewriter& rewriter, Result& result) {
     return {&rewriter.add(view.operation.primitive, {inner.data}), outer.factor * inner.factor};
 }
 
+/// The type that an operand had before the model widened it, and then perhaps arranged its heads.
+ElementType first_element_of(Result& operand) {
+    const Node& node = *operand.producer;
+    return node.is_view() ? first_element_of(*node.inputs[0]) : before_widening(operand).layout.element;
+}
+
+/// The operand in f32, or in that type.
+Result& in_element(Rewriter& rewriter, Result& operand, ElementType element) {
+    if (element == ElementType::f32 || operand.layout.element == element)
+        return rewriter.cast(operand, element);
+    const Node& node = *operand.producer;
+    return node.is_view()
+               ? rewriter.add(node.operation.primitive, {&in_element(rewriter, *node.inputs[0], element)})
+               : before_widening(operand);
+}
+
 bool keeps_rows(const Node& reshape) {
     const Shape& before = reshape.inputs[0]->shape();
     const Shape& after = reshape.output().shape();
     return before.size() >= 2 && after.size() >= 2 &&
            std::equal(before.end() - 2, before.end(), after.end() - 2);
+}
+
+/// Sees through the conversions and the merging of heads that only this reader needs.
+Result& weights_behind(Result& operand) {
+    const Node& node = *operand.producer;
+    const bool is_same = casts_floats(node) || (node.is<Reshape>() && keeps_rows(node));
+    return is_same && operand.sole_user() ? weights_behind(*node.inputs[0]) : operand;
 }
 
 /// The softmax behind attention's weights, which PyTorch guards with select(is_nan(p), 0, p).
@@ -69,7 +92,7 @@ Result* with_heads_of(Rewriter& rewriter, Result& operand, Shape scores) {
 
 /// What the model does to the product of queries and keys before the softmax.
 struct Scores {
-    /// A node that masks the scores or scales masked ones, and its input that holds them.
+    /// A node that masks, scales or converts the scores, and its input that holds them.
     struct Masking {
         const Node* node;
         std::size_t scores;
@@ -119,6 +142,7 @@ private:
     /// What the node multiplies the scores in that input by, if it otherwise does no more than a mask.
     std::optional<float> factor_of(const Node& node, std::size_t input) const {
         using enum Function;
+        if (casts_floats(node)) return 1;
         if (!node.is<Pointwise>() || node.inputs[input]->shape() != node.output().shape()) return {};
         const bool masks = applies(node, add) || (applies(node, subtract) && input == 0) ||
                            (takes_selections_ && applies(node, select) && input > 0 &&
@@ -164,6 +188,7 @@ Result* combine_masks(Rewriter& rewriter, const Scores& scores, const Shape& com
             mask = inputs[1 - own];
             continue;
         }
+        if (!mask && !applies(*node, Function::subtract) && !applies(*node, Function::select)) continue;
         inputs[own] = mask ? mask : &rewriter.scalar(0, node->output().layout.element);
         mask = &rewriter.add(node->operation.primitive, inputs);
     }
@@ -173,16 +198,15 @@ Result* combine_masks(Rewriter& rewriter, const Scores& scores, const Shape& com
 }  // namespace
 
 void raise_attention(Compilation& compilation, Node& node) {
-    const Node* const merger = sole_producer<Reshape>(*node.inputs[0]);
-    const Result& unmerged = merger && keeps_rows(*merger) ? *merger->inputs[0] : *node.inputs[0];
+    const Result& unmerged = weights_behind(*node.inputs[0]);
     const Node* softmax = softmax_behind(unmerged);
     const Shape& weights = node.inputs[0]->shape();
     if (!softmax || softmax->as<Softmax>()->logarithmic || weights.size() < 2 ||
         softmax->as<Softmax>()->axis != unmerged.rank() - 1)
         return;
     Result& value = *node.inputs[1];
-    const bool is_half = meets_half_tensor_cores(compilation, value);
-    const std::optional<Scores> scores = ScoreMatcher(is_half).match(*softmax->inputs[0]);
+    const std::optional<Scores> scores =
+        ScoreMatcher(meets_half_tensor_cores(compilation, value)).match(*softmax->inputs[0]);
     const std::optional<Shape> shape = scores ? common_shape(*scores) : std::nullopt;
     if (!scores || !shape) return;
     const Node& product = *scores->product.data->producer;
@@ -192,21 +216,31 @@ void raise_attention(Compilation& compilation, Node& node) {
         return;
 
     Rewriter rewriter(compilation.graph, node);
-    const auto with_common_heads = [&](Result& operand) { return with_heads_of(rewriter, operand, *shape); };
     Scaled query = heads_without_factors(rewriter, *product.inputs[0]);
     if (scores->factors) query.data = &rewriter.apply(Function::multiply, {query.data, scores->factors});
     const Scaled transposed_key = heads_without_factors(rewriter, *product.inputs[1]);
-    std::vector inputs{with_common_heads(*query.data),
-                       with_common_heads(rewriter.transpose(*transposed_key.data)), with_common_heads(value)};
-    if (Result* const mask = combine_masks(rewriter, *scores, *shape)) inputs.push_back(mask);
+    std::vector inputs{query.data, &rewriter.transpose(*transposed_key.data), &value};
+    // Halves that the model widens stay halves, unless it does so for both products and they are to be in
+    // f32.
+    const bool takes_halves =
+        is_read_as_halves(compilation, value) || is_read_as_halves(compilation, *product.inputs[0]);
+    const ElementType first = first_element_of(value);
+    const bool is_shared =
+        std::ranges::all_of(inputs, [&](Result* operand) { return first_element_of(*operand) == first; });
+    const ElementType element = takes_halves && is_shared ? first : ElementType::f32;
+    for (Result*& operand : inputs)
+        operand = with_heads_of(rewriter, in_element(rewriter, *operand, element), *shape);
+    if (Result* const mask = combine_masks(rewriter, *scores, *shape))
+        inputs.push_back(mask->layout.element == element ? mask : &rewriter.cast(*mask, ElementType::f32));
     Result& attention =
         rewriter.add(Attention{scores->product.factor * query.factor * transposed_key.factor}, inputs);
     attention.producer->absorb_name(*softmax);
     attention.producer->absorb_name(product);
     // The primitive itself gives zeros for a row that is masked whole.
-    const bool is_guarded = unmerged.producer != softmax && !is_half;
+    const bool is_guarded = unmerged.producer != softmax && !meets_half_tensor_cores(compilation, *inputs[2]);
     Result& heads = is_guarded ? with_guard(rewriter, attention, *inputs[2]) : attention;
-    rewriter.finish(rewriter.reshape(heads, node.output().shape()));
+    rewriter.finish(
+        rewriter.reshape(rewriter.cast(heads, node.output().layout.element), node.output().shape()));
 }
 
 }  // namespace clarion

@@ -46,6 +46,16 @@ void Rewriter::finish(Result& replacement) {
     graph_.replace(node_, replacement);
 }
 
+bool casts_floats(const Node& node) {
+    return node.is<Reorder>() && is_float(node.inputs[0]->layout.element) &&
+           is_float(node.output().layout.element);
+}
+
+Result& before_widening(Result& result) {
+    const Node& node = *result.producer;
+    return casts_floats(node) && result.layout.element == ElementType::f32 ? *node.inputs[0] : result;
+}
+
 bool applies(const Node& node, Function function) {
     return node.is<Pointwise>() && node.as<Pointwise>()->function == function;
 }

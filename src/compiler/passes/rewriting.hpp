@@ -41,6 +41,11 @@ bool applies(const Node& node, Function function);
 /// The result that a kernel writes, behind any views.
 const Result* origin_of(const Result* result);
 
+/// True for a conversion between floats.
+bool casts_floats(const Node& node);
+/// Sees through a conversion of halves to f32.
+Result& before_widening(Result& result);
+
 /// The one element of a constant, seen through any views.
 std::optional<Tensor> scalar_of(const Result& result);
 std::optional<float> float_of(const Result& result);

@@ -117,7 +117,9 @@ private:
         using enum Function;
         Result& peaks = rewriter_.add(Reduce{Reduction::max, {-1}},
                                       {&rewriter_.reshape(mask, at_rank(mask.shape(), scores.rank()))});
-        Result& rows = attend(rewriter_.apply(subtract, {&rewriter_.apply(add, {&scores, &mask}), &peaks}));
+        Result& masked = rewriter_.apply(add, {&rewriter_.cast(scores, mask.layout.element), &mask});
+        Result& rows =
+            attend(rewriter_.cast(rewriter_.apply(subtract, {&masked, &peaks}), scores.layout.element));
         Result& is_masked =
             rewriter_.apply(equal, {&peaks, &rewriter_.scalar(-INFINITY, peaks.layout.element)});
         return rewriter_.apply(select, {&is_masked, &rewriter_.scalar(0, rows.layout.element), &rows});

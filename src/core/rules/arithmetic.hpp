@@ -114,7 +114,12 @@ public:
     }
 
     TensorType operator()(Attention& /*attention*/) {
-        expect_floats(3, 4);
+        expect_inputs(std::clamp<std::size_t>(inputs.size(), 3, 4));
+        expect_float(0);
+        const bool has_wide_mask = inputs.size() == 4 && inputs[3].element == ElementType::f32;
+        for (const TensorType& input : std::span(inputs).first(has_wide_mask ? 3 : inputs.size()))
+            require(input.element == inputs[0].element, "its inputs mix {} and {}", inputs[0].element,
+                    input.element);
         const Shape& query = shape(0);
         const Shape& key = shape(1);
         const Shape& value = shape(2);
