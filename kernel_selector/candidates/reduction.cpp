@@ -60,8 +60,8 @@ struct MomentsParameters {
 
 struct RowsParameters {
     Size rows, columns;
-    Literal lanes, interleave;
-    Code column_loop;
+    Literal lanes, interleave, is_short;
+    Code long_loop;
 
     static constexpr std::string_view file = "reduction/rows.cl";
     static void fields(auto& self, auto&& field) {
@@ -69,7 +69,8 @@ struct RowsParameters {
         field("COLUMNS", self.columns);
         field("LANES", self.lanes);
         field("INTERLEAVE", self.interleave);
-        field("COLUMN_LOOP", self.column_loop);
+        field("IS_SHORT", self.is_short);
+        field("LONG_LOOP", self.long_loop);
     }
 };
 
@@ -108,6 +109,8 @@ struct Rows {
     bool is_across = false;
     /// A row is so short that a GPU fetches all of it with its first load.
     bool is_brief = false;
+    /// A lane that takes more than so many steps reads them again in each of three passes.
+    double held_steps = INFINITY;
 };
 
 /// The costs of these kernels, in latencies of a load. All are fitted.
@@ -125,7 +128,7 @@ constexpr double coalesced_across = 4;
 }  // namespace cost
 
 double estimate(const Problem& problem, const Rows& rows, std::int64_t lanes) {
-    const double turns = std::ceil(rows.steps / lanes);
+    const double steps = std::ceil(rows.steps / lanes), turns = steps * (steps > rows.held_steps ? 3 : 1);
     const double exchanges = std::log2(lanes) * (lanes > cost::warp_lanes ? cost::barrier : cost::shuffle);
     if (rows.is_across && !problem.device.is_cpu) {
         // Many lanes leave a group few neighbouring rows, and so only a part of each cache line.
@@ -284,14 +287,16 @@ Answer offer_rows(const Problem& problem, bool shared) {
 
     const bool is_across = !problem.device.is_cpu && interleaves(input, groups);
 
-    const auto plan = [&problem, normalize, input, groups, width, rows, columns,
-                       is_across](std::int64_t lanes) {
+    const bool is_known_run = !problem.device.is_cpu && !is_across && columns.is_constant();
+    // Of a row that an item's registers hold.
+    const std::int64_t most_turns = width == 1 && !problem.device.is_cpu        ? 16
+                                    : width == 4 && size_of(input.element) == 2 ? 12
+                                                                                : 6;
+
+    const auto plan = [=, &problem](std::int64_t lanes) {
         const std::int64_t items = items_for_lanes(problem.device, lanes);
-        // Unrolled, the later passes find a short row still in registers.
-        const std::int64_t most_turns = width == 1 && !problem.device.is_cpu        ? 16
-                                        : width == 4 && size_of(input.element) == 2 ? 12
-                                                                                    : 6;
         const bool is_short = columns.is_constant() && columns.value() <= most_turns * lanes * width;
+        const bool overlaps_loads = is_known_run && !problem.is_provisional;
         KernelBuilder builder(problem, normalize ? "normalize" : "softmax");
         builder.demand(0, input);
         builder.read("input", 0, input, groups);
@@ -300,7 +305,10 @@ Answer offer_rows(const Problem& problem, bool shared) {
                                        .columns = columns,
                                        .lanes = lanes,
                                        .interleave = is_across,
-                                       .column_loop = is_short && problem.specialize ? "UNROLL" : ""});
+                                       .is_short = is_short && problem.specialize,
+                                       .long_loop = !overlaps_loads ? ""
+                                                    : width > 2     ? R"(_Pragma("unroll 4"))"
+                                                                    : R"(_Pragma("unroll 8"))"});
         const bool preloads = normalize && can_preload(problem, columns, lanes * width);
         if (normalize)
             builder.include(
@@ -317,13 +325,17 @@ Answer offer_rows(const Problem& problem, bool shared) {
         result.source.awaits_inputs = preloads;
         return result;
     };
-    // A few rows each have a compute unit to themselves.
+    // A few rows each have a compute unit to themselves, and long ones keep a large group busy.
     constexpr std::int64_t large_group = 512;
     const DeviceProfile& device = problem.device;
-    const bool has_room = !device.is_cpu && !problem.in_megakernel && !problem.is_provisional &&
-                          device.max_items >= large_group && typical(rows) <= device.compute_units;
+    const double steps = typical(columns) / width;
+    const bool has_room =
+        !device.is_cpu && !problem.in_megakernel && !problem.is_provisional &&
+        device.max_items >= large_group &&
+        (typical(rows) <= device.compute_units || (is_known_run && steps > most_turns * usual_items(device)));
+    const double held_steps = is_known_run ? most_turns : INFINITY;
     const double load_bytes = width * size_of(input.element);
-    return offer_lanes(problem, {typical(rows), typical(columns) / width, load_bytes, is_across}, shared,
+    return offer_lanes(problem, {typical(rows), steps, load_bytes, is_across, false, held_steps}, shared,
                        has_room ? large_group : usual_items(device), plan);
 }
 

@@ -29,7 +29,7 @@ struct WindowParameters {
 struct PoolingParameters {
     Size pixels, channels;
     PerAxis padded;
-    Literal maximum, count_padding;
+    Literal maximum, count_padding, along_pixels;
 
     static constexpr std::string_view file = "window/pooling.cl";
     static void fields(auto& self, auto&& field) {
@@ -38,6 +38,7 @@ struct PoolingParameters {
         field("PADDED", self.padded);
         field("MAXIMUM", self.maximum);
         field("COUNT_PADDING", self.count_padding);
+        field("ALONG_PIXELS", self.along_pixels);
     }
 };
 
@@ -92,7 +93,8 @@ Answer pooling(const Problem& problem) {
                                           .channels = output[1],
                                           .padded = last_axes(padded, padded.size(), 1),
                                           .maximum = pool.mode == PoolingMode::max,
-                                          .count_padding = pool.mode == PoolingMode::average_with_padding});
+                                          .count_padding = pool.mode == PoolingMode::average_with_padding,
+                                          .along_pixels = width == 1 && input.order().back() > 1});
         builder.epilogue(space, width);
         const std::int64_t items = usual_items(problem.device);
         return builder.finish(items, ceil_divide(element_count(output), items * width));

@@ -1,16 +1,25 @@
 // For kernels that take statistics of each of ROWS rows of COLUMNS elements, and then rewrite the row.
 // LANES items, a power of two, share a row. They are neighbours, unless the rows INTERLEAVE in memory: then
-// neighbouring items take neighbouring rows. WIDTH divides COLUMNS. Follows shuffle.cl.
+// neighbouring items take neighbouring rows. WIDTH divides COLUMNS. If a row IS_SHORT, its loops are
+// unrolled, so that the later ones find it in registers. Otherwise they begin with LONG_LOOP. Follows
+// shuffle.cl.
 
 #define GROUP_ROWS (ITEMS / LANES)
 #define LANE_PITCH (INTERLEAVE ? GROUP_ROWS : 1)
 #define ROW_SPAN (LANES * LANE_PITCH)
 
+#define FIRST_COLUMN (ITEM / LANE_PITCH % LANES * WIDTH)
+#if IS_SHORT
 #define FOR_COLUMNS(column)                                                                                  \
-    COLUMN_LOOP                                                                                              \
-    for (index_t turn = 0, column = ITEM / LANE_PITCH % LANES * WIDTH;                                       \
-         turn < CEIL_DIVIDE(COLUMNS, LANES * WIDTH); ++turn, column += LANES * WIDTH)                        \
+    UNROLL                                                                                                   \
+    for (index_t turn = 0, column = FIRST_COLUMN; turn < CEIL_DIVIDE(COLUMNS, LANES * WIDTH);                \
+         ++turn, column += LANES * WIDTH)                                                                    \
         if (COLUMNS % (LANES * WIDTH) == 0 || column < COLUMNS)
+#else
+#define FOR_COLUMNS(column)                                                                                  \
+    LONG_LOOP                                                                                                \
+    for (index_t turn = 0, column = FIRST_COLUMN; column < COLUMNS; ++turn, column += LANES * WIDTH)
+#endif
 #define LOAD_ROW(row, column) LOAD(INPUT_TYPE, WIDTH, input + INPUT_AT(row, column))
 
 // Items beyond the last row repeat it without storing, so that all reach the barriers.

@@ -1,10 +1,12 @@
 // The MAXIMUM or the mean of each window, for PIXELS x CHANNELS results. With COUNT_PADDING the mean
-// counts the padding, up to PADDED_Z, _Y and _X, but not an overhang beyond it. Follows window.cl.
+// counts the padding, up to PADDED_Z, _Y and _X, but not an overhang beyond it. Neighbouring items take
+// neighbouring channels, or pixels if those lie side by side: ALONG_PIXELS. Follows window.cl.
 
 FUNCTION void run_tile(PARAMETERS, index_t tile, local uchar* scratch) {
     const index_t element = (tile * ITEMS + ITEM) * WIDTH;
-    const index_t pixel = element / CHANNELS, channel = element % CHANNELS;
-    if (pixel >= PIXELS) return;
+    const index_t pixel = ALONG_PIXELS ? element % PIXELS : element / CHANNELS;
+    const index_t channel = ALONG_PIXELS ? element / PIXELS : element % CHANNELS;
+    if (ALONG_PIXELS ? channel >= CHANNELS : pixel >= PIXELS) return;
 
     const Place origin = window_origin(ARGUMENTS, pixel);
     const float neutral = MAXIMUM ? -INFINITY : 0;
@@ -12,6 +14,8 @@ FUNCTION void run_tile(PARAMETERS, index_t tile, local uchar* scratch) {
     int count = 0;
 #if TAPS <= 9
     UNROLL
+#else
+    _Pragma("unroll 8")
 #endif
     for (int tap = 0; tap < TAPS; ++tap) {
         const Place at = tap_place(ARGUMENTS, origin, tap);

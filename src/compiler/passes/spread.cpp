@@ -116,6 +116,39 @@ void spread_running_sum(Graph& graph, Node& node) {
     rewriter.finish(&padded == &input ? line : rewriter.add(Slice{axis, 0, length}, {&line}));
 }
 
+/// Large windows that lie side by side are lines of a reduction, whose lanes share each.
+void spread_pooling(Graph& graph, Node& node) {
+    constexpr std::int64_t large_window = 32;
+    const auto [mode, kernel, window, ceil_mode] = *node.as<Pooling>();
+    Result& image = *node.inputs[0];
+    if (element_count({kernel.begin(), kernel.end()}).value() < large_window ||
+        !is_float(image.layout.element) || image.layout.element != node.output().layout.element ||
+        2 * kernel.size() + 2 > max_rank)
+        return;
+    Shape windows{image.shape()[0], image.shape()[1]};
+    Integers axes;
+    for (std::size_t axis = 0; axis < kernel.size(); ++axis) {
+        const Dimension& count = node.output().shape()[axis + 2];
+        if (window.pads_begin[axis] != 0 || window.dilations[axis] != 1 ||
+            (count != 1 && window.strides[axis] != kernel[axis]) ||
+            !(image.shape()[axis + 2] - count * kernel[axis]).is_non_negative())
+            return;
+        windows.insert(windows.end(), {count, kernel[axis]});
+        axes.push_back(std::ssize(windows) - 1);
+    }
+    Rewriter rewriter(graph, node);
+    Result* covered = &image;
+    for (std::int64_t axis = 2; axis < image.rank(); ++axis)
+        if (const Dimension size = node.output().shape()[axis] * kernel[axis - 2];
+            size != image.shape()[axis])
+            covered = &rewriter.add(Slice{axis, 0, size}, {covered});
+    Result& pooled =
+        rewriter.add(Reduce{mode == PoolingMode::max ? Reduction::max : Reduction::mean, axes, false},
+                     {&rewriter.reshape(*covered, windows)});
+    rewriter.finish(pooled);
+    spread_reduction(graph, *pooled.producer);
+}
+
 }  // namespace
 
 void spread_lines(Compilation& compilation) {
@@ -127,6 +160,8 @@ void spread_lines(Compilation& compilation) {
             spread_reduction(graph, node);
         else if (node.is<Cumulate>())
             spread_running_sum(graph, node);
+        else if (node.is<Pooling>())
+            spread_pooling(graph, node);
     });
 }
 
