@@ -45,6 +45,7 @@ constexpr auto rewriting = std::to_array<Pass>({
     {"fit_tensor_cores", fit_tensor_cores,  "fit_tensor_cores"},
     {"spread_norms",     spread_image_norms, "spread_norms"},
     {"spread_lines",     spread_lines,      "spread_lines"},
+    {"fold_phases",      fold_phases,       "fold_phases"},
     {"hoist_pointwise",  hoist_pointwise,   "hoist_pointwise"},
     {"merge_reshapes",   merge_reshapes,    "merge_reshapes"},
     {"fold_upsampling",  fold_upsampling,   "fold_upsampling"},

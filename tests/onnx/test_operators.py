@@ -23,6 +23,19 @@ CASES = [
         b=(6,),
     ),
     case(
+        "transposed convolutions that double an image, with many filters",
+        """(float[n, 5, h, w] x, float[5, 64, 4, 4] k, float[64] b, float[5, 80, 3, 3] c)
+           => (float[] y, float[] z) {
+            doubled = ConvTranspose<strides = [2, 2], pads = [1, 1, 1, 1]>(x, k, b)
+            y = Relu(doubled)
+            z = ConvTranspose<strides = [2, 2], pads = [1, 1, 1, 1], output_padding = [1, 1]>(x, c)
+        }""",
+        x=(2, 5, 3, 4),
+        k=(5, 64, 4, 4),
+        b=(64,),
+        c=(5, 80, 3, 3),
+    ),
+    case(
         "transposed convolution with a stride beyond the kernel, and in three axes",
         """(float[1, 2, n] x, float[2, 3, 2] k, float[1, 2, 3, 2, 3] v, float[2, 2, 3, 3, 3] c)
            => (float[] y, float[] z) {
@@ -65,6 +78,19 @@ CASES = [
         ends=np.int32([6, 1, 4]),
         h=(2, 3, 5),
         p=(2, 15),
+    ),
+    case(
+        "bidirectional GRU as PyTorch has it, with lengths and first states",
+        """(float[t, n, 3] x, float[2, 12, 3] w, float[2, 12, 4] r, float[2, 24] b, float[2, n, 4] h)
+           => (float[] y, float[] last) <int32[3] ends = {4, 1, 2}> {
+            y, last = GRU<hidden_size = 4, linear_before_reset = 1, direction = "bidirectional">(
+                x, w, r, b, ends, h)
+        }""",
+        x=(4, 3, 3),
+        w=(2, 12, 3),
+        r=(2, 12, 4),
+        b=(2, 24),
+        h=(2, 3, 4),
     ),
     case(
         "GRU as PyTorch has it, and a reversed RNN with Relu",

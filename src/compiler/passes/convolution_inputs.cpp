@@ -198,7 +198,7 @@ private:
 
 void fold_upsampling(Compilation& compilation) {
     compilation.graph.for_each([&](Node& node) {
-        if (!is_dense_convolution(node)) return;
+        if (!is_dense_convolution(node) || node.operation.has_phases) return;
         if (gains_from_phases(node))
             convolve_by_phases(compilation.graph, node);
         else

@@ -58,6 +58,8 @@ void fit_tensor_cores(Compilation& compilation);
 void spread_image_norms(Compilation& compilation);
 /// Gives a GPU's reductions and running sums along a few long lines two steps, each with many short ones.
 void spread_lines(Compilation& compilation);
+/// Has a transposed convolution of stride 2 store its results in their places.
+void fold_phases(Compilation& compilation);
 /// Moves pointwise nodes before the permutes, reshapes and concats that part them from their producers.
 void hoist_pointwise(Compilation& compilation);
 /// Makes one reshape of two in a row or around a permute, since the shape between them may need a copy.
