@@ -145,14 +145,63 @@ TEST(Corners, AFewWideFiltersKeepTheirPixelsInLocalMemory) {
     EXPECT_EQ(std::ranges::count(kernels_for(graph, result), "contraction_halo"), 3);
 }
 
-TEST(Corners, ManySequencesRecurOnTensorCores) {
-    for (const std::int64_t hidden : {100, 512, 1024}) {
+TEST(Corners, CellsRecurOnTensorCores) {
+    for (const auto& [hidden, sequences, kernel] : {std::tuple(100, 256, "recurrent_mma_sync"),
+                                                    {2048, 1, "recurrent_mma_sync"},
+                                                    {1024, 256, "recurrent_ring"},
+                                                    {3072, 8, "recurrent_ring"}}) {
         Graph graph;
         const Value states =
             graph.add(Recurrent{Cell::lstm},
-                      {graph.input({20, 256, 4 * hidden}), graph.weights({4 * hidden, hidden}),
-                       graph.input({256, 2 * hidden}), graph.input({256}, {}, ElementType::i64)});
-        EXPECT_EQ(kernels_for(graph, states), Names{"recurrent_mma_sync"}) << hidden;
+                      {graph.input({20, sequences, 4 * hidden}), graph.weights({4 * hidden, hidden}),
+                       graph.input({sequences, 2 * hidden}), graph.input({sequences}, {}, ElementType::i64)});
+        EXPECT_EQ(kernels_for(graph, states), Names{kernel}) << hidden;
+    }
+}
+
+/// An attention of f16 whose mask and softmax are in f32, and perhaps its second product too.
+Value widened_attention(Graph& graph, bool widens_values) {
+    using enum ElementType;
+    const auto heads = [&] { return graph.input({12, 256, 64}, {}, f16); };
+    const auto cast = [&](Value value, ElementType element) { return graph.add(Reorder{element}, {value}); };
+    const Value products = graph.add(MatMul{}, {heads(), graph.add(Permute{{0, 2, 1}}, {heads()})});
+    const Value scores = graph.apply(Function::multiply, {cast(products, f32), graph.scalar(0.25F)});
+    const Value weights =
+        graph.add(Softmax{}, {graph.apply(Function::add, {scores, graph.input({256, 256})})});
+    return widens_values ? cast(graph.add(MatMul{}, {weights, cast(heads(), f32)}), f16)
+                         : graph.add(MatMul{}, {cast(weights, f16), heads()});
+}
+
+TEST(Corners, HalvesAreNotWidenedForAnAttentionOrANorm) {
+    for (const bool widens_values : {false, true}) {
+        Graph graph;
+        graph.check("result", widened_attention(graph, widens_values));
+        for (const CompileOptions& options : {halves(), CompileOptions{}})
+            EXPECT_EQ(kernels_of(compile(graph.topology, hopper(), options).steps), Names{"attention_wgmma"});
+    }
+    Graph graph;
+    const Value wide = graph.add(Reorder{ElementType::f32}, {graph.input({512, 768}, {}, ElementType::f16)});
+    EXPECT_EQ(kernels_for(graph, graph.add(RmsNormalize{}, {wide})), Names{"rows_shared"});
+}
+
+TEST(Corners, ATransposedConvolutionCopiesNothing) {
+    Graph graph;
+    const Value doubled = graph.transposed_convolution(graph.input({8, 128, 16, 16}), 64);
+    graph.check("result", graph.convolve(graph.apply(Function::relu, {doubled}), {64, 64, 3, 3}));
+    EXPECT_EQ(primitives_on_hopper(graph), (Names{"pointwise", "convolution", "convolution"}));
+}
+
+TEST(Corners, LanesShareALargePoolingWindow) {
+    Graph graph;
+    const Value peaks = graph.add(Pooling{PoolingMode::max, {56, 56}}, {graph.input({32, 128, 56, 56})});
+    EXPECT_EQ(kernels_for(graph, peaks), Names{"reduce_shared"});
+}
+
+TEST(Corners, TheBestOfManyAreSelectedAndNotSorted) {
+    for (const auto& [lines, length, count] : {std::tuple(8, 200000, 1000), {32768, 1024, 20}}) {
+        Graph graph;
+        EXPECT_EQ(kernels_for(graph, graph.add(TopIndices{1, count}, {graph.input({lines, length})})),
+                  Names{"top_select"});
     }
 }
 

@@ -172,6 +172,41 @@ GRAPH_TEST(Corners, ABiasForEachOfMergedHeads) {
     graph.check("result", graph.add(MatMul{}, {weights, graph.input({6, 11, 8})}));
 }
 
+GRAPH_TEST(Corners, HalvesUnderAMaskOfF32) {
+    graph.is_rewritten_for_gpus = true;
+    // The first row's keys all have the same huge mask, which f16 could not hold.
+    const Value mask = graph.given(Tensor({2, 2}, {-3e38F, -3e38F, -3e38F, 0}));
+    for (const std::int64_t width : {8, 600}) {
+        std::vector<float> values(2 * width, 1);
+        std::fill_n(values.begin(), width, 3);
+        const Value heads = graph.given(Tensor({1, 2, width}, values).convert(ElementType::f16));
+        std::vector<double> expected(2 * width, 1);
+        std::fill_n(expected.begin(), width, 2);
+        graph.expect(std::to_string(width), graph.add(Attention{1.0F / 1024}, {heads, heads, heads, mask}),
+                     expected);
+    }
+}
+
+GRAPH_TEST(Corners, ANormOfWidenedHalves) {
+    const Value wide = graph.add(Reorder{ElementType::f32}, {graph.input({5, 40}, {}, ElementType::f16)});
+    graph.check("norm", graph.add(RmsNormalize{}, {wide}));
+    graph.check("softmax", graph.add(Softmax{}, {wide}));
+}
+
+GRAPH_TEST(Corners, LargePoolingWindows) {
+    graph.is_rewritten_for_gpus = true;
+    const Value image = graph.input({2, 3, 13, 14});
+    graph.check("whole", graph.add(Pooling{PoolingMode::max, {13, 14}}, {image}));
+    graph.check("cropped", graph.add(Pooling{PoolingMode::average, {6, 6}, {{6, 6}}}, {image}));
+    graph.check("overhanging", graph.add(Pooling{PoolingMode::average, {6, 6}, {{6, 6}}, true}, {image}));
+    graph.check("overlapping", graph.add(Pooling{PoolingMode::max, {6, 6}, {{3, 6}}}, {image}));
+}
+
+GRAPH_TEST(Corners, ATransposedConvolution) {
+    const Value doubled = graph.transposed_convolution(graph.input({2, 12, 5, 3}), 64);
+    graph.check("result", graph.apply(add, {doubled, graph.input({2, 64, 10, 6})}));
+}
+
 GRAPH_TEST(Corners, LogarithmsOfWeightsMakeNoAttention) {
     const Value products = graph.add(MatMul{}, {graph.input({2, 9, 8}), graph.input({2, 8, 11})});
     const Value logarithms = graph.add(Softmax{.logarithmic = true}, {products});

@@ -64,6 +64,16 @@ std::map<std::string, Tensor> Graph::feed(const Sizes& sizes, std::size_t run) c
     return tensors;
 }
 
+Value Graph::transposed_convolution(Value image, std::int64_t filters) {
+    const Shape shape = topology.type_of(image).shape;
+    const Dimension height = shape[2] + 1, width = shape[3] + 1;
+    const Value packed = add(Convolution{square_window(1)}, {image, weights({4 * filters, shape[1], 2, 2})});
+    const Value squares = add(Permute{{0, 1, 4, 5, 2, 6, 3}},
+                              {add(Reshape{{shape[0], 1, 2, 2, filters, height, width}}, {packed})});
+    const Value whole = add(Reshape{{shape[0], filters, 2 * height, 2 * width}}, {squares});
+    return add(Slice{3, 1, 2 * shape[3]}, {add(Slice{2, 1, 2 * shape[2]}, {whole})});
+}
+
 Value Graph::spelt_norm(Value data, const Integers& axes) {
     const Reduce mean{Reduction::mean, axes};
     const Value centered = apply(Function::subtract, {data, add(mean, {data})});

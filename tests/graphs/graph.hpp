@@ -41,6 +41,9 @@ public:
     /// A norm over these axes, as exporters spell it.
     Value spelt_norm(Value data, const Integers& axes);
 
+    /// A transposed convolution of 4 x 4 that doubles the image, as the ONNX importer spells it.
+    Value transposed_convolution(Value image, std::int64_t filters);
+
     /// Has every variant compared with the plain build here.
     void check(const std::string& name, Value value) { topology.add_output(name, value); }
     /// Has every variant, the plain build too, compared with these values, in row-major order.
