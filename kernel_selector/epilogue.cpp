@@ -339,11 +339,11 @@ void KernelBuilder::inner_epilogue(const std::string& name, std::size_t layer, c
     EpilogueWriter(*this, layer, space, width).write_inner(name);
 }
 
-bool has_only_channel_operands(const Problem& layer) {
+bool has_only_channel_operands(const Problem& layer, std::int64_t channel_axis) {
     return std::ranges::all_of(
         std::span(layer.inputs).subspan(layer.operation.arity), [&](const Layout& operand) {
             const Layout view = operand.broadcast(layer.output.shape);
-            return std::ranges::all_of(other_axes({1}, view.shape.size()), [&](std::int64_t axis) {
+            return std::ranges::all_of(other_axes({channel_axis}, view.shape.size()), [&](std::int64_t axis) {
                 return view.shape[axis] == 1 || view.strides[axis] == 0;
             });
         });

@@ -83,7 +83,7 @@ private:
 };
 
 /// True if the operands of a layer's epilogue are the same for all pixels.
-bool has_only_channel_operands(const Problem& layer);
+bool has_only_channel_operands(const Problem& layer, std::int64_t channel_axis = 1);
 
 inline bool is_half(ElementType element) {
     return element == ElementType::f16 || element == ElementType::bf16;

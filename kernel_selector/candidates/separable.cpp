@@ -147,7 +147,8 @@ Answer separable(const Problem& problem) {
         !problem.further_outputs.empty())
         return Declined{"it needs a depthwise convolution over two axes, and stores only the last result"};
     if (const auto declined = check_blocks(problem, &filter)) return *declined;
-    if (!std::all_of(problem.layers.begin(), problem.layers.end() - 1, has_only_channel_operands))
+    if (!std::all_of(problem.layers.begin(), problem.layers.end() - 1,
+                     [](const Problem& layer) { return has_only_channel_operands(layer); }))
         return Declined{"an inner epilogue varies from pixel to pixel"};
     const Blocks blocks(problem, &filter);
     if (blocks.filter_rows() > most_taps || window_of(filter).strides[1] > 2)

@@ -78,6 +78,19 @@ struct ResultsParameters {
     static void fields(auto& self, auto&& field) { field("FETCH_AHEAD", self.fetch_ahead); }
 };
 
+struct UnalignedResultsParameters {
+    Literal share_operands;
+
+    static constexpr std::string_view file = "tensor_core/unaligned_results.cl";
+    static void fields(auto& self, auto&& field) { field("SHARE_OPERANDS", self.share_operands); }
+};
+
+/// True if the epilogue's operands are the same for all rows.
+bool has_only_column_operands(const Problem& problem) {
+    const bool is_image = std::holds_alternative<Convolution>(problem.operation.primitive);
+    return has_only_channel_operands(problem, is_image ? 1 : std::ssize(problem.output.shape) - 1);
+}
+
 /// The end of an instruction's shape, and its types: of the sums, the left and the right operand.
 std::array<std::string, 4> spell_types(const Problem& problem, Arithmetic arithmetic) {
     const auto byte = [&](std::size_t input) {
@@ -209,7 +222,8 @@ void include_results(KernelBuilder& builder, const Contraction& contraction, con
                                      .panels = panels_of(contraction, tiling),
                                      .stores_unaligned = stores_unaligned});
     if (stores_unaligned)
-        builder.include("tensor_core/unaligned_results.cl");
+        builder.include(
+            UnalignedResultsParameters{.share_operands = has_only_column_operands(contraction.problem())});
     else
         builder.include(ResultsParameters{.fetch_ahead = fetch_ahead});
 }

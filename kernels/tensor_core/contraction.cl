@@ -208,10 +208,8 @@ FUNCTION void run_tile(PARAMETERS, index_t tile, local uchar* scratch) {
     Sources sources;
     find_sources(ARGUMENTS, corner, &sources);
     fill_ring(ARGUMENTS, &sources, corner.first_row == 0, depth, scratch + SWIZZLED(ITEM / 8, ITEM % 8));
-#if !STORES_UNALIGNED
     TileOperands operands;
     fetch_first_operands(ARGUMENTS, corner, &operands);
-#endif
 
     SUM_TYPE sums[BANDS][BAND_SUMS] = {0};
     Ring ring = {0, AHEAD % STAGES};
@@ -237,7 +235,7 @@ FUNCTION void run_tile(PARAMETERS, index_t tile, local uchar* scratch) {
 #endif
 #if STORES_UNALIGNED
     barrier(CLK_LOCAL_MEM_FENCE);
-    store_unaligned_tile(ARGUMENTS, corner, sums, scratch);
+    store_unaligned_tile(ARGUMENTS, corner, sums, &operands, scratch);
 #else
     store_tile(ARGUMENTS, corner, sums, &operands);
 #endif

@@ -41,10 +41,8 @@ FUNCTION void consume(PARAMETERS, index_t group, int consumer, local uchar* scra
     NO_UNROLL
     for (index_t tile = group + consumer * GROUPS; tile < TILES; tile += CONSUMERS * GROUPS, turn ^= 1) {
         const Corner corner = corner_of(ARGUMENTS, BACKWARD ? TILES - 1 - tile : tile);
-#if !STORES_UNALIGNED
         TileOperands operands;
         fetch_first_operands(ARGUMENTS, corner, &operands);
-#endif
         SUM_TYPE sums[BANDS][BAND_SUMS] = {0};
         if (CONSUMERS > 1) await_phase(TURN_OF(consumer), turn, fault);
         uint last_stage = 0;
@@ -61,7 +59,8 @@ FUNCTION void consume(PARAMETERS, index_t group, int consumer, local uchar* scra
         COLLECT_SUMS(sums);
         if (LANE == 0) arrive(EMPTIED(last_stage));
 #if STORES_UNALIGNED
-        store_unaligned_tile(ARGUMENTS, corner, sums, scratch + STAGES * STAGE_BYTES + BARRIER_BYTES);
+        store_unaligned_tile(ARGUMENTS, corner, sums, &operands,
+                             scratch + STAGES * STAGE_BYTES + BARRIER_BYTES);
 #else
         store_tile(ARGUMENTS, corner, sums, &operands);
 #endif
