@@ -5,11 +5,11 @@ from torch import nn
 
 
 class Tagger(nn.Module):
-    """Two bidirectional LSTM layers over the frames of a spectrogram."""
+    """Two LSTM layers over the frames of a spectrogram."""
 
-    def __init__(self) -> None:
+    def __init__(self, bands: int, units: int, *, bidirectional: bool = False) -> None:
         super().__init__()
-        self.layers = nn.LSTM(80, 256, num_layers=2, bidirectional=True, batch_first=True)
+        self.layers = nn.LSTM(bands, units, num_layers=2, bidirectional=bidirectional, batch_first=True)
 
     def forward(self, frames: torch.Tensor) -> torch.Tensor:
         return self.layers(frames.transpose(1, 2))[0]

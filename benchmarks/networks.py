@@ -5,6 +5,7 @@ A builder imports its own library, since each of those takes seconds to load.
 
 import importlib
 from collections.abc import Callable
+from functools import partial
 
 import torch
 from torch import nn
@@ -14,6 +15,7 @@ from benchmarks.inputs import batch_of
 from benchmarks.seeding import he_initialised, last_hidden_state, levelled
 from benchmarks.sweep.architectures import ARCHITECTURES
 from benchmarks.unet import UNet
+from benchmarks.workloads import LSTM_UNITS
 
 
 def resnet() -> nn.Module:
@@ -86,7 +88,8 @@ BUILDERS: dict[str, Callable[[], nn.Module]] = {
     "efficientnet-b0": efficientnet,
     "whisper-base": whisper_encoder,
     "resnext50": resnext,
-    "lstm": Tagger,
+    "lstm": partial(Tagger, 80, 256, bidirectional=True),
+    **{f"lstm{units}": partial(Tagger, 128, units) for units in LSTM_UNITS},
     "decoder": ImageDecoder,
     "gemm": lambda: he_initialised(nn.Linear(4096, 4096, bias=False)),
 }

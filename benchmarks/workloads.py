@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from benchmarks import inputs
 from benchmarks.sweep.architectures import ARCHITECTURES
 
+LSTM_UNITS = [64, 512, 1024, 2048]
+
 # The input of each model. networks.py builds the model of the same name.
 MODELS = {
     "resnet50": inputs.image(3, 224, 224),
@@ -18,6 +20,7 @@ MODELS = {
     "whisper-base": inputs.spectrogram(80, 3000),
     "resnext50": inputs.image(3, 224, 224),
     "lstm": inputs.spectrogram(80, 200),
+    **{f"lstm{units}": inputs.spectrogram(128, 50) for units in LSTM_UNITS},
     "decoder": inputs.image(4, 64, 64),
     "gemm": inputs.row(4096),
     **{name: architecture.make_item for name, architecture in ARCHITECTURES.items()},
@@ -28,6 +31,8 @@ GROUPS = {
     "further": "convnext-t-1,convnext-t-16,efficientnet-b0-1,efficientnet-b0-16,"
     "whisper-base-1,whisper-base-16,gemm-4096",
     "corners": "resnext50-1,resnext50-32,lstm-1,lstm-32,decoder-1",
+    "recurrent": "lstm64-256,lstm512-16,lstm512-256,lstm1024-64,lstm1024-256,"
+    "lstm2048-1,lstm2048-16,lstm2048-256",
     "sweep": ",".join(f"{name}-1,{name}-{each.large_batch}" for name, each in ARCHITECTURES.items()),
     "all": "main,further",
 }
