@@ -57,7 +57,8 @@ Queue Queue::out_of_order(const Device& device) {
     if ((offered & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE) == 0)
         fail(ErrorCode::unsupported, "{} has no out-of-order queue", device.info().name);
     // Intel's CPU runtime deadlocks if such a queue is released just as its last kernel ends.
-    if (device.profile().is_cpu && device.info().platform.starts_with("Intel")) return Queue(device);
+    if (device.info().kind == DeviceKind::cpu && device.info().platform.starts_with("Intel"))
+        return Queue(device);
     return {device, create_queue(device, CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE)};
 }
 
