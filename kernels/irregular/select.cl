@@ -52,7 +52,7 @@ FUNCTION int find_last(PARAMETERS, local const uint* counts, uint* below) {
 
 // At least COUNT entries, and at most ROOM, do not exceed it.
 FUNCTION ulong find_bound(PARAMETERS, index_t line, local uchar* scratch) {
-    ulong low = 0, high = ULONG_MAX;
+    ulong low = 0, high = ~0UL;
     uint below = 0, within = LENGTH;
     for (int shift = 56; below + within > ROOM; shift -= 8) {
         count_digits(ARGUMENTS, line, low, high, shift, scratch);
@@ -83,7 +83,7 @@ FUNCTION void sort_entries(local uchar* scratch) {
 }
 
 FUNCTION void run_tile(PARAMETERS, index_t line, local uchar* scratch) {
-    for (int place = LANE; place < ROOM; place += LANES) ENTRIES[place] = ULONG_MAX;
+    for (int place = LANE; place < ROOM; place += LANES) ENTRIES[place] = ~0UL;
     if (LANE == 0) *TAKEN = 0;
     const ulong bound = find_bound(ARGUMENTS, line, scratch);
     barrier(CLK_LOCAL_MEM_FENCE);

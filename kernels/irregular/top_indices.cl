@@ -19,7 +19,8 @@ FUNCTION Entry search(PARAMETERS, index_t line, index_t first, index_t step, con
     Entry best = NO_ENTRY;
     _Pragma("unroll 8") for (index_t index = first; index < LENGTH; index += step) {
         const Entry entry = {key_of(ELEMENT(line, index)), index};
-        if ((!bound || beats(*bound, entry)) & beats(entry, best)) best = entry;
+        const bool is_left = !bound || beats(*bound, entry), is_better = beats(entry, best);
+        if (is_left & is_better) best = entry;
     }
     return best;
 }
