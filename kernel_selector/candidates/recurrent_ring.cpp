@@ -37,6 +37,21 @@ struct Formation {
 constexpr auto formations =
     std::to_array<Formation>({{16, 1, 4}, {32, 2, 2}, {64, 4, 1}, {64, 4, 2}, {128, 8, 1}});
 
+/// One k-tile takes the longest of its copy's latency, its copy, and its multiplication.
+double turn_cycles(const DeviceProfile& device, const WarpTiling& tiling, Multiplier multiplier,
+                   const Arithmetic& arithmetic, std::int64_t stage_bytes, std::int64_t ahead) {
+    const std::int64_t right_readers = tiling.warps_down / (multiplier == Multiplier::wgmma ? 4 : 1);
+    const std::int64_t operand_bytes =
+        (tiling.warps_across * tiling.rows + right_readers * tiling.columns) * k_tile_bytes;
+    // Rounding or splitting f32 takes as long as loading it.
+    const double reading =
+        (stage_bytes + operand_bytes * (arithmetic.reads_f32() ? 2 : 1)) / cost::local_bytes_per_cycle;
+    const double multiplying =
+        arithmetic.effort() * multiply_cycles(device, multiplier, tiling.rows, tiling.columns, k_tile_bytes);
+    return std::max({cost::copy_latency / ahead, stage_bytes / cost::copied_bytes_per_cycle,
+                     cost::turn + std::max(reading, multiplying)});
+}
+
 std::optional<Team> team_of(const Recurrence& recurrence, Formation formation, std::int64_t units,
                             bool holds_weights) {
     const Problem& problem = recurrence.problem;
@@ -61,15 +76,7 @@ std::optional<Team> team_of(const Recurrence& recurrence, Formation formation, s
         return {};
 
     const std::int64_t product_bytes = tiling.rows * (tiling.columns + 8) * 4;
-    const std::int64_t operand_bytes =
-        tiling.warps_across * left_bytes + tiling.warps_down / (is_wgmma ? 4 : 1) * right_bytes;
-    // Rounding or splitting f32 takes as long as loading it.
-    const double reading =
-        (stage_bytes + operand_bytes * (arithmetic.reads_f32() ? 2 : 1)) / cost::local_bytes_per_cycle;
-    const double multiplying = arithmetic.effort() * multiply_cycles(problem.device, multiplier, tiling.rows,
-                                                                     tiling.columns, k_tile_bytes);
-    const double turn = std::max({cost::copy_latency / ahead, stage_bytes / cost::copied_bytes_per_cycle,
-                                  cost::turn + std::max(reading, multiplying)});
+    const double turn = turn_cycles(problem.device, tiling, multiplier, arithmetic, stage_bytes, ahead);
     return Team{.family = "recurrent_ring",
                 .units = units,
                 .tile_sequences = tiling.rows,

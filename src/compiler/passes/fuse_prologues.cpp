@@ -20,8 +20,7 @@ constexpr std::int64_t most_fused_elements = 1 << 15;
 /// Sees through conversions between floats, which a kernel makes anyway.
 Result& before_casts(Result& result) {
     const Node& node = *result.producer;
-    const bool casts = node.is<Reorder>() && is_float(node.inputs[0]->layout.element) && !node.is_constant;
-    return casts ? before_casts(*node.inputs[0]) : result;
+    return casts_floats(node) && !node.is_constant ? before_casts(*node.inputs[0]) : result;
 }
 
 /// The node behind a right operand that is the transpose of dequantised rows.
