@@ -63,7 +63,7 @@ constexpr auto scheduling = std::to_array<Pass>({
     {"choose_layouts",   choose_layouts,    "choose_layouts"},
     {"lay_out_memory",   lay_out_memory,    "views"},
     {"select_kernels",   select_kernels,    "pack_weights"},
-    {"order",            order_depth_first, "order"},
+    {"order",            order_nodes,       "order"},
     {"alternate",        alternate_directions, "alternate"},
 });
 // clang-format on

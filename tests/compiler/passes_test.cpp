@@ -107,6 +107,39 @@ TEST(Selection, BriefNodesAmongLongOnesShareALaunch) {
     EXPECT_EQ(kernels(1 << 19).size(), 4);
 }
 
+TEST(Selection, BriefNodesThatWaitForNoLaunchJoinTheFirst) {
+    const auto kernels = [](const Shape& branch) {
+        Graph graph;
+        const auto brief = [&](const Shape& shape) {
+            return graph.add(Softmax{1}, {graph.add(Softmax{1}, {graph.input(shape)})});
+        };
+        const auto layer = [&](Value data, Value factors) {
+            const Value product = graph.add(MatMul{}, {data, graph.weights({1024, 1024})});
+            return graph.apply(Function::multiply, {product, graph.add(Slice{0, 0, 1}, {factors})});
+        };
+        graph.check("result", layer(layer(graph.input({8192, 1024}), brief({2, 1024})), brief(branch)));
+        return kernels_of(compile(graph.topology, hopper(), halves()).steps);
+    };
+    const Names apart{"chain", "contraction_persistent", "chain", "contraction_persistent"};
+    EXPECT_EQ(kernels({2, 1024}), (Names{"chain", "contraction_persistent", "contraction_persistent"}));
+    EXPECT_EQ(kernels({520, 1024}), apart) << "a large result is not held early";
+}
+
+TEST(Passes, ALookupInZerosIsConstant) {
+    const auto launches = [](std::int64_t last_type, const CompileOptions& options) {
+        Graph graph;
+        const Value types = graph.constant(Tensor::of_integers({4}, {0, 0, 0, last_type}));
+        const Value positions = graph.input({32, 128}, {0, 4}, ElementType::i64);
+        const Value rows =
+            graph.add(Gather{0}, {graph.weights({2, 64}), graph.add(Gather{0}, {types, positions})});
+        graph.check("result", graph.apply(Function::add, {rows, graph.input({32, 128, 64})}));
+        return compile(graph.topology, hopper(), options).steps.size();
+    };
+    EXPECT_EQ(launches(0, halves({"chain"})), 1);
+    EXPECT_EQ(launches(1, halves({"chain"})), 2);
+    EXPECT_EQ(launches(0, halves({"chain", "sink_broadcasts"})), 2);
+}
+
 TEST(Passes, RepeatedMatricesAreNotCopied) {
     Graph graph;
     const Value repeated = graph.add(Broadcast{{32, 6, 512, 64}}, {graph.input({6, 512, 64})});

@@ -98,6 +98,15 @@ GRAPH_TEST(Indexing, Embedding) {
                                               graph.weights({7, 32})}));
 }
 
+GRAPH_TEST(Indexing, LookupsThatRepeat) {
+    const Value table = graph.constant(Tensor({2, 3}, {1, 2, 3, 4, 5, 6}));
+    const Value zeros = graph.constant(Tensor::of_integers({4}, {0, 0, 0, 0}));
+    const Value types = graph.add(Gather{0}, {zeros, graph.given(Tensor::of_integers({2, 1}, {3, 9}))});
+    graph.expect("of zeros", graph.add(Gather{0}, {table, types}), {1, 2, 3, 1, 2, 3});
+    const Value places = graph.add(Broadcast{{2, 2}}, {graph.constant(Tensor::of_integers({2}, {-1, 5}))});
+    graph.expect("columns", graph.add(Gather{1}, {table, places}), {3, 0, 3, 0, 6, 0, 6, 0});
+}
+
 GRAPH_TEST(Tiles, PadAndResample) {
     const Value line = graph.given(Tensor({1, 1, 3}, {0, 4, 12}));
     graph.expect("padded", graph.add(Pad{{0, 0, 2}, {0, 0, 1}, -1}, {line}), {-1, -1, 0, 4, 12, -1});

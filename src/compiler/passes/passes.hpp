@@ -28,7 +28,7 @@ void build(Compilation& compilation);
 void lower(Compilation& compilation);
 /// Keeps one of the nodes that do the same to the same inputs.
 void merge_duplicates(Compilation& compilation);
-/// Moves broadcasts behind the pointwise nodes whose operands all repeat along an axis.
+/// Moves broadcasts behind the pointwise nodes and constant gathers whose results repeat along an axis.
 void sink_broadcasts(Compilation& compilation);
 /// Moves all that depends on no input into the preparation program.
 void fold_constants(Compilation& compilation);
@@ -86,8 +86,8 @@ void choose_layouts(Compilation& compilation);
 void lay_out_memory(Compilation& compilation);
 /// Also adds the reorders that kernels demand; under "pack_weights", those of constants run only once.
 void select_kernels(Compilation& compilation);
-/// Computes each result as late as possible, which shortens lifetimes.
-void order_depth_first(Compilation& compilation);
+/// Computes each result as late as possible, which shortens lifetimes, unless that costs a launch.
+void order_nodes(Compilation& compilation);
 /// Has each kernel start where the one before it ended, since that part of its input is still in the cache.
 void alternate_directions(Compilation& compilation);
 

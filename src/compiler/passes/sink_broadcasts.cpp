@@ -1,5 +1,6 @@
 #include "compiler/passes/passes.hpp"
 #include "compiler/passes/rewriting.hpp"
+#include "core/element_type.hpp"
 #include "core/utility.hpp"
 
 namespace clarion {
@@ -33,21 +34,48 @@ bool are_narrower(const std::vector<Result*>& sources, const Shape& shape) {
     return narrow != shape;
 }
 
+void sink_behind_pointwise(Graph& graph, Node& node) {
+    Rewriter rewriter(graph, node);
+    const Broadcast widen{node.output().shape()};
+    const std::vector<Result*> sources = map(node.inputs, before_broadcasts);
+    if (is_always_true(node))
+        rewriter.finish(rewriter.add(widen, {&rewriter.scalar(1, ElementType::boolean)}));
+    else if (are_narrower(sources, widen.shape))
+        rewriter.finish(rewriter.add(widen, {&rewriter.add(node.operation.primitive, sources)}));
+}
+
+/// Text encoders look their token types up in such a table, where the caller gives none.
+bool holds_integer_zeros(const Result& table) {
+    const auto* constant = origin_of(&table)->producer->as<Constant>();
+    return constant && !is_float(table.layout.element) &&
+           std::ranges::all_of(constant->value.bytes(), [](std::byte byte) { return byte == std::byte{}; });
+}
+
+/// Only where the gather then runs once, since a reader may need a copy of the broadcast.
+void sink_behind_gather(Graph& graph, Node& node) {
+    Rewriter rewriter(graph, node);
+    const Broadcast widen{node.output().shape()};
+    Result* const table = node.inputs[0];
+    const Shape& places = node.inputs[1]->shape();
+    Result* const indices = before_broadcasts(node.inputs[1]);
+    if (holds_integer_zeros(*table)) {
+        rewriter.finish(rewriter.add(widen, {&rewriter.scalar(0, table->layout.element)}));
+    } else if (table->producer->is<Constant>() && origin_of(indices)->producer->is<Constant>() &&
+               are_narrower({indices}, places)) {
+        Result& narrow = rewriter.reshape(*indices, at_rank(indices->shape(), places.size()));
+        rewriter.finish(rewriter.add(widen, {&rewriter.add(node.operation.primitive, {table, &narrow})}));
+    }
+}
+
 }  // namespace
 
 void sink_broadcasts(Compilation& compilation) {
     compilation.graph.for_each([&](Node& node) {
         const auto* cast = node.as<Reorder>();
-        if (!node.is<Pointwise>() && !(cast && cast->order.empty())) return;
-        Rewriter rewriter(compilation.graph, node);
-        const Broadcast widen{node.output().shape()};
-        const std::vector<Result*> sources = map(node.inputs, before_broadcasts);
-        if (is_always_true(node)) {
-            const Constant truth{Tensor::of_doubles({}, {1}).convert(ElementType::boolean)};
-            rewriter.finish(rewriter.add(widen, {&rewriter.add(truth, {})}));
-        } else if (are_narrower(sources, widen.shape)) {
-            rewriter.finish(rewriter.add(widen, {&rewriter.add(node.operation.primitive, sources)}));
-        }
+        if (node.is<Pointwise>() || (cast && cast->order.empty()))
+            sink_behind_pointwise(compilation.graph, node);
+        else if (node.is<Gather>())
+            sink_behind_gather(compilation.graph, node);
     });
 }
 
