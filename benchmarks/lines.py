@@ -48,6 +48,7 @@ LOOP = """
 OPERATORS = {
     "ReduceMean": "y = ReduceMean(x)",
     "ReduceSum of integers": "y = ReduceSum(whole)",
+    "ArgMax": "y = ArgMax(x)",
     "CumSum of integers": "axis = Constant<value = int64 {0}>()  y = CumSum(whole, axis)",
     "NonZero": "y = NonZero(whole)",
     "ScatterElements": SCATTER.replace("REDUCTION", "none"),

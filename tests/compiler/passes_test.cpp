@@ -125,6 +125,16 @@ TEST(Selection, BriefNodesThatWaitForNoLaunchJoinTheFirst) {
     EXPECT_EQ(kernels({520, 1024}), apart) << "a large result is not held early";
 }
 
+TEST(Passes, ManyGroupsRankAVeryLongLine) {
+    const auto groups = [](const Shape& shape) {
+        Graph graph;
+        graph.check("result", graph.add(TopIndices{1}, {graph.input(shape)}));
+        return compile(graph.topology, hopper(), halves({"chain"})).steps.front().selected.plan.tiles.value();
+    };
+    EXPECT_GE(groups({1, 10'000'000}), hopper().device.compute_units);
+    EXPECT_EQ(groups({1, 50'000}), 1);
+}
+
 TEST(Passes, ALookupInZerosIsConstant) {
     const auto launches = [](std::int64_t last_type, const CompileOptions& options) {
         Graph graph;

@@ -223,6 +223,21 @@ GRAPH_TEST(Large, FewLongLines) {
     graph.check("image", graph.add(Reduce{Reduction::mean, {2, 3}}, {graph.input({1, 3, 130, 131}, {0, 1})}));
 }
 
+GRAPH_TEST(Large, RanksAFewVeryLongLines) {
+    graph.is_rewritten_for_gpus = true;
+    constexpr std::int64_t whole = 1 << 18, ragged = whole + 77;
+    const Value tied = graph.input({Dimension::symbol("batch"), ragged, 3}, {-99, 99}, ElementType::i8);
+    graph.check("first of many", graph.add(TopIndices{1}, {tied}));
+    graph.check("smallest", graph.add(TopIndices{1, 300, false}, {graph.input({2, whole})}));
+
+    std::vector<float> line(ragged, -INFINITY);
+    line[ragged - 1] = line[4096] = NAN;
+    line[4095] = line[whole] = 1;
+    const Value sparse = graph.given(Tensor({ragged}, line));
+    graph.expect("sparse", graph.add(TopIndices{0, 6}, {sparse}), {4096, ragged - 1, 4095, whole, 0, 1});
+    graph.runs = {{{"batch", 2}}, {{"batch", 0}}};
+}
+
 GRAPH_TEST(Types, ProductsOfBytes) {
     graph.kernels = {"contraction_emulated"};
     const auto bytes = [](const Shape& shape, ElementType element) {

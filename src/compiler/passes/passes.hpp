@@ -56,7 +56,8 @@ void broadcast_factors(Compilation& compilation);
 void fit_tensor_cores(Compilation& compilation);
 /// Has the group or instance normalisation of an image work in any layout, and a large one's on many groups.
 void spread_image_norms(Compilation& compilation);
-/// Gives a GPU's reductions and running sums along a few long lines two steps, each with many short ones.
+/// Gives a GPU's reductions, running sums and rankings along a few long lines two steps, each with many short
+/// ones.
 void spread_lines(Compilation& compilation);
 /// Has a transposed convolution of stride 2 store its results in their places.
 void fold_phases(Compilation& compilation);
