@@ -49,6 +49,7 @@ OPERATORS = {
     "ReduceMean": "y = ReduceMean(x)",
     "ReduceSum of integers": "y = ReduceSum(whole)",
     "ArgMax": "y = ArgMax(x)",
+    "LogSoftmax": "y = LogSoftmax(x)",
     "CumSum of integers": "axis = Constant<value = int64 {0}>()  y = CumSum(whole, axis)",
     "NonZero": "y = NonZero(whole)",
     "ScatterElements": SCATTER.replace("REDUCTION", "none"),

@@ -125,14 +125,16 @@ TEST(Selection, BriefNodesThatWaitForNoLaunchJoinTheFirst) {
     EXPECT_EQ(kernels({520, 1024}), apart) << "a large result is not held early";
 }
 
-TEST(Passes, ManyGroupsRankAVeryLongLine) {
-    const auto groups = [](const Shape& shape) {
+TEST(Passes, ManyGroupsShareAVeryLongLine) {
+    const auto groups = [](const Primitive& primitive, std::int64_t length) {
         Graph graph;
-        graph.check("result", graph.add(TopIndices{1}, {graph.input(shape)}));
+        graph.check("result", graph.add(primitive, {graph.input({1, length})}));
         return compile(graph.topology, hopper(), halves({"chain"})).steps.front().selected.plan.tiles.value();
     };
-    EXPECT_GE(groups({1, 10'000'000}), hopper().device.compute_units);
-    EXPECT_EQ(groups({1, 50'000}), 1);
+    for (const Primitive& primitive : {Primitive(TopIndices{1}), Primitive(Softmax{1})}) {
+        EXPECT_GE(groups(primitive, 10'000'000), hopper().device.compute_units);
+        EXPECT_EQ(groups(primitive, 50'000), 1);
+    }
 }
 
 TEST(Passes, ALookupInZerosIsConstant) {

@@ -238,6 +238,15 @@ GRAPH_TEST(Large, RanksAFewVeryLongLines) {
     graph.runs = {{{"batch", 2}}, {{"batch", 0}}};
 }
 
+GRAPH_TEST(Large, SoftmaxOfAFewVeryLongLines) {
+    graph.is_rewritten_for_gpus = true;
+    constexpr std::int64_t whole = 1 << 18, ragged = whole + 77;
+    // Both the peak and the sum of the powers are beyond f16.
+    const Value flat = graph.given(Tensor({2, ragged}, std::vector(2 * ragged, -1e9F)));
+    graph.expect("flat", graph.add(Softmax{1, true}, {flat}), std::vector(2 * ragged, -std::log(ragged)));
+    graph.check("steep", graph.add(Softmax{1}, {graph.input({2, whole}, {-900, 900})}));
+}
+
 GRAPH_TEST(Types, ProductsOfBytes) {
     graph.kernels = {"contraction_emulated"};
     const auto bytes = [](const Shape& shape, ElementType element) {

@@ -56,8 +56,7 @@ void broadcast_factors(Compilation& compilation);
 void fit_tensor_cores(Compilation& compilation);
 /// Has the group or instance normalisation of an image work in any layout, and a large one's on many groups.
 void spread_image_norms(Compilation& compilation);
-/// Gives a GPU's reductions, running sums and rankings along a few long lines two steps, each with many short
-/// ones.
+/// Has many groups of a GPU share a long line's reduction, running sum, softmax or ranking.
 void spread_lines(Compilation& compilation);
 /// Has a transposed convolution of stride 2 store its results in their places.
 void fold_phases(Compilation& compilation);

@@ -56,8 +56,9 @@ Result& reduce_by_pieces(Rewriter& rewriter, Result& input, Reduction reduction,
         return &line == &input ? &part : &rewriter.apply(Function::multiply, {&part, &part});
     };
     Result& pieces = in_pieces(rewriter, rewriter.add(Slice{axis, 0, covered}, {&line}), axis, piece);
-    Result& partial =
-        widened(rewriter, rewriter.add(Reduce{reduction, {axis + 1}, false}, {terms_of(pieces)}));
+    // With their axis kept, the peaks of rows stay in f32.
+    Result& kept = widened(rewriter, rewriter.add(Reduce{reduction, {axis + 1}}, {terms_of(pieces)}));
+    Result& partial = rewriter.reshape(kept, pick(kept.shape(), other_axes({axis + 1}, kept.rank())));
     Result& body = rewriter.add(Reduce{reduction, axes}, {&partial});
     if (covered == length) return body;
 
@@ -119,6 +120,26 @@ void spread_running_sum(Graph& graph, Node& node) {
     rewriter.finish(&padded == &input ? line : rewriter.add(Slice{axis, 0, length}, {&line}));
 }
 
+/// Its peak and its sum are reductions. Along any axis but the last, that peak could be rounded to infinity.
+void spread_softmax(Graph& graph, Node& node) {
+    using enum Function;
+    const auto [axis, logarithmic] = *node.as<Softmax>();
+    if (axis != node.output().rank() - 1 || !has_very_long_lines(node.output().shape(), axis)) return;
+    Rewriter rewriter(graph, node);
+    Result& peak = rewriter.add(Reduce{Reduction::max, {axis}}, {node.inputs[0]});
+    // Each use has its own nodes, which fuse into it, where shared ones would be stored.
+    const auto centered = [&] {
+        return &rewriter.apply(subtract, {&widened(rewriter, *node.inputs[0]), &widened(rewriter, peak)});
+    };
+    Result& powers = rewriter.apply(exp, {centered()});
+    Result& sum = rewriter.add(Reduce{Reduction::sum, {axis}}, {&powers});
+    Result& shares = logarithmic ? rewriter.apply(subtract, {centered(), &rewriter.apply(log, {&sum})})
+                                 : rewriter.apply(divide, {&powers, &sum});
+    rewriter.finish(rewriter.cast(shares, node.output().layout.element));
+    spread_reduction(graph, *sum.producer);
+    spread_reduction(graph, *peak.producer);
+}
+
 /// Looks each of `places` up in its own line. Both are [outer, along the line, inner].
 Result& pick_from_lines(Rewriter& rewriter, Result& lines, Result& places) {
     using enum Function;
@@ -152,19 +173,16 @@ Result& finalists_of(Rewriter& rewriter, Result& lines, std::int64_t count, bool
 
 /// The best of a line are among the best of its pieces.
 void spread_ranking(Graph& graph, Node& node) {
-    // One group of an H200 ranks so many in 30 us, which the further launches should take half of.
-    constexpr std::int64_t very_long_line = 1 << 18;
-    constexpr std::int64_t most_lines = 64, fewest_per_winner = 64;
+    constexpr std::int64_t fewest_per_winner = 64;
     const auto [axis, count, largest] = *node.as<TopIndices>();
     Result& input = *node.inputs[0];
     const Shape& shape = input.shape();
     const Shape lines_shape{element_count({shape.begin(), shape.begin() + axis}), shape[axis],
                             element_count({shape.begin() + axis + 1, shape.end()})};
     // Flags have a kernel that shares a line among groups.
-    if (input.layout.element == ElementType::boolean ||
-        !is_constant(Shape{shape[axis], lines_shape[2], count}) ||
-        element_count(node.output().shape()) == 0 || typical(lines_shape[0] * lines_shape[2]) > most_lines ||
-        shape[axis].value() < std::max(very_long_line, fewest_per_winner * count.value()))
+    if (input.layout.element == ElementType::boolean || !has_very_long_lines(shape, axis) ||
+        !count.is_constant() || count == 0 || !lines_shape[2].is_constant() ||
+        shape[axis].value() < fewest_per_winner * count.value())
         return;
 
     Rewriter rewriter(graph, node);
@@ -218,6 +236,8 @@ void spread_lines(Compilation& compilation) {
             spread_reduction(graph, node);
         else if (node.is<Cumulate>())
             spread_running_sum(graph, node);
+        else if (node.is<Softmax>())
+            spread_softmax(graph, node);
         else if (node.is<TopIndices>())
             spread_ranking(graph, node);
         else if (node.is<Pooling>())
