@@ -3,6 +3,7 @@
 FUNCTION void run_tile(PARAMETERS, index_t tile, local uchar* scratch) {
     bool is_real;
     const index_t row = row_of_item(ARGUMENTS, tile, &is_real);
+    if (LANES == 1 && !is_real) return;
     const float peak = peak_of_row(ARGUMENTS, row, scratch);
 
     // The peak's own 1 stays out of the sum, in which it would swallow small terms.

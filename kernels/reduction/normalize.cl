@@ -13,6 +13,7 @@ FUNCTION void run_tile(PARAMETERS, index_t tile, local uchar* scratch) {
 #else
 #define OPERANDS(column) fetch_operands(ARGUMENTS, 0, row, column)
 #endif
+    if (LANES == 1 && !is_real) return;
 
 #if CENTERS
     FLOATS(WIDTH) sum = 0;

@@ -22,7 +22,8 @@
 #endif
 #define LOAD_ROW(row, column) LOAD(INPUT_TYPE, WIDTH, input + INPUT_AT(row, column))
 
-// Items beyond the last row repeat it without storing, so that all reach the barriers.
+// Items beyond the last row repeat it without storing, so that all reach the barriers. With one lane there
+// are none, and they should leave at once, since a CPU would run them in turn.
 FUNCTION index_t row_of_item(PARAMETERS, index_t tile, bool* is_real) {
     const index_t row = tile * GROUP_ROWS + (INTERLEAVE ? ITEM % GROUP_ROWS : ITEM / LANES);
     *is_real = row < ROWS;
