@@ -244,6 +244,12 @@ GRAPH_TEST(Large, SoftmaxOfAFewVeryLongLines) {
     // Both the peak and the sum of the powers are beyond f16.
     const Value flat = graph.given(Tensor({2, ragged}, std::vector(2 * ragged, -1e9F)));
     graph.expect("flat", graph.add(Softmax{1, true}, {flat}), std::vector(2 * ragged, -std::log(ragged)));
+    // The largest weight rounds to 1.
+    std::vector<float> sure(whole, -35);
+    sure[0] = 0;
+    const Value logarithms = graph.add(Softmax{0, true}, {graph.given(Tensor({whole}, sure))});
+    const Value first = graph.apply(multiply, {graph.add(Slice{0, 0, 1}, {logarithms}), graph.scalar(1e10F)});
+    graph.expect("sure", first, {-1e10 * (whole - 1) * std::exp(-35)});
     graph.check("steep", graph.add(Softmax{1}, {graph.input({2, whole}, {-900, 900})}));
 }
 

@@ -123,7 +123,7 @@ void spread_running_sum(Graph& graph, Node& node) {
 /// Its peak and its sum are reductions. Along any axis but the last, that peak could be rounded to infinity.
 void spread_softmax(Graph& graph, Node& node) {
     using enum Function;
-    const auto [axis, logarithmic] = *node.as<Softmax>();
+    const std::int64_t axis = node.as<Softmax>()->axis;
     if (axis != node.output().rank() - 1 || !has_very_long_lines(node.output().shape(), axis)) return;
     Rewriter rewriter(graph, node);
     Result& peak = rewriter.add(Reduce{Reduction::max, {axis}}, {node.inputs[0]});
@@ -131,13 +131,27 @@ void spread_softmax(Graph& graph, Node& node) {
     const auto centered = [&] {
         return &rewriter.apply(subtract, {&widened(rewriter, *node.inputs[0]), &widened(rewriter, peak)});
     };
+    std::vector<Node*> reductions{peak.producer};
+    const auto sum_of = [&](Result& terms) {
+        return &reductions.emplace_back(rewriter.add(Reduce{Reduction::sum, {axis}}, {&terms}).producer)
+                    ->output();
+    };
     Result& powers = rewriter.apply(exp, {centered()});
-    Result& sum = rewriter.add(Reduce{Reduction::sum, {axis}}, {&powers});
-    Result& shares = logarithmic ? rewriter.apply(subtract, {centered(), &rewriter.apply(log, {&sum})})
-                                 : rewriter.apply(divide, {&powers, &sum});
-    rewriter.finish(rewriter.cast(shares, node.output().layout.element));
-    spread_reduction(graph, *sum.producer);
-    spread_reduction(graph, *peak.producer);
+    Result* shares = nullptr;
+    if (node.as<Softmax>()->logarithmic) {
+        // The peak's own 1 stays out of the sum, in which it would swallow small terms.
+        const auto number = [&](double value) { return &rewriter.scalar(value, powers.layout.element); };
+        const auto is_peak = [&] { return &rewriter.apply(equal, {centered(), number(0)}); };
+        Result* const peaks = sum_of(rewriter.cast(*is_peak(), powers.layout.element));
+        Result* const others = sum_of(rewriter.apply(select, {is_peak(), number(0), &powers}));
+        Result& excess = rewriter.apply(add, {others, &rewriter.apply(subtract, {peaks, number(1)})});
+        Result& log1p = rewriter.apply(softplus, {&rewriter.apply(log, {&excess})});
+        shares = &rewriter.apply(subtract, {centered(), &log1p});
+    } else {
+        shares = &rewriter.apply(divide, {&powers, sum_of(powers)});
+    }
+    rewriter.finish(rewriter.cast(*shares, node.output().layout.element));
+    for (Node* reduction : reductions) spread_reduction(graph, *reduction);
 }
 
 /// Looks each of `places` up in its own line. Both are [outer, along the line, inner].
