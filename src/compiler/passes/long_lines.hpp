@@ -2,6 +2,7 @@
 
 // A line is the work of one group, and a few long lines leave most of a GPU idle.
 
+#include "compiler/passes/rewriting.hpp"
 #include "core/layout.hpp"
 #include "core/shape.hpp"
 #include "core/utility.hpp"
@@ -24,6 +25,16 @@ inline bool has_very_long_lines(const Shape& shape, std::int64_t axis) {
     const double lines = typical(element_count(pick(shape, other_axes({axis}, shape.size()))));
     return shape[axis].is_constant() && typical(shape[axis]) >= shortest_line && lines > 0 &&
            lines <= most_lines;
+}
+
+constexpr std::int64_t usual_piece = 4096;
+
+/// Sees an axis as pieces, and the place in each.
+inline Result& in_pieces(Rewriter& rewriter, Result& line, std::int64_t axis, std::int64_t piece) {
+    Shape shape = line.shape();
+    shape[axis] = floor_divide(shape[axis], piece);
+    shape.insert(shape.begin() + axis + 1, piece);
+    return rewriter.reshape(line, shape);
 }
 
 }  // namespace clarion

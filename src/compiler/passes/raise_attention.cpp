@@ -1,18 +1,12 @@
 #include "compiler/passes/raise_attention.hpp"
 
 #include "compiler/passes/half_tensor_cores.hpp"
+#include "compiler/passes/match_scores.hpp"
 #include "compiler/passes/rewriting.hpp"
 #include "core/utility.hpp"
 
-#include <cmath>
-
 namespace clarion {
 namespace {
-
-/// No score is large enough to change this when it is added.
-constexpr float masking_value = -1e30F;
-/// Between the product and the softmax.
-constexpr int most_steps = 8;
 
 /// Also sees through the permutes and reshapes that split heads, and repeats them without the factors.
 Scaled heads_without_factors(Rewriter& rewriter, Result& result) {
@@ -39,13 +33,6 @@ Result& in_element(Rewriter& rewriter, Result& operand, ElementType element) {
     return node.is_view()
                ? rewriter.add(node.operation.primitive, {&in_element(rewriter, *node.inputs[0], element)})
                : before_widening(operand);
-}
-
-bool keeps_rows(const Node& reshape) {
-    const Shape& before = reshape.inputs[0]->shape();
-    const Shape& after = reshape.output().shape();
-    return before.size() >= 2 && after.size() >= 2 &&
-           std::equal(before.end() - 2, before.end(), after.end() - 2);
 }
 
 /// Sees through the conversions and the merging of heads that only this reader needs.
@@ -89,74 +76,6 @@ Result* with_heads_of(Rewriter& rewriter, Result& operand, Shape scores) {
     std::copy(operand.shape().end() - 2, operand.shape().end(), scores.end() - 2);
     return &rewriter.reshape(operand, scores);
 }
-
-/// What the model does to the product of queries and keys before the softmax.
-struct Scores {
-    /// A node that masks, scales or converts the scores, and its input that holds them.
-    struct Masking {
-        const Node* node;
-        std::size_t scores;
-    };
-
-    Scaled product;
-    /// One for each head.
-    Result* factors = nullptr;
-    std::vector<Masking> maskings;
-};
-
-class ScoreMatcher {
-public:
-    /// A selection stops a NaN among the masked scores, and a sum does not.
-    explicit ScoreMatcher(bool takes_selections) : takes_selections_(takes_selections) {}
-
-    std::optional<Scores> match(Result& logits, int steps = 0) const {
-        if (auto product = match_product(logits)) return product;
-        if (steps == most_steps || (steps > 0 && !logits.sole_user())) return {};
-        const Node& node = *logits.producer;
-        if (node.is<Reshape>()) return keeps_rows(node) ? match(*node.inputs[0], steps + 1) : std::nullopt;
-        for (std::size_t input = 0; input < node.inputs.size(); ++input) {
-            const std::optional<float> factor = factor_of(node, input);
-            std::optional<Scores> scores = factor ? match(*node.inputs[input], steps + 1) : std::nullopt;
-            if (!factor || !scores) continue;
-            scores->product.factor *= *factor;
-            scores->maskings.push_back({&node, input});
-            return scores;
-        }
-        return {};
-    }
-
-private:
-    static std::optional<Scores> match_product(Result& logits) {
-        Scores scores{without_factors(logits)};
-        const auto by_head = match_with_constant(*scores.product.data->producer, Function::multiply);
-        if (by_head && scores.product.data->sole_user() && by_head->constant->rank() > 2 &&
-            by_head->constant->shape().back() == 1 && by_head->constant->shape().end()[-2] == 1) {
-            scores.product.data = by_head->data;
-            scores.factors = by_head->constant;
-        }
-        const bool is_product =
-            sole_producer<MatMul>(*scores.product.data) && scores.product.data->shape() == logits.shape();
-        return is_product ? std::optional(scores) : std::nullopt;
-    }
-
-    /// What the node multiplies the scores in that input by, if it otherwise does no more than a mask.
-    std::optional<float> factor_of(const Node& node, std::size_t input) const {
-        using enum Function;
-        if (casts_floats(node)) return 1;
-        if (!node.is<Pointwise>() || node.inputs[input]->shape() != node.output().shape()) return {};
-        const bool masks = applies(node, add) || (applies(node, subtract) && input == 0) ||
-                           (takes_selections_ && applies(node, select) && input > 0 &&
-                            float_of(*node.inputs[3 - input]).value_or(0) <= masking_value);
-        if (masks) return 1;
-        const bool divides = applies(node, divide) && input == 0;
-        if (!divides && !applies(node, multiply)) return {};
-        const float number = float_of(*node.inputs[1 - input]).value_or(0);
-        if (!std::isnormal(number) || number < 0) return {};
-        return divides ? 1 / number : number;
-    }
-
-    bool takes_selections_;
-};
 
 /// The shape of the scores under which all masks broadcast, where the model reshapes them in between.
 std::optional<Shape> common_shape(const Scores& scores) {
@@ -206,7 +125,7 @@ void raise_attention(Compilation& compilation, Node& node) {
         return;
     Result& value = *node.inputs[1];
     const std::optional<Scores> scores =
-        ScoreMatcher(meets_half_tensor_cores(compilation, value)).match(*softmax->inputs[0]);
+        match_scores(*softmax->inputs[0], meets_half_tensor_cores(compilation, value));
     const std::optional<Shape> shape = scores ? common_shape(*scores) : std::nullopt;
     if (!scores || !shape) return;
     const Node& product = *scores->product.data->producer;

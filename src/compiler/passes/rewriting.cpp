@@ -46,6 +46,11 @@ void Rewriter::finish(Result& replacement) {
     graph_.replace(node_, replacement);
 }
 
+bool is_fusable(const Result& result) {
+    const Node& node = *result.producer;
+    return result.sole_user() && !node.is_constant && !node.is_view() && !node.is<Input, Concat>();
+}
+
 bool casts_floats(const Node& node) {
     return node.is<Reorder>() && is_float(node.inputs[0]->layout.element) &&
            is_float(node.output().layout.element);

@@ -41,6 +41,9 @@ bool applies(const Node& node, Function function);
 /// The result that a kernel writes, behind any views.
 const Result* origin_of(const Result* result);
 
+/// True if the result comes from a kernel that could take an epilogue.
+bool is_fusable(const Result& result);
+
 /// True for a conversion between floats.
 bool casts_floats(const Node& node);
 /// Sees through a conversion of halves to f32.

@@ -3,30 +3,18 @@
 #include "compiler/passes/long_lines.hpp"
 #include "compiler/passes/passes.hpp"
 #include "compiler/passes/rewriting.hpp"
+#include "compiler/passes/spread_ranking.hpp"
 #include "core/element_type.hpp"
 #include "core/utility.hpp"
 
-#include <bit>
-#include <cmath>
-
 namespace clarion {
 namespace {
-
-constexpr std::int64_t usual_piece = 4096;
 
 /// About the usual piece, and a divisor of the length if one is near.
 std::int64_t piece_of(std::int64_t length) {
     for (std::int64_t piece = usual_piece; piece >= usual_piece / 4; --piece)
         if (length % piece == 0) return piece;
     return usual_piece;
-}
-
-/// Sees an axis as pieces, and the place in each.
-Result& in_pieces(Rewriter& rewriter, Result& line, std::int64_t axis, std::int64_t piece) {
-    Shape shape = line.shape();
-    shape[axis] = floor_divide(shape[axis], piece);
-    shape.insert(shape.begin() + axis + 1, piece);
-    return rewriter.reshape(line, shape);
 }
 
 /// Partial results of 16 bits would be rounded, and might overflow. The cast fuses, and so comes before that.
@@ -152,58 +140,6 @@ void spread_softmax(Graph& graph, Node& node) {
     }
     rewriter.finish(rewriter.cast(*shares, node.output().layout.element));
     for (Node* reduction : reductions) spread_reduction(graph, *reduction);
-}
-
-/// Looks each of `places` up in its own line. Both are [outer, along the line, inner].
-Result& pick_from_lines(Rewriter& rewriter, Result& lines, Result& places) {
-    using enum Function;
-    const Dimension& outer = lines.shape()[0];
-    const std::int64_t length = lines.shape()[1].value(), inner = lines.shape()[2].value();
-    Result& blocks = rewriter.reshape(rewriter.add(Range{0, outer, length * inner}, {}), {outer, 1, 1});
-    Result& starts = rewriter.apply(add, {&blocks, &rewriter.add(Range{0, inner}, {})});
-    Result& steps = rewriter.apply(multiply, {&places, &rewriter.scalar(inner, ElementType::i64)});
-    return rewriter.add(Gather{0}, {&rewriter.reshape(lines, {element_count(lines.shape())}),
-                                    &rewriter.apply(add, {&starts, &steps})});
-}
-
-/// The places of each whole piece's best, and of all that follows those pieces. Equal elements keep their
-/// order.
-Result& finalists_of(Rewriter& rewriter, Result& lines, std::int64_t count, bool largest) {
-    const Dimension &outer = lines.shape()[0], &inner = lines.shape()[2];
-    const std::int64_t length = lines.shape()[1].value();
-    // Both steps then have lines of about the same length.
-    const auto balanced = static_cast<std::uint64_t>(std::sqrt(1.0 * length * count));
-    const std::int64_t piece = std::max<std::int64_t>(usual_piece, std::bit_floor(balanced));
-    const std::int64_t pieces = length / piece, rest = length % piece;
-    Result& whole = in_pieces(rewriter, rewriter.add(Slice{1, 0, length - rest}, {&lines}), 1, piece);
-    Result& starts = rewriter.reshape(rewriter.add(Range{0, pieces, piece}, {}), {pieces, 1, 1});
-    Result& best =
-        rewriter.apply(Function::add, {&rewriter.add(TopIndices{2, count, largest}, {&whole}), &starts});
-    Result& places = rewriter.reshape(best, {outer, pieces * count, inner});
-    if (rest == 0) return places;
-    Result& tail = rewriter.reshape(rewriter.add(Range{length - rest, rest}, {}), {rest, 1});
-    return rewriter.add(Concat{1}, {&places, &rewriter.add(Broadcast{{outer, rest, inner}}, {&tail})});
-}
-
-/// The best of a line are among the best of its pieces.
-void spread_ranking(Graph& graph, Node& node) {
-    constexpr std::int64_t fewest_per_winner = 64;
-    const auto [axis, count, largest] = *node.as<TopIndices>();
-    Result& input = *node.inputs[0];
-    const Shape& shape = input.shape();
-    const Shape lines_shape{element_count({shape.begin(), shape.begin() + axis}), shape[axis],
-                            element_count({shape.begin() + axis + 1, shape.end()})};
-    // Flags have a kernel that shares a line among groups.
-    if (input.layout.element == ElementType::boolean || !has_very_long_lines(shape, axis) ||
-        !count.is_constant() || count == 0 || !lines_shape[2].is_constant() ||
-        shape[axis].value() < fewest_per_winner * count.value())
-        return;
-
-    Rewriter rewriter(graph, node);
-    Result& lines = rewriter.reshape(input, lines_shape);
-    Result& places = finalists_of(rewriter, lines, count.value(), largest);
-    Result& best = rewriter.add(TopIndices{1, count, largest}, {&pick_from_lines(rewriter, lines, places)});
-    rewriter.finish(rewriter.reshape(pick_from_lines(rewriter, places, best), node.output().shape()));
 }
 
 /// Large windows that lie side by side are lines of a reduction, whose lanes share each.
