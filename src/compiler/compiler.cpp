@@ -42,6 +42,7 @@ constexpr auto rewriting = std::to_array<Pass>({
     {"merge_branches",   merge_branches,    "merge_branches"},
     {"spell_attention",  spell_attention,   "spell_attention"},
     {"broadcast_factors", broadcast_factors, "broadcast_factors"},
+    {"spell_products",   spell_products,    "spell_products"},
     {"fit_tensor_cores", fit_tensor_cores,  "fit_tensor_cores"},
     {"spread_norms",     spread_image_norms, "spread_norms"},
     {"spread_lines",     spread_lines,      "spread_lines"},

@@ -53,11 +53,8 @@ private:
                            (takes_selections_ && applies(node, select) && input > 0 &&
                             float_of(*node.inputs[3 - input]).value_or(0) <= masking_value);
         if (masks) return 1;
-        const bool divides = applies(node, divide) && input == 0;
-        if (!divides && !applies(node, multiply)) return {};
-        const float number = float_of(*node.inputs[1 - input]).value_or(0);
-        if (!std::isnormal(number) || number < 0) return {};
-        return divides ? 1 / number : number;
+        const std::optional<float> factor = factor_on(node, input);
+        return factor && std::isnormal(*factor) && *factor > 0 ? factor : std::nullopt;
     }
 
     bool takes_selections_;

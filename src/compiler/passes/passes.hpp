@@ -52,6 +52,8 @@ void merge_branches(Compilation& compilation);
 void spell_attention(Compilation& compilation);
 /// Has a batched matmul or an attention broadcast the matrices that the model repeats for it.
 void broadcast_factors(Compilation& compilation);
+/// On a GPU, spells a matmul of few terms and columns as pointwise nodes.
+void spell_products(Compilation& compilation);
 /// Reshapes filters, heads and depths that are too narrow, too wide or too odd for tensor cores.
 void fit_tensor_cores(Compilation& compilation);
 /// Has the group or instance normalisation of an image work in any layout, and a large one's on many groups.

@@ -82,15 +82,21 @@ std::optional<float> float_of(const Result& result) {
     return scalar->to_floats()[0];
 }
 
+std::optional<float> factor_on(const Node& node, std::size_t input) {
+    const bool divides = applies(node, Function::divide) && input == 0;
+    if (!divides && !applies(node, Function::multiply)) return {};
+    const std::optional<float> number = float_of(*node.inputs[1 - input]);
+    if (!number || node.inputs[input]->shape() != node.output().shape()) return {};
+    return divides ? 1 / *number : *number;
+}
+
 Scaled without_factors(Result& result) {
     const Node& node = *result.producer;
-    const bool divides = applies(node, Function::divide);
-    if (!divides && !applies(node, Function::multiply)) return {&result};
-    for (const int data : {0, 1}) {
-        const std::optional<float> number = float_of(*node.inputs[1 - data]);
-        if (!number || (divides && data == 1) || node.inputs[data]->shape() != result.shape()) continue;
-        const Scaled inner = without_factors(*node.inputs[data]);
-        return {inner.data, divides ? inner.factor / *number : inner.factor * *number};
+    for (const std::size_t input : {0U, 1U}) {
+        const std::optional<float> factor = factor_on(node, input);
+        if (!factor) continue;
+        const Scaled inner = without_factors(*node.inputs[input]);
+        return {inner.data, inner.factor * *factor};
     }
     return {&result};
 }

@@ -53,6 +53,9 @@ Result& before_widening(Result& result);
 std::optional<Tensor> scalar_of(const Result& result);
 std::optional<float> float_of(const Result& result);
 
+/// What the node multiplies that input by, if it is a product with a constant scalar or a division by one.
+std::optional<float> factor_on(const Node& node, std::size_t input);
+
 /// A tensor times a number.
 struct Scaled {
     Result* data;
