@@ -55,6 +55,7 @@ std::string describe_term(const Term& term) {
 std::string describe_variant(const Operation& operation) {
     if (operation.cache_work != CacheWork::both) return " work=" + describe(operation.cache_work);
     if (operation.has_phases) return " phases";
+    if (operation.maps_mask) return " map";
     if (operation.squares) return " squares";
     if (operation.moment_pieces > 0) return " moments=" + describe(operation.moment_pieces);
     std::string pairs = operation.sums_per_result > 1 ? " pairs" : "";

@@ -28,9 +28,11 @@ bool indexes(const Problem& problem) {
     return is<Pad, Gather, Range, Resample, GridSample, RoiAlign, RoiPool, WideMatMul, Bitcast>(problem);
 }
 
+bool maps_mask(const Problem& problem) { return problem.operation.maps_mask; }
+
 template <bool Floats>
 bool reduces(const Problem& problem) {
-    return is<Reduce>(problem) && is_float(problem.inputs[0].element) == Floats;
+    return is<Reduce>(problem) && !maps_mask(problem) && is_float(problem.inputs[0].element) == Floats;
 }
 
 template <bool Flags>
@@ -63,7 +65,13 @@ bool contracts(const Problem& problem) {
 
 /// Or with a layer norm as its prologue.
 bool contracts_or_norms(const Problem& problem) {
-    return contracts(problem) || problem.operation.has_layer_norm();
+    return contracts(problem) || (is<MatMul>(problem) && problem.operation.has_layer_norm());
+}
+
+/// Or with a norm as its second layer.
+bool contracts_and_may_norm(const Problem& problem) {
+    if (problem.layers.empty()) return contracts(problem);
+    return is<MatMul>(problem.layers[0]) && contracts(problem.layers[0]) && norm_of(problem.layers[1]);
 }
 
 enum class Role {
@@ -99,7 +107,7 @@ constexpr auto candidates = std::to_array<Candidate>({
     {"contraction_mma_sync",    contracts_or_norms,      contraction_mma_sync},
     {"contraction_wgmma",       contracts_or_norms,      contraction_wgmma},
     {"contraction_emulated",    contracts_or_norms,      contraction_emulated, Role::emulation},
-    {"contraction_persistent",  contracts,               contraction_persistent},
+    {"contraction_persistent",  contracts_and_may_norm,  contraction_persistent},
     {"contraction_halo",        convolves_and_may_pool,  contraction_halo},
     {"contraction_pair",        joins_convolutions,      contraction_pair},
     {"contraction_matrix_unit", contracts,               contraction_matrix_unit},
@@ -110,6 +118,7 @@ constexpr auto candidates = std::to_array<Candidate>({
     {"attention_wgmma",         is<Attention>,           attention_wgmma},
     {"attention_persistent",    is<Attention>,           attention_persistent},
     {"attention_matrix_unit",   is<Attention>,           attention_matrix_unit},
+    {"mask_map",                maps_mask,               mask_map},
     {"cumulate",                is<Cumulate>,            cumulate},
     {"cumulate_shared",         is<Cumulate>,            cumulate_shared},
     {"top_plain",               ranks<false>,            top_plain},

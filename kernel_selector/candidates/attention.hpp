@@ -7,7 +7,8 @@ namespace clarion {
 /// Every tensor of an attention is indexed by (head, row, column), all leading axes making the head.
 Grouping head_groups(const Problem& problem);
 
-inline bool has_mask(const Problem& problem) { return problem.operation.arity == 4; }
+inline bool has_mask(const Problem& problem) { return problem.operation.arity >= 4; }
+inline bool has_mask_map(const Problem& problem) { return problem.operation.arity == 5; }
 
 /// The mask, broadcast to the scores.
 Layout mask_view(const Problem& problem);

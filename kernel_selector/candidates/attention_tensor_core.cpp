@@ -22,6 +22,13 @@ struct OnlineSoftmaxParameters {
     }
 };
 
+struct WalkParameters {
+    Literal has_map;
+
+    static constexpr std::string_view file = "attention/walk.cl";
+    static void fields(auto& self, auto&& field) { field("HAS_MAP", self.has_map); }
+};
+
 struct WeighingParameters {
     Code last_form, last_places;
 
@@ -123,6 +130,17 @@ std::optional<Declined> check_attention(const Problem& problem, Multiplier multi
     return {};
 }
 
+void include_walk(KernelBuilder& builder) {
+    const Problem& problem = builder.problem();
+    if (has_mask_map(problem)) {
+        Shape maps = problem.output.shape;
+        maps.back() = problem.inputs[4].shape.back();
+        builder.read("maps", 4, problem.inputs[4].broadcast(maps), head_groups(problem));
+    }
+    builder.include("attention/step_map.cl");
+    builder.include(WalkParameters{.has_map = has_mask_map(problem)});
+}
+
 /// Includes the files that go before the kernel's own.
 void include_blocks(KernelBuilder& builder, Multiplier multiplier) {
     const Problem& problem = builder.problem();
@@ -132,7 +150,10 @@ void include_blocks(KernelBuilder& builder, Multiplier multiplier) {
     builder.include(OnlineSoftmaxParameters{
         .keys_are_constant = problem.specialize && AttentionSizes(problem).keys.is_constant(),
         .mask_width = has_mask(problem) ? widest_vector(mask_view(problem), head_groups(problem), 2) : 1});
-    if (!arithmetic.is_split) builder.include("attention/halves.cl");
+    if (!arithmetic.is_split) {
+        include_walk(builder);
+        builder.include("attention/halves.cl");
+    }
     if (multiplier != Multiplier::wgmma) return builder.include("attention/weigh_mma_sync.cl");
     const std::int64_t last_columns = (AttentionSizes(problem).columns.value() - 1) % block.columns + 1;
     const WgmmaSpelling last = spell_wgmma(problem, last_columns, {arithmetic.type});

@@ -38,6 +38,7 @@ Answer attention_persistent(const Problem& problem);
 Answer attention_matrix_unit(const Problem& problem);
 Answer reduce_exact(const Problem& problem);
 Answer reduce_exact_shared(const Problem& problem);
+Answer mask_map(const Problem& problem);
 Answer cumulate(const Problem& problem);
 Answer cumulate_shared(const Problem& problem);
 Answer top_plain(const Problem& problem);
@@ -64,5 +65,8 @@ Answer sample(const Problem& problem);
 
 /// So many products of bytes have a sum that f32 holds exactly.
 constexpr std::int64_t exact_byte_products = 256;
+
+/// The axes and the epsilon of either kind of norm.
+std::optional<Normalize> norm_of(const Problem& problem);
 
 }  // namespace clarion

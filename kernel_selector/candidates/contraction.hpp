@@ -16,6 +16,7 @@ public:
     Dimension depth;
 
     const Problem& problem() const { return problem_; }
+    const ResultSpace& space() const { return space_; }
     Dimension operations() const { return 2 * batches * rows * columns * depth; }
     /// True for a product of bytes, whose sums are i32.
     bool is_integer() const { return problem_.operation.precision == ElementType::i32; }

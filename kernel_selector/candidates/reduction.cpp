@@ -252,14 +252,6 @@ bool can_preload(const Problem& problem, const Dimension& columns, std::int64_t 
            std::all_of(problem.packable.begin() + 1, problem.packable.end(), std::identity());
 }
 
-/// The axes and the epsilon of either kind of norm.
-std::optional<Normalize> norm_of(const Problem& problem) {
-    if (const auto* rms = std::get_if<RmsNormalize>(&problem.operation.primitive))
-        return Normalize{{std::ssize(problem.output.shape) - 1}, rms->epsilon};
-    const auto* normalize = std::get_if<Normalize>(&problem.operation.primitive);
-    return normalize ? std::optional(*normalize) : std::nullopt;
-}
-
 /// True if several rows have a part of each sector.
 bool interleaves(const Layout& input, const Grouping& groups) {
     const std::vector<Run> rows = runs_of(input, groups[0]);
@@ -343,6 +335,13 @@ Answer offer_rows(const Problem& problem, bool shared) {
 
 Answer reduce_plain(const Problem& problem) { return offer_reduce(problem, false); }
 Answer reduce_shared(const Problem& problem) { return offer_reduce(problem, true); }
+std::optional<Normalize> norm_of(const Problem& problem) {
+    if (const auto* rms = std::get_if<RmsNormalize>(&problem.operation.primitive))
+        return Normalize{{std::ssize(problem.output.shape) - 1}, rms->epsilon};
+    const auto* normalize = std::get_if<Normalize>(&problem.operation.primitive);
+    return normalize ? std::optional(*normalize) : std::nullopt;
+}
+
 Answer rows_plain(const Problem& problem) { return offer_rows(problem, false); }
 Answer rows_shared(const Problem& problem) { return offer_rows(problem, true); }
 

@@ -54,6 +54,7 @@ KernelPlan plan(const Recurrence& recurrence, const Team& team, std::int64_t tea
     builder.keep_counters(teams * (words + groups));
     builder.report_faults();
     recurrence.define(builder, {0, 1});
+    builder.include("patience.cl");
     builder.include(TeamParameters{.teams = teams,
                                    .team_groups = groups,
                                    .team_words = words,

@@ -71,11 +71,14 @@ struct CornerParameters {
     }
 };
 
-struct ResultsParameters {
-    Literal fetch_ahead;
+struct OperandsParameters {
+    Literal is_inner, fetch_ahead;
 
-    static constexpr std::string_view file = "tensor_core/results.cl";
-    static void fields(auto& self, auto&& field) { field("FETCH_AHEAD", self.fetch_ahead); }
+    static constexpr std::string_view file = "tensor_core/operands.cl";
+    static void fields(auto& self, auto&& field) {
+        field("IS_INNER", self.is_inner);
+        field("FETCH_AHEAD", self.fetch_ahead);
+    }
 };
 
 struct UnalignedResultsParameters {
@@ -84,12 +87,6 @@ struct UnalignedResultsParameters {
     static constexpr std::string_view file = "tensor_core/unaligned_results.cl";
     static void fields(auto& self, auto&& field) { field("SHARE_OPERANDS", self.share_operands); }
 };
-
-/// True if the epilogue's operands are the same for all rows.
-bool has_only_column_operands(const Problem& problem) {
-    const bool is_image = std::holds_alternative<Convolution>(problem.operation.primitive);
-    return has_only_channel_operands(problem, is_image ? 1 : std::ssize(problem.output.shape) - 1);
-}
 
 /// The end of an instruction's shape, and its types: of the sums, the left and the right operand.
 std::array<std::string, 4> spell_types(const Problem& problem, Arithmetic arithmetic) {
@@ -217,20 +214,26 @@ void include_tile(KernelBuilder& builder, const WarpTiling& tiling, Multiplier m
 void include_results(KernelBuilder& builder, const Contraction& contraction, const WarpTiling& tiling,
                      std::int64_t fetch_ahead) {
     const bool stores_unaligned = contraction.has_unaligned_rows();
+    const bool is_inner = !builder.problem().layers.empty();
     builder.include(CornerParameters{.rows_fit = contraction.fits(contraction.rows, tiling.rows),
                                      .columns_fit = contraction.fits(contraction.columns, tiling.columns),
-                                     .panels = panels_of(contraction, tiling),
+                                     .panels = is_inner ? 1 : panels_of(contraction, tiling),
                                      .stores_unaligned = stores_unaligned});
     if (stores_unaligned)
-        builder.include(
+        return builder.include(
             UnalignedResultsParameters{.share_operands = has_only_column_operands(contraction.problem())});
-    else
-        builder.include(ResultsParameters{.fetch_ahead = fetch_ahead});
+    builder.include(OperandsParameters{.is_inner = is_inner, .fetch_ahead = fetch_ahead});
+    if (!is_inner) builder.include("tensor_core/results.cl");
 }
 
 std::int64_t slices_of(const Dimension& depth_bytes) {
     const std::int64_t bytes = depth_bytes.is_constant() ? depth_bytes.value() : k_tile_bytes;
     return ceil_divide(std::min(bytes, k_tile_bytes), slice_bytes);
+}
+
+bool has_only_column_operands(const Problem& problem) {
+    const bool is_image = std::holds_alternative<Convolution>(problem.operation.primitive);
+    return has_only_channel_operands(problem, is_image ? 1 : std::ssize(problem.output.shape) - 1);
 }
 
 std::int64_t operand_registers(const Problem& problem, const WarpTiling& tiling, std::int64_t halves) {

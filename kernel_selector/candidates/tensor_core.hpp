@@ -61,7 +61,7 @@ WgmmaSpelling spell_wgmma(const Problem& problem, std::int64_t columns, Arithmet
 void include_tile(KernelBuilder& builder, const WarpTiling& tiling, Multiplier multiplier,
                   Arithmetic arithmetic);
 /// Includes the files that find a contraction's tile and hand it to the epilogue, whose width is
-/// `result_width`.
+/// `result_width`. Of joined layers, the caller adds the file that stores it.
 void include_results(KernelBuilder& builder, const Contraction& contraction, const WarpTiling& tiling,
                      std::int64_t fetch_ahead);
 inline std::int64_t result_width(const Contraction& contraction) {
@@ -71,6 +71,8 @@ inline std::int64_t result_width(const Contraction& contraction) {
 /// The slices of a K tile that hold any of the depth.
 std::int64_t slices_of(const Dimension& depth_bytes);
 
+/// True if the epilogue's operands are the same for all rows.
+bool has_only_column_operands(const Problem& problem);
 /// The registers that hold the epilogue's operands for so many of an item's half bands.
 std::int64_t operand_registers(const Problem& problem, const WarpTiling& tiling, std::int64_t halves);
 

@@ -2,7 +2,7 @@
 // of one head for each of the CONSUMERS, a warpgroup each, which share its keys and values. A producer
 // warpgroup fills a ring of STAGES, running ahead across tiles: one stage with the queries, then one for each
 // step. No consumer waits for another, so the tensor cores work for one while the others take their softmax.
-// Follows mbarrier.cl, halves.cl and weigh_wgmma.cl.
+// Follows mbarrier.cl, walk.cl, halves.cl and weigh_wgmma.cl.
 
 #define TILE_QUERIES (CONSUMERS * 64)
 #define DEPTH_SLICES CEIL_DIVIDE(DEPTH, 16)
@@ -12,12 +12,15 @@
 
 typedef struct {
     index_t head, first_row;
+    StepMap map;
 } Tile;
 
 FUNCTION Tile tile_at(PARAMETERS, uindex_t number) {
     if (BACKWARD) number = TILES - 1 - number;
     const uindex_t per_head = CEIL_DIVIDE(QUERIES, TILE_QUERIES);
-    const Tile tile = {number / per_head, number % per_head * TILE_QUERIES};
+    // Under a causal mask the last rows take longest, so a group should not always get those.
+    const uindex_t head = number / per_head, first_row = (number + HAS_MAP * head) % per_head * TILE_QUERIES;
+    const Tile tile = {head, first_row, read_map(ARGUMENTS, head, first_row, TILE_QUERIES)};
     return tile;
 }
 
@@ -39,8 +42,7 @@ FUNCTION void produce(PARAMETERS, index_t group, local uchar* scratch) {
         begin_filling(ARGUMENTS, cursor, scratch);
         COPY_BLOCKS(STAGE(cursor), query, QUERY_AT, tile.first_row, TILE_QUERIES, QUERIES, DEPTH);
         end_filling(&cursor, scratch);
-        NO_UNROLL
-        for (index_t step = 0; step < STEPS; ++step) {
+        FOR_STEPS (step, tile.map, STEPS) {
             begin_filling(ARGUMENTS, cursor, scratch);
             copy_keys_and_values(ARGUMENTS, head, step, STAGE(cursor));
             end_filling(&cursor, scratch);
@@ -80,7 +82,8 @@ FUNCTION void attend(PARAMETERS, Tile tile, index_t step, int keys, uint queries
                      float sums[][BAND_SUMS], Cursor* cursor, local uchar* scratch) {
     float products[1][BAND_SUMS], masks[BAND_SUMS] = {0};
     uint weights[BAND_SUMS / 2] = {0};
-    fetch_masks(ARGUMENTS, tile.head, tile.first_row, step, keys, masks);
+    if (!has_bit(ARGUMENTS, tile.map.unmasked, step))
+        fetch_masks(ARGUMENTS, tile.head, tile.first_row, step, keys, masks);
     await_phase(FILLED(cursor->stage), cursor->lap, fault);
     PUBLISH_COPIES();
     multiply_keys(products, queries, STAGE(*cursor));
@@ -101,11 +104,10 @@ FUNCTION void consume(PARAMETERS, index_t group, local uchar* scratch) {
 
         Softmax softmax = {{LOWEST_PEAK, LOWEST_PEAK}, {0, 0}};
         float sums[COLUMN_BLOCKS][BAND_SUMS] = {0};
-        NO_UNROLL
-        for (index_t step = 0; step < KEYS / 64; ++step)
+        FOR_STEPS (step, tile.map, WHOLE_STEPS)
             attend(ARGUMENTS, tile, step, 64, queries, &softmax, sums, &cursor, scratch);
         if (KEYS % 64 != 0)
-            attend(ARGUMENTS, tile, KEYS / 64, KEYS % 64, queries, &softmax, sums, &cursor, scratch);
+            attend(ARGUMENTS, tile, WHOLE_STEPS, KEYS % 64, queries, &softmax, sums, &cursor, scratch);
         store_rows(ARGUMENTS, tile.head, tile.first_row, &softmax, sums, RESULTS);
     }
 }

@@ -3,7 +3,8 @@
 // unit in several of those sequences, its cells. Before each step the groups exchange their outputs, through
 // the team's TEAM_WORDS of `counters`. The numbers of those exchanges go on from launch to launch.
 //
-// Follows cell.cl. One of floats.cl, mma_sync.cl and ring.cl multiplies, and steps.cl ends the kernel.
+// Follows cell.cl and patience.cl. One of floats.cl, mma_sync.cl and ring.cl multiplies, and steps.cl ends
+// the kernel.
 
 // The group's rows of the weights are [gate][unit].
 #define OWN_ROWS (GATES * UNITS)
@@ -43,12 +44,4 @@ FUNCTION uint4 read_chunk(PARAMETERS, index_t row_at, int column) {
     for (int i = 0; i < CHUNK; ++i)
         chunk.elements[i] = column + i < HIDDEN ? weights[row_at + column + i] : 0;
     return chunk.words;
-}
-
-// True if a wait should end after so many looks, of a few hundred cycles each. Once one group has given up,
-// the others follow soon.
-FUNCTION bool gives_up(PARAMETERS, int looks) {
-    if (looks % 1024 != 0 || (looks < PATIENCE_CYCLES / 1000 && !*(global volatile uint*)fault)) return false;
-    *fault = 1;
-    return true;
 }

@@ -49,6 +49,15 @@ FUNCTION float from_lane_at(float value, int distance) {
     return value;
 }
 
+// A bit for each lane of the warp.
+FUNCTION uint lanes_with(bool condition) {
+    uint lanes;
+    asm volatile("{ .reg .pred own; setp.ne.u32 own, %1, 0; vote.sync.ballot.b32 %0, own, -1; }"
+                 : "=r"(lanes)
+                 : "r"((uint)condition));
+    return lanes;
+}
+
 FUNCTION void await_warp(void) { asm volatile("bar.warp.sync -1;" ::: "memory"); }
 
 // Counts from 0 up to `last`, and then begins again. Whoever gets `last` sees the stores of those before.

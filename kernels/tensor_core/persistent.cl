@@ -3,12 +3,14 @@
 // warpgroups multiply. As two CONSUMERS, each takes every other tile, and stores its results while the other
 // multiplies (ping-pong). Rows are LEFT_ROW_BYTES and RIGHT_ROW_BYTES apart. Unless it STORES_UNALIGNED,
 // by way of the local memory behind BARRIER_BYTES, COLUMNS is a multiple of 32. Follows tile.cl, wgmma.cl,
-// results.cl or unaligned_results.cl, mbarrier.cl and tma.cl.
+// mbarrier.cl, tma.cl, and results.cl, unaligned_results.cl or, if it NORMALIZES, normalized_results.cl.
 
 #define LEFT_BYTES (TILE_ROWS * 128)
 #define STAGE_BYTES (LEFT_BYTES + TILE_COLUMNS * 128)
 #define STEPS CEIL_DIVIDE(DEPTH, K_TILE)
 #define CONSUMER_WARPS (WARPS_DOWN * WARPS_ACROSS)
+// Each of the three warpgroups starts with 168.
+#define PRODUCER_REGISTERS (3 * 168 - 2 * CONSUMER_REGISTERS)
 #define TURN_OF(consumer) FILLED(2 * STAGES + (consumer))
 
 #if STORES_UNALIGNED
@@ -38,6 +40,9 @@ FUNCTION void consume(PARAMETERS, index_t group, int consumer, local uchar* scra
     Cursor cursor = {0, 0};
     if (consumer == 1) cursor = advance(cursor, STEPS);
     uint turn = consumer ^ 1;
+#if NORMALIZES
+    uint exchange = first_exchange(ARGUMENTS, group);
+#endif
     NO_UNROLL
     for (index_t tile = group + consumer * GROUPS; tile < TILES; tile += CONSUMERS * GROUPS, turn ^= 1) {
         const Corner corner = corner_of(ARGUMENTS, BACKWARD ? TILES - 1 - tile : tile);
@@ -61,6 +66,8 @@ FUNCTION void consume(PARAMETERS, index_t group, int consumer, local uchar* scra
 #if STORES_UNALIGNED
         store_unaligned_tile(ARGUMENTS, corner, sums, &operands,
                              scratch + STAGES * STAGE_BYTES + BARRIER_BYTES);
+#elif NORMALIZES
+        store_normalized_tile(ARGUMENTS, group, exchange++, corner, sums, &operands);
 #else
         store_tile(ARGUMENTS, corner, sums, &operands);
 #endif
@@ -81,10 +88,10 @@ FUNCTION void run_tile(PARAMETERS, index_t group, local uchar* scratch) {
 
     // The producer hands most of its registers to the consumers.
     if (ITEM < 256) {
-        asm volatile(SM_90A("setmaxnreg.inc.sync.aligned.u32 232;"));
+        asm volatile(SM_90A("setmaxnreg.inc.sync.aligned.u32 %0;")::"n"(CONSUMER_REGISTERS));
         consume(ARGUMENTS, group, WARP / CONSUMER_WARPS, scratch);
     } else {
-        asm volatile(SM_90A("setmaxnreg.dec.sync.aligned.u32 40;"));
+        asm volatile(SM_90A("setmaxnreg.dec.sync.aligned.u32 %0;")::"n"(PRODUCER_REGISTERS));
         if (ITEM == 256) produce(ARGUMENTS, group, maps, scratch);
     }
 }

@@ -1,6 +1,6 @@
-// Takes the place of results.cl where rows are not aligned, as with an odd number of columns. A lane would
-// store its 8 neighbours one by one, and write to each sector 8 times. So a warp passes each 8 rows of 32
-// sums through local memory, and then stores a row at once. The right operand's rows are not shuffled for
+// Replaces operands.cl and results.cl where rows are not aligned, as with an odd number of columns. A lane
+// would store its 8 neighbours one by one, and write to each sector 8 times. So a warp passes each 8 rows of
+// 32 sums through local memory, and then stores a row at once. The right operand's rows are not shuffled for
 // that. Where all rows SHARE_OPERANDS, such as a bias, those load while the tile is computed. Follows
 // corner.cl.
 

@@ -70,7 +70,7 @@ constexpr auto scheduling = std::to_array<Pass>({
 // clang-format on
 
 /// These act while kernels are selected, or after the graph has become a list of steps.
-constexpr std::array late_optimizations{"join_layers", "reuse_memory", "chain", "single_item"};
+constexpr std::array late_optimizations{"join_layers", "map_masks", "reuse_memory", "chain", "single_item"};
 
 void check_names(const CompileOptions& options) {
     const std::vector<std::string> optimizations = list_optimizations();

@@ -79,6 +79,10 @@ struct Operation {
     /// their variance plus the mean of the variances, which is what it computes if those are a second input.
     std::int64_t moment_pieces = 0;
 
+    /// A reduction gives the map of an attention's mask, which `kernels/attention/step_map.cl` describes. An
+    /// attention may take that as a fifth input.
+    bool maps_mask = false;
+
     bool has_layer_norm() const { return prologue && prologue->centers; }
 };
 

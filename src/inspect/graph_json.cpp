@@ -39,6 +39,7 @@ Json attributes_json(const Operation& operation) {
         json[name] = map(items, [](const Item& item) { return json_of(item); });
     if (operation.upsampling != Integers{1}) json["upsampling"] = operation.upsampling;
     if (operation.has_phases) json["has_phases"] = true;
+    if (operation.maps_mask) json["maps_mask"] = true;
     if (operation.squares) json["squares"] = true;
     if (operation.moment_pieces > 0) json["moment_pieces"] = operation.moment_pieces;
     if (operation.has_centered_weights) json["has_centered_weights"] = true;

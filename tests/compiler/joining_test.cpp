@@ -123,5 +123,38 @@ TEST(Joining, ALayerNormThatIsStoredAnywayLeavesLargeMatmulsAlone) {
     EXPECT_EQ(steps.back().selected.problem->inputs.size(), 2 + 3);
 }
 
+TEST(Joining, ALargeMatmulNormalisesItsRows) {
+    const auto norm_of_product = [](std::int64_t width, std::int64_t axis) {
+        Graph graph;
+        const Value rows = graph.add(MatMul{}, {graph.input({4096, 768}), graph.weights({768, width})});
+        graph.check("both", graph.add(Concat{0}, {graph.add(Normalize{{axis}}, {rows}), rows}));
+        return graph.topology;
+    };
+    const auto is_joined = [&](std::int64_t width, std::int64_t axis, const CompileOptions& options) {
+        return contains(layers_of(norm_of_product(width, axis), options), 2);
+    };
+    EXPECT_TRUE(is_joined(768, 1, halves()));
+    EXPECT_FALSE(is_joined(768, 1, halves({"join_layers"})));
+    EXPECT_FALSE(is_joined(768, 0, halves()));
+    EXPECT_FALSE(is_joined(776, 1, halves()));
+    EXPECT_FALSE(is_joined(768, 1, {.precision = Precision::tf32}));
+}
+
+TEST(Joining, LongAttentionsShareTheMapOfTheirMask) {
+    const auto maps = [](std::int64_t tokens, const Shape& leading, const CompileOptions& options) {
+        Graph graph;
+        const Value mask = graph.input({leading[0], leading[1], tokens, tokens});
+        Value rows = graph.input({8, 12, tokens, 64});
+        for (int layer = 0; layer < 3; ++layer) rows = graph.add(Attention{}, {rows, rows, rows, mask});
+        graph.check("result", rows);
+        return std::ranges::count(kernels_of(compile(graph.topology, hopper(), options).steps), "mask_map");
+    };
+    EXPECT_EQ(maps(1024, {1, 1}, halves()), 1);
+    EXPECT_EQ(maps(1024, {1, 1}, halves({"map_masks"})), 0);
+    EXPECT_EQ(maps(1024, {1, 1}, {}), 0);
+    EXPECT_EQ(maps(128, {1, 1}, halves()), 0);
+    EXPECT_EQ(maps(1024, {8, 12}, halves()), 0);
+}
+
 }  // namespace
 }  // namespace clarion::testing

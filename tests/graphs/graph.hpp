@@ -60,9 +60,11 @@ public:
     /// Kernels that the graph is meant for. Each is forced even in a quick sweep, and must then be taken.
     std::vector<std::string> kernels;
     /// The same in f16 and bf16, on those of NVIDIA's cards that have `half_instruction`, and for the
-    /// emulation anywhere. The first must join layers.
+    /// emulation anywhere. The first must join layers, or map a mask.
     std::vector<std::string> half_kernels;
     MatrixInstruction half_instruction = MatrixInstruction::mma_sync;
+    /// Forced in every variant, since the graph is too small for them to be chosen.
+    std::vector<std::string> forced_throughout;
     /// Beyond a quick sweep, each offer of those kernels is forced too, in f32 and in f16.
     bool tries_every_offer = false;
     /// Every contraction and attention in the graph must take a tensor-core kernel under f16.

@@ -61,6 +61,32 @@ GRAPH_TEST(Joined, LayerNormThatIsAlsoAResidual) {
     graph.check("next", dense(graph, scaled_norm(graph, block, 96), 96, 40));
 }
 
+GRAPH_TEST(Joined, NormsAfterMatmuls) {
+    graph.half_kernels = {"contraction_persistent"};
+    graph.half_instruction = MatrixInstruction::wgmma;
+    graph.tries_every_offer = true;
+    const Value rows = graph.input({3, 50, 384});
+    const Value sum = graph.apply(add, {dense(graph, graph.input({3, 50, 72}), 72, 384), rows});
+    const Value narrow = dense(graph, graph.apply(relu, {scaled_norm(graph, sum, 384)}), 384, 96);
+    const Value rms = graph.apply(multiply, {graph.add(RmsNormalize{}, {narrow}), graph.input({3, 1, 96})});
+    graph.check("residual", graph.apply(add, {dense(graph, graph.apply(relu, {rms}), 96, 96), narrow}));
+}
+
+// More tiles than a GPU has compute units, and then fewer, so that groups differ in their numbers of
+// exchanges.
+GRAPH_TEST(Large, NormsAfterProductsOfManyTiles) {
+    graph.half_kernels = {"contraction_persistent", "contraction_persistent tile=128x64 teams=2",
+                          "contraction_persistent tile=256x128 teams=1"};
+    graph.half_instruction = MatrixInstruction::wgmma;
+    graph.runs = {{{"tokens", 7000}}, {{"tokens", 130}}, {{"tokens", 3500}}, {{"tokens", 1}}};
+    // The tiles of a row have different means.
+    std::vector<float> ramp(640);
+    for (std::size_t column = 0; column < ramp.size(); ++column) ramp[column] = column / 256.0F;
+    const Value product = dense(graph, graph.input({Dimension::symbol("tokens"), 16}), 16, 640);
+    const Value rows = graph.apply(add, {product, graph.constant(Tensor({640}, ramp))});
+    graph.check("normalised", graph.add(Normalize{{1}}, {rows}));
+}
+
 GRAPH_TEST(Joined, InvertedResiduals) {
     graph.half_kernels = {"separable"};
     graph.tries_every_offer = true;

@@ -151,6 +151,50 @@ GRAPH_TEST(TensorCores, AttentionWithAMaskOfMinusInfinity) {
                  std::vector<double>(96));
 }
 
+/// [queries, keys], with `excluded` where a query does not see a key.
+Tensor mask_where(std::int64_t queries, std::int64_t keys, float excluded, const auto& sees) {
+    std::vector<float> mask;
+    for (std::int64_t query = 0; query < queries; ++query)
+        for (std::int64_t key = 0; key < keys; ++key) mask.push_back(sees(query, key) ? 0 : excluded);
+    return Tensor({queries, keys}, mask);
+}
+
+GRAPH_TEST(Large, AttentionSkipsHiddenKeys) {
+    graph.suits_tensor_cores = true;
+    graph.half_kernels = graph.forced_throughout = {"mask_map"};
+    const auto attend = [&](std::int64_t queries, std::int64_t keys, std::int64_t depth, Value mask) {
+        const auto rows = [&](std::int64_t count) { return graph.input({2, count, depth}); };
+        return graph.add(Attention{0.3F}, {rows(queries), rows(keys), rows(keys), mask});
+    };
+    constexpr float minus_infinity = -std::numeric_limits<float>::infinity();
+    const Value causal = graph.constant(mask_where(320, 320, minus_infinity, std::greater_equal()));
+    const Value residual = graph.input({2, 320, 16});
+    graph.check("causal", graph.apply(add, {attend(320, 320, 16, causal), residual}));
+    graph.check("wide", attend(320, 320, 72, causal));
+
+    // A window beside the first keys leaves a gap. One row sees nothing, and so weighs all keys alike.
+    const auto in_window = [](auto query, auto key) { return query != 3 && (key < 4 || key > 230 + query); };
+    const Value window = graph.given(mask_where(200, 451, std::numeric_limits<float>::lowest(), in_window));
+    graph.check("window", attend(200, 451, 80, window));
+
+    // A bit stands for two steps here.
+    const auto is_real = [](auto item, auto key) { return item == 0 ? key < 700 : key > 1900; };
+    const Value padding =
+        graph.add(Reshape{{2, 1, 2130}}, {graph.given(mask_where(2, 2130, -65504, is_real))});
+    graph.check("padded", attend(70, 2130, 8, graph.add(Broadcast{{2, 70, 2130}}, {padding})));
+}
+
+GRAPH_TEST(Large, AttentionOfAnyLengthSkipsHiddenKeys) {
+    graph.half_kernels = graph.forced_throughout = {"mask_map"};
+    graph.runs = {{{"tokens", 300}}, {{"tokens", 5}}, {{"tokens", 256}}};
+    const Dimension tokens = Dimension::symbol("tokens");
+    const Value places = graph.add(Range{0, tokens});
+    const Value sees = graph.apply(less_equal, {places, graph.add(Reshape{{tokens, 1}}, {places})});
+    const Value mask = graph.apply(select, {sees, graph.scalar(0), graph.scalar(-1e9F)});
+    const auto rows = [&] { return graph.input({2, tokens, 24}); };
+    graph.check("causal", graph.add(Attention{0.3F}, {rows(), rows(), rows(), mask}));
+}
+
 GRAPH_TEST(Large, AttentionHeads) {
     graph.suits_tensor_cores = true;
     for (const auto& [keys, depth] :

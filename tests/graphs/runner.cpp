@@ -173,6 +173,7 @@ private:
 
     Program check(CompileOptions options, const Engine& engine = test_engine()) {
         options.poison_memory = true;
+        std::ranges::copy(graph_.forced_throughout, std::back_inserter(options.forced_kernels));
         options.queue = chosen<QueueMode>("CLARION_TEST_QUEUE");
         const Program program(engine, graph_.topology, options);
         std::string description = "in the precision " + std::string(enum_name(options.precision));
@@ -245,8 +246,9 @@ private:
         unchained.precision = Precision::f16;
         const Program program = check_forced(kernel, unchained);
         const auto is_joined = [](const Step& step) {
-            return !step.selected.problem->layers.empty() ||
-                   step.selected.problem->operation.has_layer_norm();
+            const Problem& problem = *step.selected.problem;
+            return !problem.layers.empty() || problem.operation.has_layer_norm() ||
+                   problem.operation.maps_mask;
         };
         EXPECT_TRUE(kernel != graph_.half_kernels[0] ||
                     std::ranges::any_of(program.impl()->compiled.steps, is_joined));

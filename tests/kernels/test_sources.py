@@ -16,7 +16,7 @@ from scripts.compile_kernels import COMPILERS, ROOT, check_syntax, run, write_ke
 FILE = re.compile(r"^// File (\S+)\n(.*?)^// End of file", re.MULTILINE | re.DOTALL)
 PARAMETERS = re.compile(r"^// Parameters of (\S+)\n(.*?)\n\n", re.MULTILINE | re.DOTALL)
 DEFINITION = re.compile(r"^#define (\w+)(?:\(([^)]*)\))? ?(.*)", re.MULTILINE)
-OPENCL_NAME = re.compile(r"CLK_\w+|FLT_\w+|M_\w+_F|INFINITY|NAN|OPENCL|EXTENSION")
+OPENCL_NAME = re.compile(r"CLK_\w+|FLT_\w+|U?INT_MAX|M_\w+_F|INFINITY|NAN|OPENCL|EXTENSION")
 WITH_UNITS = ["arc-a770", "max-1100", "rx-7900-xtx", "mi300x"]
 
 

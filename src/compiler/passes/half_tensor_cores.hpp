@@ -13,8 +13,8 @@ inline bool is_read_as_halves(const Compilation& compilation, const Result& oper
                                          : precision == Precision::f16 || precision == Precision::bf16;
 }
 
-/// True if tensor cores will multiply it so. Passes then put speed before the exact reach of a NaN, which may
-/// spread but never vanishes.
+/// True if tensor cores will multiply it so. Passes then put speed before the exact reach of a NaN, as
+/// docs/limits.md lists.
 inline bool meets_half_tensor_cores(const Compilation& compilation, const Result& operand) {
     return is_read_as_halves(compilation, operand) && !compilation.target.device.matrix_instructions.empty();
 }

@@ -11,18 +11,21 @@ namespace {
 
 using Layers = std::vector<Node*>;
 
-bool is_layer(const Node& node) {
-    return node.is<Convolution, Pooling>() && !node.is_constant && node.layers.empty();
-}
+bool is_layer(const Node& node) { return !node.is_constant && node.layers.empty(); }
 
 /// True for pooling, and for convolutions that may be depthwise.
 bool keeps_channels_apart(const Node& layer) {
-    return layer.is<Pooling>() || layer.as<Convolution>()->groups > 1;
+    return layer.is<Pooling>() || (layer.is<Convolution>() && layer.as<Convolution>()->groups > 1);
 }
 
-/// True if a convolution's result is a layer's first input, and none of its others.
+bool may_follow(const Node& first, const Node& second) {
+    if (first.is<Convolution>()) return second.is<Convolution, Pooling>();
+    return first.is<MatMul>() && second.is<Normalize, RmsNormalize>();
+}
+
+/// True if a layer's result is the first input of one that may follow it, and none of its others.
 bool feeds(const Node& first, const Node* second) {
-    return second && first.is<Convolution>() && is_layer(first) && is_layer(*second) &&
+    return second && may_follow(first, *second) && is_layer(first) && is_layer(*second) &&
            second->inputs[0] == &first.output() && std::ranges::count(second->inputs, &first.output()) == 1;
 }
 
@@ -60,7 +63,8 @@ public:
         std::set<std::size_t> read;
         graph_.for_each([&](Node& node) {
             const Node* taker = &node;
-            if (Node* const first = node.is<Convolution>() ? node.inputs[0]->producer : nullptr;
+            const bool may_end = node.is<Convolution, Normalize, RmsNormalize>();
+            if (Node* const first = may_end ? node.inputs[0]->producer : nullptr;
                 first && feeds(*first, &node) && !read.contains(first->id) && gain_of({first, &node}) > 0)
                 taker = &join({first, &node});
             for (const Result* input : taker->inputs) read.insert(input->producer->id);

@@ -1,6 +1,7 @@
 #include "compiler/kernel_chooser.hpp"
 #include "compiler/passes/half_tensor_cores.hpp"
 #include "compiler/passes/join_layers.hpp"
+#include "compiler/passes/map_masks.hpp"
 #include "core/errors.hpp"
 #include "core/interrupt.hpp"
 #include "core/utility.hpp"
@@ -28,9 +29,12 @@ public:
         decide_on_megakernels();
         if (compilation_.is_on("join_layers") && !compilation_.is_provisional &&
             can_join_layers(compilation_)) {
-            join_layers(graph_, chooser_);
             join_norms(graph_, chooser_);
+            join_layers(graph_, chooser_);
         }
+        if (compilation_.is_on("map_masks") && !compilation_.is_provisional &&
+            compilation_.target.device.has(MatrixInstruction::mma_sync))
+            map_masks(graph_, chooser_);
         graph_.for_each([&](Node& node) {
             check_interrupt();
             if (needs_kernel(node)) select(node);
