@@ -140,6 +140,15 @@ TEST(Joining, ALargeMatmulNormalisesItsRows) {
     EXPECT_FALSE(is_joined(768, 1, {.precision = Precision::tf32}));
 }
 
+TEST(Joining, AMatmulTakesOnlyOneOfTheNormsAroundIt) {
+    Graph graph;
+    Value rows = activated(graph, graph.input({4096, 768}));
+    for (int layer = 0; layer < 3; ++layer)
+        rows = graph.add(MatMul{}, {graph.add(Normalize{{1}}, {rows}), graph.weights({768, 768})});
+    graph.check("result", rows);
+    EXPECT_EQ(layers_of(graph.topology, halves()), (Integers{1, 1, 2, 2, 1}));
+}
+
 TEST(Joining, LongAttentionsShareTheMapOfTheirMask) {
     const auto maps = [](std::int64_t tokens, const Shape& leading, const CompileOptions& options) {
         Graph graph;

@@ -22,7 +22,7 @@ bool may_join(const Node& node) {
 std::vector<Node*> takers_of(const Result& normalised) {
     std::vector<Node*> takers;
     for (Node* user : normalised.users)
-        if (user->operation.has_centered_weights && !user->operation.prologue &&
+        if (user->operation.has_centered_weights && !user->operation.prologue && user->layers.empty() &&
             user->inputs[0] == &normalised && std::ranges::count(user->inputs, &normalised) == 1)
             takers.push_back(user);
     return takers;

@@ -29,8 +29,8 @@ public:
         decide_on_megakernels();
         if (compilation_.is_on("join_layers") && !compilation_.is_provisional &&
             can_join_layers(compilation_)) {
-            join_norms(graph_, chooser_);
             join_layers(graph_, chooser_);
+            join_norms(graph_, chooser_);
         }
         if (compilation_.is_on("map_masks") && !compilation_.is_provisional &&
             compilation_.target.device.has(MatrixInstruction::mma_sync))
