@@ -92,8 +92,10 @@ constexpr double store_latency = 400;
 constexpr double unaligned_store = 32;
 /// How much longer the epilogue takes when both warpgroups are in it at once.
 constexpr double joint_store_factor = 1.4;
-/// The same when the sums leave it few registers.
+/// The same when the sums leave it few registers, and it must check each row against the edge.
 constexpr double crowded_store_factor = 2;
+/// Without such checks, those tiles beat their estimate: they copy less, and so draw less power.
+constexpr double crowded_time_share = 0.96;
 /// Of `memory_seconds`, since TMA comes closer to the full bandwidth.
 constexpr double traffic_share = 0.8;
 }  // namespace cost
@@ -123,19 +125,22 @@ struct Variant {
 double estimate(const Variant& variant) {
     const auto& [whole, contraction, tiling, norm] = variant;
     const bool takes_turns = consumers_of(tiling) == 2;
+    const bool rows_fit = contraction.fits(contraction.rows, tiling.rows);
+    const double crowding = variant.is_crowded() && !rows_fit ? cost::crowded_store_factor : 1;
+    const double time_share = variant.is_crowded() && rows_fit ? cost::crowded_time_share : 1;
     const double rounds = std::ceil(typical(variant.tiles()) / variant.most_groups());
     const double step =
         std::max(multiply_cycles(whole.device, Multiplier::wgmma, tiling.rows, tiling.columns, k_tile_bytes) /
                      cost::multiply_efficiency,
                  (tiling.rows + tiling.columns) * k_tile_bytes / cost::copied_bytes_per_cycle);
     const double multiply = std::ceil(typical(contraction.depth_bytes()) / k_tile_bytes) * step;
-    const double result =
-        epilogue_cycles(contraction.problem()) * (variant.is_crowded() ? cost::crowded_store_factor : 1) +
-        (norm ? norm->result_cycles() : 0) + (contraction.has_unaligned_rows() ? cost::unaligned_store : 0);
+    const double result = epilogue_cycles(contraction.problem()) * crowding +
+                          (norm ? norm->result_cycles() : 0) +
+                          (contraction.has_unaligned_rows() ? cost::unaligned_store : 0);
     const double store = cost::store_latency + (norm ? norm->exchange_cycles() : 0) +
                          tiling.sums_per_item() * result * (takes_turns ? 1 : cost::joint_store_factor);
     const double round = takes_turns ? std::max(multiply, (multiply + store) / 2) : multiply + store;
-    const double cycles = cost::start + (rounds - 1) * round + multiply + store;
+    const double cycles = time_share * (cost::start + (rounds - 1) * round + multiply + store);
     return std::hypot(seconds_of_cycles(whole.device, cycles), memory_seconds(whole) * cost::traffic_share) +
            contraction.reorder_seconds();
 }

@@ -102,10 +102,11 @@ FUNCTION void collect_moments(PARAMETERS, index_t group, uint exchange, Moments*
     }
 }
 
-#define FOR_RESULTS(corner)                                                                                  \
+#define FOR_BLOCKS(part, block, corner)                                                                      \
     UNROLL                                                                                                   \
-    for (int i = 0; i < HALVES * BLOCKS; ++i)                                                                \
-        if (ROWS_FIT || RESULT_ROW(corner, i / BLOCKS) < ROWS)
+    for (int part = 0; part < HALVES; ++part)                                                                \
+        if (ROWS_FIT || RESULT_ROW(corner, part) < ROWS) UNROLL                                              \
+    for (int block = 0; block < BLOCKS; ++block)
 
 FUNCTION void store_normalized_tile(PARAMETERS, index_t group, uint exchange, Corner corner,
                                     float sums[][BAND_SUMS], TileOperands* operands) {
@@ -118,18 +119,16 @@ FUNCTION void store_normalized_tile(PARAMETERS, index_t group, uint exchange, Co
         if (TEAM_GROUPS > 1) send_moments(ARGUMENTS, group, exchange, part, moments[part]);
     }
 #if KEEPS_MIDDLE
-    FOR_RESULTS (corner) {
-        const int part = i / BLOCKS;
-        const index_t row = RESULT_ROW(corner, part), column = corner.first_column + BLOCK_COLUMN(i % BLOCKS);
+    FOR_BLOCKS (part, block, corner) {
+        const index_t row = RESULT_ROW(corner, part), column = corner.first_column + BLOCK_COLUMN(block);
         STORE(MIDDLE_TYPE, 8, middle + MIDDLE_AT(0, row, column),
-              block_results(sums[part / 2], part % 2, i % BLOCKS));
+              block_results(sums[part / 2], part % 2, block));
     }
 #endif
     if (TEAM_GROUPS > 1) collect_moments(ARGUMENTS, group, exchange, moments);
-    FOR_RESULTS (corner) {
-        const int part = i / BLOCKS;
-        const float scale = rsqrt(moments[part].variance + EPSILON);
-        store_result(ARGUMENTS, 0, RESULT_ROW(corner, part), corner.first_column + BLOCK_COLUMN(i % BLOCKS),
-                     (block_results(sums[part / 2], part % 2, i % BLOCKS) - moments[part].mean) * scale);
+    FOR_BLOCKS (part, block, corner) {
+        const float8 deviations = block_results(sums[part / 2], part % 2, block) - moments[part].mean;
+        store_result(ARGUMENTS, 0, RESULT_ROW(corner, part), corner.first_column + BLOCK_COLUMN(block),
+                     deviations * rsqrt(moments[part].variance + EPSILON));
     }
 }
