@@ -102,11 +102,14 @@ FUNCTION void collect_moments(PARAMETERS, index_t group, uint exchange, Moments*
     }
 }
 
+// clang-format off
 #define FOR_BLOCKS(part, block, corner)                                                                      \
     UNROLL                                                                                                   \
     for (int part = 0; part < HALVES; ++part)                                                                \
-        if (ROWS_FIT || RESULT_ROW(corner, part) < ROWS) UNROLL                                              \
-    for (int block = 0; block < BLOCKS; ++block)
+        if (ROWS_FIT || RESULT_ROW(corner, part) < ROWS)                                                     \
+            UNROLL                                                                                           \
+            for (int block = 0; block < BLOCKS; ++block)
+// clang-format on
 
 FUNCTION void store_normalized_tile(PARAMETERS, index_t group, uint exchange, Corner corner,
                                     float sums[][BAND_SUMS], TileOperands* operands) {
