@@ -28,7 +28,7 @@ constexpr std::int64_t width = 8;
 constexpr std::int64_t largest_team = 16;
 constexpr std::int64_t mailboxes_per_group = 8;
 
-/// In cycles of one compute unit; fitted.
+/// In cycles of one compute unit. These are assumed, not fitted.
 namespace cost {
 constexpr double moments = 2;
 constexpr double middle = 3;
